@@ -1,0 +1,102 @@
+// Package launcher is PID 1 of the minio container. It starts, stops and reaps
+// MinIO when its agent says so, and answers the probes. It decides nothing, and
+// imports only the standard library and internal/names.
+package launcher
+
+import "lockstep.local/lockstep/internal/names"
+
+// Version is the version of Command and State.
+const Version = 1
+
+// MaxLineSize bounds one Command or State, each a line of JSON.
+const MaxLineSize = 1 << 20
+
+// Socket is where the launcher listens. It serves one connection: a new one
+// ends the old, whose unread commands are then never carried out (rule 1).
+const Socket = names.StateDir + "/launcher.sock"
+
+// Op is what a Command asks for.
+type Op string
+
+// The launcher carries out commands in order, each to its end.
+const (
+	// OpStart starts MinIO. It does nothing while a process exists.
+	OpStart Op = "start"
+	// OpStop gives requests in flight a moment, then ends and reaps MinIO. The
+	// pod stays as ready as it was, because a start is about to follow.
+	OpStop Op = "stop"
+	// OpRetire is OpStop, and makes the pod unready.
+	OpRetire Op = "retire"
+	// OpRelease lets a held MinIO go on, once its peers have had time to dial it.
+	OpRelease Op = "release"
+	// OpInspect looks at the drives again.
+	OpInspect Op = "inspect"
+)
+
+// Command goes from the agent to the launcher.
+type Command struct {
+	Version int `json:"version"`
+	// Seq counts the commands of one connection, from 1.
+	Seq   uint64 `json:"seq"`
+	Op    Op     `json:"op"`
+	Start *Start `json:"start,omitempty"`
+}
+
+// Start describes one run of MinIO.
+type Start struct {
+	// Generation is the ID of the generation.
+	Generation string `json:"generation"`
+	// Env holds NAME=value entries, which win over the container's own.
+	Env []string `json:"env"`
+	// Flags follow "server --address :9000 --certs-dir DIR".
+	Flags []string `json:"flags,omitempty"`
+	TLS   bool     `json:"tls,omitempty"`
+	// Host is the pod's DNS name, which its certificate covers.
+	Host string `json:"host"`
+	// Hold freezes MinIO as soon as it listens, until OpRelease or a deadline.
+	Hold bool `json:"hold,omitempty"`
+}
+
+// State goes from the launcher to the agent: on connecting, after each
+// command, and whenever it changes.
+type State struct {
+	Version int `json:"version"`
+	// Seq is the last command of this connection that has been carried out.
+	Seq uint64 `json:"seq"`
+	// Generation is what the process runs, or empty if there is no process.
+	Generation string `json:"generation,omitempty"`
+	// Starts counts the processes that this launcher has started.
+	Starts uint64 `json:"starts"`
+	// Held says that the process listens, is frozen and awaits OpRelease.
+	Held bool `json:"held,omitempty"`
+	// Exit describes the last process, if it ended unasked. OpStart clears it.
+	Exit *Exit `json:"exit,omitempty"`
+
+	// Image is PodConfig.Image.
+	Image string `json:"image"`
+	// Binary is the SHA-256 of the MinIO binary, or empty if none runs here.
+	Binary string `json:"binary,omitempty"`
+	// Problem says why there is no Binary.
+	Problem string `json:"problem,omitempty"`
+	// Drives is what the launcher saw at its start or at the last OpInspect.
+	Drives []Drive `json:"drives,omitempty"`
+}
+
+// Exit is the end of a process that nobody asked for.
+type Exit struct {
+	Generation string `json:"generation"`
+	// Status is such as "exit status 1" or "signal: killed".
+	Status string `json:"status"`
+	// Output is the last 4 KiB that MinIO printed. It may hold secrets.
+	Output string `json:"output,omitempty"`
+}
+
+// Drive is the condition of one data volume.
+type Drive struct {
+	Path string `json:"path"`
+	// Problem says why the drive cannot be written.
+	Problem string `json:"problem,omitempty"`
+	// Formatted says that the drive holds a format.json, and Deployment is the ID in it.
+	Formatted  bool   `json:"formatted,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
+}

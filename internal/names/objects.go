@@ -1,0 +1,44 @@
+package names
+
+// FieldManager is the one manager under which the operator and the agents write.
+const FieldManager = "lockstep"
+
+// Keys of the generation Secret and the record's ConfigMap.
+const (
+	// GossipKey holds 32 random bytes.
+	GossipKey = "gossip.key"
+	// GenerationKeyPrefix, followed by a generation's ID, holds that generation.
+	GenerationKeyPrefix = "generation."
+	RecordKey           = "record.json"
+)
+
+// Annotations that an agent sets on its own pod.
+const (
+	AppliedGeneration = "lockstep/applied-generation"
+	RunningGeneration = "lockstep/running-generation"
+	// AgentStatusAnnotation holds an AgentStatus as JSON, and is absent while all is well.
+	AgentStatusAnnotation = "lockstep/agent-status"
+)
+
+// AgentStatus is what an agent has to complain of. It holds no secret value.
+type AgentStatus struct {
+	Version int `json:"version"`
+	// Unreachable lists the members that gossip has not reached for some seconds.
+	Unreachable []string `json:"unreachable,omitempty"`
+	// Problem says why the pod cannot apply or run a generation.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Record is the name of a tenant's record ConfigMap.
+func Record(tenant string) string { return tenant + "-lockstep" }
+
+// GenerationSecret is the name of a tenant's generation Secret.
+func GenerationSecret(tenant string) string { return tenant + "-lockstep" }
+
+// HeadlessService is the name of the Service that gives pods their DNS names.
+func HeadlessService(tenant string) string { return tenant + "-hl" }
+
+// PodHost is the DNS name of a tenant's pod.
+func PodHost(pod, tenant, namespace, clusterDomain string) string {
+	return pod + "." + HeadlessService(tenant) + "." + namespace + ".svc." + clusterDomain
+}

@@ -1,0 +1,92 @@
+// Package names holds the names that the operator, the agent and the launcher
+// must agree on. It imports only the standard library.
+package names
+
+// Containers of a MinIO pod.
+const (
+	MinIOContainer   = "minio"
+	AgentContainer   = "agent"
+	InstallContainer = "lockstep-install"
+)
+
+// Programs in the Lockstep image.
+const (
+	OperatorBinary = "/operator"
+	AgentBinary    = "/agent"
+	LauncherBinary = "/launcher"
+)
+
+// Mount points in a MinIO pod.
+const (
+	// SecretDir is where the agent alone mounts the generation Secret.
+	SecretDir = "/var/run/lockstep/secret"
+	// StateDir is an emptyDir of all three containers. It holds the launcher,
+	// its socket, the staged generations and the saved record.
+	StateDir = "/lockstep"
+	// ConfigDir and CertsDir are emptyDirs that the agent fills for MinIO.
+	ConfigDir = "/tmp/minio"
+	CertsDir  = "/tmp/certs"
+
+	// InstalledLauncher is the command of the minio container.
+	InstalledLauncher = StateDir + "/launcher"
+)
+
+// Ports of a MinIO pod.
+const (
+	MinIOPort   = 9000
+	GossipPort  = 7946
+	MetricsPort = 7947
+	ProbePort   = 7948
+
+	MetricsPortName = "agent-metrics"
+)
+
+// Paths on ProbePort, which the launcher answers.
+const (
+	LivenessPath  = "/livez"
+	ReadinessPath = "/readyz"
+	StartupPath   = "/startupz"
+)
+
+// The agent's environment.
+const (
+	EnvTenant        = "LOCKSTEP_TENANT"
+	EnvNamespace     = "LOCKSTEP_NAMESPACE"
+	EnvPod           = "LOCKSTEP_POD"
+	EnvPodUID        = "LOCKSTEP_POD_UID"
+	EnvPodIP         = "LOCKSTEP_POD_IP"
+	EnvClusterDomain = "LOCKSTEP_CLUSTER_DOMAIN"
+)
+
+// EnvLauncher is the variable of the minio container that holds a PodConfig as JSON.
+const EnvLauncher = "LOCKSTEP_LAUNCHER"
+
+// PodConfig is what the launcher knows of its container.
+type PodConfig struct {
+	// Image is the container's image as the operator wrote it, before any webhook.
+	Image string `json:"image"`
+	// Drives lists the mount points of the pod's data volumes.
+	Drives []string `json:"drives"`
+	// SubPath is the directory of each drive that MinIO uses.
+	SubPath string `json:"subPath,omitempty"`
+	// The user's own probes. The launcher runs them, but only while MinIO is
+	// meant to answer.
+	Liveness  *Probe `json:"liveness,omitempty"`
+	Readiness *Probe `json:"readiness,omitempty"`
+	Startup   *Probe `json:"startup,omitempty"`
+}
+
+// Probe is the handler of a user's probe: a command, an HTTP request if Path
+// is set, or else a TCP connection. The scheme follows the running generation.
+type Probe struct {
+	Command []string `json:"command,omitempty"`
+	Port    int      `json:"port,omitempty"`
+	Path    string   `json:"path,omitempty"`
+	Headers []Header `json:"headers,omitempty"`
+}
+
+// Header is a header of an HTTP probe.
+type Header struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}

@@ -1,0 +1,60 @@
+// Package record maps the protocol's record onto a ConfigMap.
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/protocol"
+)
+
+// ErrMissing marks a ConfigMap that counts as no record (rule 4). The operator
+// deletes it and makes a new one; a UID is never used for two histories.
+var ErrMissing = errors.New("the record counts as missing")
+
+// Read returns the record in cm, which must still have its managed fields.
+func Read(cm *corev1.ConfigMap) (protocol.Record, error) {
+	rec, err := protocol.DecodeRecord([]byte(cm.Data[names.RecordKey]))
+	switch {
+	case errors.Is(err, protocol.ErrNewerVersion):
+		return protocol.Record{}, err
+	case err != nil:
+		return protocol.Record{}, fmt.Errorf("%w: %w", ErrMissing, err)
+	case rec.UID != string(cm.UID):
+		return protocol.Record{}, fmt.Errorf("%w: it is a copy of another object", ErrMissing)
+	case !slices.ContainsFunc(cm.ManagedFields, weWroteRecord):
+		return protocol.Record{}, fmt.Errorf("%w: someone else overwrote it", ErrMissing)
+	}
+	rec.Stamp = cm.ResourceVersion
+	return rec, nil
+}
+
+// The API server takes a field from its manager when another changes it. That
+// exposes old content written back under the same UID.
+func weWroteRecord(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == names.FieldManager && entry.FieldsV1 != nil &&
+		bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:`+names.RecordKey+`"`))
+}
+
+// Patch returns the merge patch that stores rec, and that conflicts unless the
+// ConfigMap is still at rec.Stamp. Send it as names.FieldManager.
+func Patch(rec protocol.Record) ([]byte, error) {
+	if rec.Stamp == "" {
+		return nil, errors.New("a record without a stamp cannot be compared and swapped")
+	}
+	cm := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ResourceVersion: rec.Stamp}}
+	rec.Stamp = ""
+	data, err := rec.Encode()
+	if err != nil {
+		return nil, err
+	}
+	cm.Data = map[string]string{names.RecordKey: string(data)}
+	return json.Marshal(cm)
+}
