@@ -1,0 +1,77 @@
+package launcher
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+)
+
+// writeTimeout keeps a frozen reader from hanging the writer.
+const writeTimeout = 5 * time.Second
+
+// Conn is the agent's end of the control connection. One goroutine may
+// Receive while others Send and Close.
+type Conn struct {
+	socket net.Conn
+	lines  *bufio.Scanner
+
+	sending sync.Mutex
+	seq     uint64
+}
+
+// Dial connects to the launcher, which ends any earlier connection. The first
+// State arrives once no command of an earlier connection can still land.
+func Dial(ctx context.Context, socket string) (*Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the launcher: %w", err)
+	}
+	return &Conn{socket: conn, lines: newLineScanner(conn)}, nil
+}
+
+// Send writes a command without waiting for it. It has been carried out once a
+// State has a Seq of at least seq. start is for OpStart alone.
+func (c *Conn) Send(op Op, start *Start) (seq uint64, err error) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	command := Command{Version: Version, Seq: c.seq + 1, Op: op, Start: start}
+	if err := command.validate(); err != nil {
+		return 0, err
+	}
+	line, err := encodeLine(command)
+	if err != nil {
+		return 0, fmt.Errorf("encode %s: %w", op, err)
+	}
+	if err := writeLine(c.socket, line); err != nil {
+		return 0, fmt.Errorf("send %s to the launcher: %w", op, err)
+	}
+	c.seq = command.Seq
+	return c.seq, nil
+}
+
+// Receive waits for the next State. After an error, Close and Dial again.
+func (c *Conn) Receive() (State, error) {
+	line, err := nextLine(c.lines)
+	if err != nil {
+		return State{}, fmt.Errorf("read from the launcher: %w", err)
+	}
+	return decodeState(line)
+}
+
+// Close ends the connection. MinIO stays as it is.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// writeLine closes the connection if it fails, because half a line may be out.
+func writeLine(conn net.Conn, line []byte) error {
+	err := conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	if err == nil {
+		_, err = conn.Write(line)
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return err
+}
