@@ -1,0 +1,150 @@
+package v2
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// The types of a Tenant's conditions.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+)
+
+// Values that minio/operator's status had, and that tools still match.
+const (
+	StateInitialized = "Initialized"
+	// SyncVersion keeps minio/operator from deleting every pod after a rollback.
+	SyncVersion = "v6.0.0"
+
+	HealthGreen  = "green"
+	HealthYellow = "yellow"
+	HealthRed    = "red"
+
+	PoolNotCreated  = "PoolNotCreated"
+	PoolCreated     = "PoolCreated"
+	PoolInitialized = "PoolInitialized"
+)
+
+// TenantStatus is what the operator last saw. The fields without omitempty are
+// those that minio/operator's schema requires.
+type TenantStatus struct {
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +optional
+	Config ConfigStatus `json:"config,omitzero"`
+	// NotInEffect lists the fields of the spec that are set and do nothing.
+	NotInEffect []string `json:"notInEffect,omitempty"`
+
+	// +optional
+	CurrentState string `json:"currentState"`
+	// +optional
+	AvailableReplicas int32 `json:"availableReplicas"`
+	// +optional
+	Revision int32 `json:"revision"`
+	// +optional
+	SyncVersion string `json:"syncVersion"`
+	// +optional
+	// +nullable
+	Certificates CertificateStatus `json:"certificates"`
+	// +optional
+	// +nullable
+	Pools []PoolStatus `json:"pools"`
+
+	HealthStatus   string       `json:"healthStatus,omitempty"`
+	HealthMessage  string       `json:"healthMessage,omitempty"`
+	WriteQuorum    int32        `json:"writeQuorum,omitempty"`
+	DrivesOnline   int32        `json:"drivesOnline,omitempty"`
+	DrivesOffline  int32        `json:"drivesOffline,omitempty"`
+	DrivesHealing  int32        `json:"drivesHealing,omitempty"`
+	WaitingOnReady *metav1.Time `json:"waitingOnReady,omitempty"`
+	// +optional
+	Usage              Usage `json:"usage,omitzero"`
+	ProvisionedUsers   bool  `json:"provisionedUsers,omitempty"`
+	ProvisionedBuckets bool  `json:"provisionedBuckets,omitempty"`
+}
+
+// ConfigStatus gives the numbers of the generations that the record names.
+type ConfigStatus struct {
+	Proposed  int64 `json:"proposed,omitempty"`
+	Committed int64 `json:"committed,omitempty"`
+	Verified  int64 `json:"verified,omitempty"`
+	// ProposedID is the value that lockstep/approve takes.
+	ProposedID string `json:"proposedID,omitempty"`
+}
+
+// PoolStatus describes one pool.
+type PoolStatus struct {
+	Name   string `json:"name,omitempty"`
+	SSName string `json:"ssName"`
+	State  string `json:"state"`
+	// +optional
+	LegacySecurityContext bool         `json:"legacySecurityContext"`
+	Servers               int32        `json:"servers,omitempty"`
+	ReadyServers          int32        `json:"readyServers,omitempty"`
+	Drain                 *DrainStatus `json:"drain,omitempty"`
+}
+
+// DrainState is how far a pool's decommission has come.
+type DrainState string
+
+// The states of a drain. Removed follows Complete, once the pool has left MinIO's list.
+const (
+	DrainPending   DrainState = "Pending"
+	DrainRunning   DrainState = "Running"
+	DrainCancelled DrainState = "Cancelled"
+	DrainFailed    DrainState = "Failed"
+	DrainComplete  DrainState = "Complete"
+	DrainRemoved   DrainState = "Removed"
+)
+
+// DrainStatus is MinIO's account of a pool's decommission.
+type DrainStatus struct {
+	State         DrainState   `json:"state"`
+	Message       string       `json:"message,omitempty"`
+	StartedAt     *metav1.Time `json:"startedAt,omitempty"`
+	Percent       int32        `json:"percent,omitempty"`
+	ObjectsMoved  int64        `json:"objectsMoved,omitempty"`
+	ObjectsFailed int64        `json:"objectsFailed,omitempty"`
+	BytesMoved    int64        `json:"bytesMoved,omitempty"`
+}
+
+// CertificateStatus describes the tenant's certificates.
+type CertificateStatus struct {
+	// +nullable
+	AutoCertEnabled *bool `json:"autoCertEnabled,omitempty"`
+	// +nullable
+	CustomCertificates *CustomCertificates `json:"customCertificates,omitempty"`
+}
+
+// CustomCertificates lists the certificates that the user supplied.
+type CustomCertificates struct {
+	MinIO    []CustomCertificate `json:"minio,omitempty"`
+	Client   []CustomCertificate `json:"client,omitempty"`
+	MinIOCAs []CustomCertificate `json:"minioCAs,omitempty"`
+}
+
+// CustomCertificate describes one certificate.
+type CustomCertificate struct {
+	CertName  string   `json:"certName,omitempty"`
+	Domains   []string `json:"domains,omitempty"`
+	Expiry    string   `json:"expiry,omitempty"`
+	ExpiresIn string   `json:"expiresIn,omitempty"`
+	SerialNo  string   `json:"serialNo,omitempty"`
+}
+
+// Usage is in bytes.
+type Usage struct {
+	Capacity    int64       `json:"capacity,omitempty"`
+	RawCapacity int64       `json:"rawCapacity,omitempty"`
+	Usage       int64       `json:"usage,omitempty"`
+	RawUsage    int64       `json:"rawUsage,omitempty"`
+	Tiers       []TierUsage `json:"tiers,omitempty"`
+}
+
+// TierUsage is what one remote tier holds. The capitals are minio/operator's.
+type TierUsage struct {
+	Name      string `json:"Name"`
+	Type      string `json:"Type,omitempty"`
+	TotalSize int64  `json:"totalSize"`
+}
