@@ -20,7 +20,8 @@ type Op string
 
 // The launcher carries out commands in order, each to its end.
 const (
-	// OpStart starts MinIO. It does nothing while a process exists.
+	// OpStart starts MinIO. It does nothing while a process exists. A start
+	// that fails counts as a process that has exited.
 	OpStart Op = "start"
 	// OpStop gives requests in flight a moment, then ends and reaps MinIO. The
 	// pod stays as ready as it was, because a start is about to follow.
@@ -28,6 +29,7 @@ const (
 	// OpRetire is OpStop, and makes the pod unready.
 	OpRetire Op = "retire"
 	// OpRelease lets a held MinIO go on, once its peers have had time to dial it.
+	// It may come before the freeze, and is acknowledged at once.
 	OpRelease Op = "release"
 	// OpInspect looks at the drives again.
 	OpInspect Op = "inspect"
@@ -71,6 +73,9 @@ type State struct {
 	Held bool `json:"held,omitempty"`
 	// Exit describes the last process, if it ended unasked. OpStart clears it.
 	Exit *Exit `json:"exit,omitempty"`
+	// Terminating says that the container was told to end. The launcher starts
+	// nothing more, and exits as soon as there is no process.
+	Terminating bool `json:"terminating,omitempty"`
 
 	// Image is PodConfig.Image.
 	Image string `json:"image"`
@@ -87,7 +92,7 @@ type Exit struct {
 	Generation string `json:"generation"`
 	// Status is such as "exit status 1" or "signal: killed".
 	Status string `json:"status"`
-	// Output is the last 4 KiB that MinIO printed. It may hold secrets.
+	// Output is the last lines that MinIO printed, up to 4 KiB. It may hold secrets.
 	Output string `json:"output,omitempty"`
 }
 

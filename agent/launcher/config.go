@@ -1,0 +1,79 @@
+package launcher
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"lockstep.local/lockstep/internal/names"
+)
+
+// Config is what Run needs. Only tests use other values than ForPod's.
+type Config struct {
+	pod          names.PodConfig
+	binaries     []string
+	socket       string
+	certsDir     string
+	minioPort    int
+	probeAddress string
+	stdout       *os.File
+	stderr       *os.File
+	log          *slog.Logger
+	timing       timing
+}
+
+type timing struct {
+	// redial is how long MinIO's peers may wait before they dial again. A thaw
+	// before that leaves drives unseen for 15 s.
+	redial  time.Duration
+	maxHold time.Duration
+
+	// stopDrain and exitDrain bound the wait for requests in flight, in a round
+	// and at the container's end. linger lets the pod leave its Service first.
+	stopDrain time.Duration
+	exitDrain time.Duration
+	linger    time.Duration
+	kill      time.Duration
+
+	// poll is the time between health checks of a server that can read.
+	poll time.Duration
+	// readyFor bounds how long readiness outlasts a round or a silence, and
+	// doubt how long it outlasts a refusal: peers may stop just before we do.
+	readyFor time.Duration
+	doubt    time.Duration
+
+	inspect time.Duration
+}
+
+// ForPod returns the Config of the minio container, given the value of names.EnvLauncher.
+func ForPod(podConfig string, log *slog.Logger) (Config, error) {
+	var pod names.PodConfig
+	if err := json.Unmarshal([]byte(podConfig), &pod); err != nil {
+		return Config{}, fmt.Errorf("%s does not hold the pod's configuration: %w", names.EnvLauncher, err)
+	}
+	return Config{
+		pod:          pod,
+		binaries:     []string{"/usr/bin/minio", "/opt/bin/minio", "/usr/bin/silo", "minio", "silo"},
+		socket:       Socket,
+		certsDir:     names.CertsDir,
+		minioPort:    names.MinIOPort,
+		probeAddress: fmt.Sprint(":", names.ProbePort),
+		stdout:       os.Stdout,
+		stderr:       os.Stderr,
+		log:          log,
+		timing: timing{
+			redial:    2 * time.Second,
+			maxHold:   8 * time.Second,
+			stopDrain: 250 * time.Millisecond,
+			exitDrain: 15 * time.Second,
+			linger:    2 * time.Second,
+			kill:      5 * time.Second,
+			poll:      2 * time.Second,
+			readyFor:  30 * time.Second,
+			doubt:     2 * time.Second,
+			inspect:   2 * time.Second,
+		},
+	}, nil
+}

@@ -1,0 +1,101 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// healthTimeout exceeds the 10 s that MinIO gives a silent peer.
+const healthTimeout = 15 * time.Second
+
+// health is what the probes know of MinIO. It has its own lock, so that they
+// answer while a command is being carried out.
+type health struct {
+	timing timing
+
+	mu sync.Mutex
+	// answering is the process if it is meant to answer: it has joined, does
+	// not say that it waits for peers, and is not being stopped.
+	answering *process
+	// readyUntil is pushed on by each good answer.
+	readyUntil time.Time
+	// inRound lasts from a stop to the next good answer. Refusals do not count meanwhile.
+	inRound bool
+	// leaving is for good.
+	leaving bool
+}
+
+// follow polls the process for as long as it is wanted.
+func (h *health) follow(p *process) {
+	for pause := h.timing.poll / 20; sleep(p.wanted, pause); {
+		ctx, cancel := context.WithTimeout(p.wanted, healthTimeout)
+		status, err := p.api.status(ctx, p.api.port, readHealthPath, nil)
+		cancel()
+		h.observe(p, status, err)
+		if pause = h.timing.poll; status != http.StatusOK {
+			pause /= 20
+		}
+	}
+}
+
+func (h *health) observe(p *process, status int, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if p.wanted.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+		return
+	}
+	now := time.Now()
+	if status == http.StatusOK {
+		p.served.Store(true)
+		h.answering, h.inRound, h.readyUntil = p, false, now.Add(h.timing.readyFor)
+		return
+	}
+	if status == http.StatusServiceUnavailable {
+		h.answering = nil
+	}
+	if soon := now.Add(h.timing.doubt); !h.inRound && soon.Before(h.readyUntil) {
+		h.readyUntil = soon
+	}
+}
+
+// pause keeps readiness as it is through a round. Rounds that follow each other
+// with no good answer between them share one allowance.
+func (h *health) pause() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if now := time.Now(); !h.inRound && now.Before(h.readyUntil) {
+		h.readyUntil = now.Add(h.timing.readyFor)
+	}
+	h.answering, h.inRound = nil, true
+}
+
+func (h *health) clear() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.answering, h.readyUntil = nil, time.Time{}
+}
+
+func (h *health) leave() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.leaving = true
+}
+
+func (h *health) ready() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return !h.leaving && time.Now().Before(h.readyUntil)
+}
+
+// meantToAnswer returns the process that the user's probes may judge, or nil.
+func (h *health) meantToAnswer() *process {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.leaving {
+		return nil
+	}
+	return h.answering
+}

@@ -1,0 +1,85 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	listenPoll = 5 * time.Millisecond
+	// testBindLimit is far longer than MinIO's trial of its port lasts.
+	testBindLimit = 50 * time.Millisecond
+)
+
+// hold freezes a starting MinIO until all its peers listen too. A server goes
+// on once half the drives answer and looks for the rest only every 15 s,
+// refusing writes meanwhile. Frozen, the servers' redial timers run out while
+// every listener is up, so the whole mesh connects before anyone looks.
+//
+// The zero value holds nothing, and its channels never fire.
+type hold struct {
+	listening <-chan struct{}
+	thaw      <-chan time.Time
+	// deadline is zero unless the process is frozen.
+	deadline time.Time
+	released bool
+}
+
+func holdOnceListening(p *process) hold {
+	listening := make(chan struct{})
+	go func() {
+		for sleep(p.wanted, listenPoll) {
+			if listens(p.wanted, p.api.port) {
+				close(listening)
+				return
+			}
+		}
+	}()
+	return hold{listening: listening}
+}
+
+// listens tells the real listener from the one that MinIO opens and closes to
+// try its port, which resets the connections that it never accepted. A TLS
+// server answers plain text too, with an error.
+func listens(ctx context.Context, port int) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(testBindLimit))
+	if _, err = io.WriteString(conn, "GET /minio/health/live HTTP/1.0\r\n\r\n"); err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func (h *hold) awaitsRelease() bool { return !h.deadline.IsZero() && !h.released }
+
+func (h *hold) freeze(p *process, t timing) {
+	p.signal(syscall.SIGSTOP)
+	h.listening, h.deadline = nil, time.Now().Add(t.maxHold)
+	h.thaw = time.After(t.maxHold)
+	if h.released {
+		h.thawSoon(t)
+	}
+}
+
+func (h *hold) release(t timing) {
+	if h.awaitsRelease() {
+		h.thawSoon(t)
+	}
+	h.released = true
+}
+
+func (h *hold) thawSoon(t timing) { h.thaw = time.After(min(t.redial, time.Until(h.deadline))) }
+
+func (h *hold) end(p *process) {
+	p.signal(syscall.SIGCONT)
+	*h = hold{}
+}

@@ -1,0 +1,107 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lockstep.local/lockstep/internal/names"
+)
+
+// process is one run of MinIO.
+type process struct {
+	*child
+	generation string
+	api        *localAPI
+	// wanted ends when a stop begins or the process exits.
+	wanted context.Context
+	unwant context.CancelFunc
+	// served says that it has been able to read, so it may have clients.
+	served atomic.Bool
+
+	output  tail
+	copying sync.WaitGroup
+}
+
+func startProcess(cfg Config, path string, start Start) (*process, error) {
+	env := mergeEnv(os.Environ(), start.Env)
+	p := &process{generation: start.Generation, api: newLocalAPI(cfg, start, env)}
+	stdout, err := p.output.tee(cfg.stdout, &p.copying)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stdout.Close() }()
+	stderr, err := p.output.tee(cfg.stderr, &p.copying)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stderr.Close() }()
+
+	argv := slices.Concat([]string{path, "server", "--address", fmt.Sprint(":", cfg.minioPort), "--certs-dir", cfg.certsDir}, start.Flags)
+	if p.child, err = spawn(path, argv, env.entries(), stdout, stderr); err != nil {
+		return nil, err
+	}
+	p.wanted, p.unwant = context.WithCancel(context.Background())
+	return p, nil
+}
+
+// drain waits for a moment with no request in flight, because MinIO cuts them
+// off on SIGTERM. It does not wait for a server that cannot tell.
+func (p *process) drain(limit time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	for p.served.Load() && p.api.busy(ctx) {
+		sleep(ctx, limit/100)
+	}
+}
+
+// lastOutput waits for the pipes of a reaped process, though not for a stray
+// descendant that holds them open.
+func (p *process) lastOutput() string {
+	copied := make(chan struct{})
+	go func() {
+		p.copying.Wait()
+		close(copied)
+	}()
+	select {
+	case <-copied:
+	case <-time.After(time.Second):
+	}
+	return p.output.String()
+}
+
+type environment map[string]string
+
+func mergeEnv(container, generation []string) environment {
+	env := environment{}
+	for _, entry := range slices.Concat(container, generation) {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	delete(env, names.EnvLauncher)
+	return env
+}
+
+func (e environment) entries() []string {
+	entries := slices.Sorted(maps.Keys(e))
+	for i, name := range entries {
+		entries[i] = name + "=" + e[name]
+	}
+	return entries
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

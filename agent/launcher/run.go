@@ -1,0 +1,201 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+)
+
+// runner owns MinIO's process. Only the goroutine of Run touches it.
+type runner struct {
+	Config
+	binary    binary
+	inspector *inspector
+	health    *health
+
+	agent   *session
+	state   State
+	process *process
+	hold    hold
+	// drained fires when a terminating container's MinIO may be stopped.
+	drained chan struct{}
+}
+
+// Run is the minio container. It returns after SIGTERM, once MinIO is reaped.
+func Run(cfg Config, signals <-chan os.Signal) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	r := &runner{
+		Config:    cfg,
+		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
+		health:    &health{timing: cfg.timing},
+		state:     State{Version: Version, Image: cfg.pod.Image},
+	}
+
+	probeListener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.probeAddress)
+	if err != nil {
+		return fmt.Errorf("listen for probes: %w", err)
+	}
+	server := &http.Server{Handler: (&probes{pod: cfg.pod, health: r.health}).handler(), ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(probeListener) }()
+	defer func() { _ = server.Close() }()
+
+	// Without a server we stay up: the agent can then put the reason in status.
+	if r.binary, err = findBinary(ctx, cfg.binaries, cfg.stdout); err != nil {
+		r.state.Problem = err.Error()
+		r.log.Error("MinIO cannot run", "error", err)
+	}
+	r.state.Binary = r.binary.checksum
+	r.state.Drives = r.inspector.inspect()
+
+	control, err := listenControl(ctx, cfg.socket)
+	if err != nil {
+		return fmt.Errorf("listen for the agent: %w", err)
+	}
+	defer func() { _ = control.Close() }()
+	requests := make(chan request)
+	go acceptSessions(ctx, control, requests, r.log)
+
+	for !r.state.Terminating || r.process != nil {
+		r.step(requests, signals)
+	}
+	return nil
+}
+
+func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
+	var exited <-chan struct{}
+	if r.process != nil {
+		exited = r.process.done
+	}
+	select {
+	case req := <-requests:
+		if req.from.fenced.Load() {
+			return
+		}
+		r.serve(req)
+	case sig := <-signals:
+		r.onSignal(sig)
+	case <-exited:
+		r.onExit()
+	case <-r.hold.listening:
+		r.hold.freeze(r.process, r.timing)
+	case <-r.hold.thaw:
+		r.hold.end(r.process)
+	case <-r.drained:
+		r.stop(r.health.clear)
+	}
+	r.report()
+}
+
+func (r *runner) serve(req request) {
+	if req.command == nil {
+		r.agent, r.state.Seq = req.from, 0
+		return
+	}
+	switch req.command.Op {
+	case OpStart:
+		r.start(*req.command.Start)
+	case OpStop:
+		r.stop(r.health.pause)
+	case OpRetire:
+		r.stop(r.health.clear)
+	case OpRelease:
+		r.hold.release(r.timing)
+	case OpInspect:
+		r.state.Drives = r.inspector.inspect()
+	}
+	r.state.Seq = req.command.Seq
+}
+
+func (r *runner) start(start Start) {
+	if r.process != nil {
+		return
+	}
+	r.state.Starts++
+	problem := r.state.Problem
+	if problem == "" {
+		var err error
+		if r.process, err = startProcess(r.Config, r.binary.path, start); err != nil {
+			problem = err.Error()
+		}
+	}
+	if problem != "" {
+		r.log.Error("cannot start MinIO", "generation", start.Generation, "error", problem)
+		r.state.Exit = &Exit{Generation: start.Generation, Status: "not started", Output: problem}
+		r.health.clear()
+		return
+	}
+	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold)
+	r.state.Generation, r.state.Exit = start.Generation, nil
+	if start.Hold {
+		r.hold = holdOnceListening(r.process)
+	}
+	go r.health.follow(r.process)
+}
+
+// stop returns once nothing runs. setReadiness is called when no health check
+// can land any more, and before MinIO stops answering.
+func (r *runner) stop(setReadiness func()) {
+	p := r.process
+	if p == nil {
+		setReadiness()
+		return
+	}
+	p.unwant()
+	setReadiness()
+	p.drain(r.timing.stopDrain)
+	p.end(r.timing.kill)
+	p.lastOutput()
+	r.log.Info("stopped MinIO", "generation", p.generation, "status", p.outcome())
+	r.forget()
+}
+
+func (r *runner) onExit() {
+	p := r.process
+	p.unwant()
+	r.health.clear()
+	r.state.Exit = &Exit{Generation: p.generation, Status: p.outcome(), Output: p.lastOutput()}
+	r.log.Warn("MinIO exited", "generation", p.generation, "status", p.outcome())
+	r.forget()
+}
+
+func (r *runner) forget() { r.process, r.hold, r.state.Generation = nil, hold{}, "" }
+
+func (r *runner) onSignal(sig os.Signal) {
+	p := r.process
+	switch {
+	case !endsContainer(sig):
+		if p != nil {
+			p.signal(sig)
+		}
+	case !r.state.Terminating:
+		r.state.Terminating = true
+		r.health.leave()
+		// Commands go on meanwhile, so that the pod can still vote in a round.
+		drained := make(chan struct{})
+		r.drained = drained
+		go func() {
+			defer close(drained)
+			if p != nil && p.served.Load() && sleep(p.wanted, r.timing.linger) {
+				p.drain(r.timing.exitDrain)
+			}
+		}()
+	}
+}
+
+func (r *runner) report() {
+	if r.agent == nil {
+		return
+	}
+	r.state.Held = r.hold.awaitsRelease()
+	line, err := encodeLine(r.state)
+	if err != nil {
+		r.log.Error("cannot report to the agent", "error", err)
+		return
+	}
+	// An agent that is gone learns the state when it comes back.
+	_ = writeLine(r.agent.conn, line)
+}

@@ -1,0 +1,36 @@
+// Command launcher is the first process of each container of a MinIO pod.
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/internal/names"
+)
+
+func main() {
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("from", "launcher")
+	if err := run(os.Args[1:], log); err != nil {
+		log.Error(err.Error())
+		os.Exit(1)
+	}
+}
+
+func run(args []string, log *slog.Logger) error {
+	switch {
+	case len(args) == 1 && args[0] == "install":
+		return launcher.Install(names.InstalledLauncher)
+	case len(args) > 1 && args[0] == "supervise":
+		launcher.Supervise(args[1:], launcher.Signals(), log)
+		return nil
+	case len(args) == 1 && args[0] == "run":
+		config, err := launcher.ForPod(os.Getenv(names.EnvLauncher), log)
+		if err != nil {
+			return err
+		}
+		return launcher.Run(config, launcher.Signals())
+	}
+	return errors.New("usage: launcher install | run | supervise PROGRAM [ARG...]")
+}
