@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Pool is the shape of one entry of MinIO's pool list.
@@ -42,6 +43,14 @@ func (ps Pools) Members() []string {
 		}
 	}
 	return pods
+}
+
+// Has reports whether pod is one of Members.
+func (ps Pools) Has(pod string) bool {
+	cut := strings.LastIndexByte(pod, '-')
+	ordinal, err := strconv.Atoi(pod[cut+1:])
+	return cut >= 0 && err == nil &&
+		slices.ContainsFunc(ps, func(p Pool) bool { return p.StatefulSet == pod[:cut] && ordinal < p.Servers })
 }
 
 // SameList reports whether both hold the same pools in the same order,

@@ -110,6 +110,22 @@ func (r Record) Next() Record {
 	return r
 }
 
+// open names the open round, and is zero without one.
+func (r Record) open() RoundID {
+	if r.Round == nil {
+		return RoundID{}
+	}
+	return RoundID{r.UID, r.Round.Number}
+}
+
+// ended names the last round that ended, and is zero before the first.
+func (r Record) ended() RoundID {
+	if r.Last == nil {
+		return RoundID{}
+	}
+	return RoundID{r.UID, r.Last.Number}
+}
+
 // Named lists the generations that the Secret must hold.
 func (r Record) Named() []ID {
 	refs := []*Ref{r.Committed, r.Proposed, r.Verified}

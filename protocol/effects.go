@@ -1,0 +1,63 @@
+package protocol
+
+// Effect is something that an agent must do. Effects are begun in order.
+type Effect interface{ effect() }
+
+// Save puts the record on the pod's disk. No later effect may begin until it
+// is durable; an agent that cannot save must exit (rule 1).
+type Save struct{ Record Record }
+
+// Apply asks for the checks on a staged generation and for the pod's
+// annotation, again until both succeed or another Apply follows.
+type Apply struct {
+	Target Ref
+	// Joining says that the pod belongs to a pool that Target adds.
+	Joining bool
+}
+
+// Start starts MinIO. With Hold, it is frozen as soon as it listens.
+type Start struct {
+	ID   ID
+	Hold bool
+}
+
+// Stop ends MinIO. With Retire, the pod also leaves its Service.
+type Stop struct{ Retire bool }
+
+// Release lets a held MinIO go on.
+type Release struct{}
+
+// Fetch reads the record, uncached. Exactly one Fetched must answer.
+type Fetch struct{}
+
+// Write stores Record if the store is still at Record.Stamp. Exactly one
+// Written must answer.
+type Write struct{ Record Record }
+
+// Void makes the record count as missing, if the store is still at Stamp.
+// Exactly one Written must answer.
+type Void struct{ Stamp string }
+
+// CheckAbsent reads pods, uncached. Round is zero before a round opens.
+// Exactly one Absent must answer.
+type CheckAbsent struct {
+	Round RoundID
+	Pods  []string
+}
+
+// Send tries once to deliver a message to each pod.
+type Send struct {
+	To      []string
+	Message Message
+}
+
+func (Save) effect()        {}
+func (Apply) effect()       {}
+func (Start) effect()       {}
+func (Stop) effect()        {}
+func (Release) effect()     {}
+func (Fetch) effect()       {}
+func (Write) effect()       {}
+func (Void) effect()        {}
+func (CheckAbsent) effect() {}
+func (Send) effect()        {}

@@ -1,0 +1,56 @@
+package protocol
+
+import "errors"
+
+// RoundID names a round for ever: numbers start again with each new record (rule 4).
+type RoundID struct {
+	UID    string `json:"uid"`
+	Number uint64 `json:"number"`
+}
+
+// Message is all that agents say to each other. Each part either stays true or
+// names the poll or round that it is for, so a message may be lost, late,
+// doubled or replayed.
+type Message struct {
+	From string `json:"from"`
+	// Record is the sender's saved copy.
+	Record Record `json:"record"`
+	Report Report `json:"report"`
+	// Poll asks for a message whose Answers repeats it.
+	Poll    uint64 `json:"poll,omitempty"`
+	Answers uint64 `json:"answers,omitempty"`
+	// Missing is who has not voted, from the coordinator of an open round.
+	Missing []string `json:"missing,omitempty"`
+	// Release ends the hold on the start that follows this round.
+	Release RoundID `json:"release,omitzero"`
+}
+
+// Report is what a member says of itself.
+type Report struct {
+	Applied ID `json:"applied,omitempty"`
+	// Vote promises that no MinIO runs or starts here while that round is open.
+	Vote RoundID `json:"vote,omitzero"`
+	// Listening is the round after which this member's MinIO came to listen.
+	Listening RoundID `json:"listening,omitzero"`
+	Healthy   ID      `json:"healthy,omitempty"`
+	// Idle says that this member neither serves nor is about to.
+	Idle       bool   `json:"idle,omitempty"`
+	Binary     string `json:"binary,omitempty"`
+	Deployment string `json:"deployment,omitempty"`
+}
+
+// Validate refuses a message that no correct agent could have sent.
+func (m Message) Validate() error {
+	if m.From == "" {
+		return errors.New("the message has no sender")
+	}
+	return m.Record.Validate()
+}
+
+// Encode returns the message as gossip carries it.
+func (m Message) Encode() ([]byte, error) { return encode("message", m, MaxMessageSize) }
+
+// DecodeMessage reads and validates a message.
+func DecodeMessage(data []byte) (Message, error) {
+	return decode[Message]("message", data, MaxMessageSize)
+}

@@ -1,0 +1,74 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+)
+
+// start times MinIO's start. A server that looks for drives before all its
+// peers listen refuses writes for 15 s. So each is frozen once it listens, and
+// the member that ended the round releases all when the last one does.
+type start struct {
+	// holding says that our process was started with Hold and is not yet released.
+	holding bool
+	heldAt  time.Duration
+	// together says that our start follows a round, and waits for its coordinator.
+	together bool
+
+	// The coordinator's side: who does not listen yet, and until when we care.
+	timing  bool
+	waitFor []string
+	until   time.Duration
+}
+
+// onRoundEnded begins the common start. before lists the members of the round.
+func (n *Node) onRoundEnded(before []string) {
+	s, rec := &n.start, n.rec
+	s.together = n.listed && len(n.members) > 1
+	s.timing = rec.Last.Coordinator == n.self && rec.Committed != nil
+	n.server.notBefore = 0
+	if s.timing {
+		s.waitFor = without(rec.Committed.Pools.Members(), slices.Concat(rec.Last.LeftOut, rec.Last.Missing))
+		s.until = n.now + 2*StartWait
+	}
+	if rec.Last.Coordinator == n.self {
+		n.poll(append(without(before, n.members), n.members...), nil)
+	}
+}
+
+func (n *Node) listening() bool {
+	s, rec := &n.server, n.rec
+	return rec.Round == nil && rec.Committed != nil && s.settled && s.Running == rec.Committed.ID && (s.Held || !n.start.holding)
+}
+
+func (n *Node) onListening(m Message) {
+	if n.start.timing && m.Report.Listening == n.rec.ended() {
+		n.start.waitFor = without(n.start.waitFor, []string{m.From})
+	}
+}
+
+func (n *Node) releaseTogether() {
+	s := &n.start
+	if n.rec.Round != nil || n.rec.Last == nil {
+		s.timing, s.together = false, false
+	}
+	if s.timing && n.listening() {
+		s.waitFor = without(s.waitFor, []string{n.self})
+	}
+	if s.timing && (len(s.waitFor) == 0 || n.due(s.until)) {
+		s.timing, s.together = false, false
+		m := n.message()
+		m.Release = n.rec.ended()
+		n.broadcast(n.members, m)
+	}
+	if !n.server.settled {
+		return
+	}
+	if n.server.Held && (!s.together || n.due(s.heldAt+StartWait)) {
+		s.holding, s.together, n.server.Held = false, false, false
+		n.command(Release{})
+	}
+	if n.server.healthy != "" {
+		s.holding, s.together = false, false
+	}
+}

@@ -1,0 +1,67 @@
+package protocol
+
+import "fmt"
+
+// Phase is where a pod stands in the barrier.
+type Phase string
+
+// The phases, in the order of a change.
+const (
+	// PhaseWaiting means that no MinIO runs here, and no round is open.
+	PhaseWaiting  Phase = "waiting"
+	PhaseServing  Phase = "serving"
+	PhaseApplying Phase = "applying"
+	PhaseApplied  Phase = "applied"
+	PhaseStopping Phase = "stopping"
+	PhaseVoted    Phase = "voted"
+	PhaseStarting Phase = "starting"
+)
+
+// Phases lists every Phase.
+func Phases() []Phase {
+	return []Phase{PhaseWaiting, PhaseServing, PhaseApplying, PhaseApplied, PhaseStopping, PhaseVoted, PhaseStarting}
+}
+
+// Status is what a node has to show. It holds no secret value.
+type Status struct {
+	Phase Phase
+	// Silent lists the members that do not answer this node's polls.
+	Silent []string
+	// Problem says why this pod runs no MinIO, or why this node opens no round.
+	Problem string
+}
+
+// Status returns the node's status as of the last Step.
+func (n *Node) Status() Status {
+	if n.rec == nil {
+		return Status{Phase: PhaseWaiting}
+	}
+	status := Status{Phase: n.phase(), Problem: n.lead.problem}
+	if n.lead.leading {
+		status.Silent = n.silent()
+	}
+	if s := &n.server; n.listed && s.Binary != "" && s.Binary != n.rec.Committed.Binary && s.Running == "" {
+		status.Problem = fmt.Sprintf("the pod's MinIO binary is not the one of generation %d; "+
+			"its image tag has moved, so pin the image by digest", n.rec.Committed.Number)
+	}
+	return status
+}
+
+func (n *Node) phase() Phase {
+	pending := n.rec.Pending()
+	switch {
+	case n.mayVote():
+		return PhaseVoted
+	case n.rec.Round != nil:
+		return PhaseStopping
+	case n.server.Running != "" && n.server.healthy == "":
+		return PhaseStarting
+	case pending != nil && n.applied == pending.ID:
+		return PhaseApplied
+	case pending != nil:
+		return PhaseApplying
+	case n.server.healthy != "":
+		return PhaseServing
+	}
+	return PhaseWaiting
+}
