@@ -1,0 +1,83 @@
+package minio
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/minio/madmin-go/v3"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"lockstep.local/lockstep/protocol"
+)
+
+const dialTimeout = 3 * time.Second
+
+// madmin would otherwise repeat a call for minutes, and could land it long
+// after its caller has moved on.
+var disableRetries = sync.OnceFunc(func() { madmin.MaxRetry = 1 })
+
+// Client talks to one server, with the root credentials of the generation that
+// it runs. It keeps no connection open; give each call a deadline.
+type Client struct {
+	admin     *madmin.AdminClient
+	anonymous *madmin.AnonymousClient
+	pools     protocol.Pools
+}
+
+// NewClient returns a client of the server at address (host:port). With TLS,
+// that server must show a certificate for serverName that gen's own
+// certificates or the system's roots vouch for.
+func NewClient(address, serverName string, gen protocol.Content) (*Client, error) {
+	if !gen.TLS {
+		return NewClientWithTLS(address, nil, gen)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("read the system's roots: %w", err)
+	}
+	for _, file := range slices.Concat(gen.CAs, gen.Leaves) {
+		if path.Base(file.Path) != "private.key" {
+			roots.AppendCertsFromPEM(file.Data)
+		}
+	}
+	return NewClientWithTLS(address, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: serverName}, gen)
+}
+
+// NewClientWithTLS is NewClient for a caller that verifies the server its own way.
+func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) (*Client, error) {
+	disableRetries()
+	transport := &http.Transport{
+		DialContext:        (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:    config,
+		DisableKeepAlives:  true,
+		DisableCompression: true,
+	}
+	user, password := gen.RootCredentials()
+	admin, err := madmin.NewWithOptions(address, &madmin.Options{
+		Creds: credentials.NewStaticV4(user, password, ""), Secure: gen.TLS, Transport: transport,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("client of %s: %w", address, err)
+	}
+	anonymous, err := madmin.NewAnonymousClient(address, gen.TLS)
+	if err != nil {
+		return nil, fmt.Errorf("client of %s: %w", address, err)
+	}
+	anonymous.SetCustomTransport(transport)
+	return &Client{admin: admin, anonymous: anonymous, pools: gen.Pools}, nil
+}
+
+// IsLockedOut reports that MinIO keeps root from the admin API, as it does with
+// MINIO_API_ROOT_ACCESS=off or an authorization plugin that says no.
+func IsLockedOut(err error) bool {
+	var response madmin.ErrorResponse
+	return errors.As(err, &response) && (response.Code == "AccessDenied" || response.Code == "InvalidAccessKeyId")
+}
