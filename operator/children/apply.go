@@ -1,0 +1,145 @@
+// Package children writes a tenant's child objects by server-side apply.
+package children
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+// Refusal is a fault that the tenant's owner has to mend. Trying again does not help.
+type Refusal struct {
+	Message string
+	// Taken says that the object exists and is not this tenant's.
+	Taken bool
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Enough for some thousand tenants. A forgotten object costs one idle apply.
+const rememberedObjects = 1 << 15
+
+// Applier applies objects, and sends nothing while neither the wanted nor the
+// live object has changed since it last did.
+type Applier struct {
+	cached   client.Client
+	uncached client.Reader
+	applied  *lru.Cache
+	// creating keeps two tenants from both finding a name free.
+	creating sync.Mutex
+}
+
+// New returns an Applier. The cache need only hold objects with the tenant label.
+func New(cached client.Client, uncached client.Reader) *Applier {
+	return &Applier{cached: cached, uncached: uncached, applied: lru.New(rememberedObjects)}
+}
+
+// Apply makes the live object hold the fields of want, whose metadata comes
+// from render.Meta. It leaves want as it is.
+func (a *Applier) Apply(ctx context.Context, want client.Object) error {
+	return a.apply(ctx, want, nil)
+}
+
+// apply calls prepare, if there is one, before it changes an object that exists.
+func (a *Applier) apply(ctx context.Context, want client.Object, prepare func(live client.Object) error) error {
+	config, err := a.configuration(want)
+	if err != nil {
+		return err
+	}
+	what := config.GetKind() + " " + want.GetName()
+	body, err := json.Marshal(config)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", what, err)
+	}
+
+	live, _ := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
+	err = a.cached.Get(ctx, client.ObjectKeyFromObject(want), live)
+	if apierrors.IsNotFound(err) {
+		a.creating.Lock()
+		defer a.creating.Unlock()
+		err = a.uncached.Get(ctx, client.ObjectKeyFromObject(want), live)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read %s: %w", what, err)
+	}
+	if err == nil {
+		if owner := otherOwner(live, want.GetLabels()[v2.TenantLabel]); owner != "" {
+			return &Refusal{Message: what + " exists and belongs to " + owner, Taken: true}
+		}
+		if last, _ := a.applied.Get(live.GetUID()); last == fingerprint(body, live) {
+			return nil
+		}
+		if prepare != nil {
+			if err := prepare(live); err != nil {
+				return refusalIfInvalid(what, err)
+			}
+		}
+		// A stale cache must not make us write to another's object of that name.
+		config.SetUID(live.GetUID())
+	}
+
+	err = a.cached.Apply(ctx, client.ApplyConfigurationFromUnstructured(config), client.FieldOwner(names.FieldManager), client.ForceOwnership)
+	if err != nil {
+		return refusalIfInvalid(what, err)
+	}
+	a.applied.Add(config.GetUID(), fingerprint(body, config))
+	return nil
+}
+
+// configuration turns a typed object into what apply sends.
+func (a *Applier) configuration(want client.Object) (*unstructured.Unstructured, error) {
+	kind, err := a.cached.GroupVersionKindFor(want)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(want)
+	if err != nil {
+		return nil, err
+	}
+	delete(fields, "status")
+	config := &unstructured.Unstructured{Object: fields}
+	config.SetGroupVersionKind(kind)
+	return config, nil
+}
+
+// otherOwner says whose the object is, or "" if it is the tenant's. Backups
+// drop owner references, so without one the label decides.
+func otherOwner(live client.Object, tenant string) string {
+	switch owner := metav1.GetControllerOf(live); {
+	case owner != nil && (owner.Kind != v2.Kind || owner.Name != tenant):
+		return owner.Kind + " " + owner.Name
+	case owner == nil && live.GetLabels()[v2.TenantLabel] != tenant:
+		return "someone else"
+	}
+	return ""
+}
+
+// fingerprint changes with the wanted and the live object, but not with the
+// status of kinds that count generations.
+func fingerprint(wanted []byte, live client.Object) [sha256.Size]byte {
+	state := live.GetResourceVersion()
+	if live.GetGeneration() > 0 {
+		state = fmt.Sprintf("%d %q %q %d", live.GetGeneration(), live.GetLabels(), live.GetAnnotations(), len(live.GetOwnerReferences()))
+	}
+	return sha256.Sum256(fmt.Append(nil, state, string(wanted)))
+}
+
+func refusalIfInvalid(what string, err error) error {
+	if apierrors.IsInvalid(err) {
+		return &Refusal{Message: err.Error()}
+	}
+	return fmt.Errorf("apply %s: %w", what, err)
+}
