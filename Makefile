@@ -1,0 +1,94 @@
+# docs/contributing.md describes every target.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := dist
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+export CGO_ENABLED := 0
+
+TOOLS := integration/lab/tools.sh
+CLUSTER := integration/lab/cluster.sh
+BIN := $(shell $(TOOLS) dir)
+CONTROLLER_GEN := go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+CRANE := go run github.com/google/go-containerregistry/cmd/crane@v0.22.1
+
+ARCH ?= $(shell go env GOARCH)
+RUN ?= .
+PARALLEL ?= 3
+FUZZTIME ?= 30s
+ROUNDS ?= 200
+SEED ?= 1
+
+.PHONY: dist image push generate lint unit sim sim-long model fuzz test root \
+	cluster-build cluster-run cluster-test cluster-ipv6 soak demo demo-down clean
+
+dist: image
+	@$(TOOLS) helm
+	$(BIN)/helm package charts/lockstep --destination dist
+
+image:
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o dist/bin/ ./cmd/operator ./cmd/agent ./cmd/launcher
+	go run ./build/image -tag lockstep.local/lockstep:dev -arch $(ARCH) -o dist/lockstep-image.tar dist/bin/{operator,agent,launcher}
+
+push: image
+	$(CRANE) push dist/lockstep-image.tar $(or $(IMAGE),$(error Name the image: make push IMAGE=registry.example.com/lockstep:v1))
+
+generate:
+	cd operator/api/v2 && $(CONTROLLER_GEN) object crd:maxDescLen=0,generateEmbeddedObjectMeta=true paths=. output:crd:dir=../../../charts/lockstep/files
+
+test: root lint unit sim model cluster-test cluster-ipv6
+
+lint:
+	@$(TOOLS) lint
+	@$(TOOLS) helm
+	go vet -tags integration ./...
+	$(BIN)/golangci-lint run
+	$(BIN)/helm lint --quiet charts/lockstep
+
+# The simulator starts no goroutine, so the race detector would only slow it down.
+unit:
+	@$(TOOLS) check
+	@$(TOOLS) helm
+	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /protocol/sim)
+
+sim:
+	go test ./protocol/sim/...
+
+sim-long:
+	go test ./protocol/sim -timeout 0 -v -run TestSchedules -schedules 1000000
+
+model:
+	@$(TOOLS) check
+	model/check.sh
+
+fuzz:
+	@grep -r --include='*_test.go' -oP '^func \KFuzz\w+' . | while IFS=: read -r file name; do \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME); \
+	done
+
+root:
+	@$(CLUSTER) need-root
+
+cluster-test: root cluster-build cluster-run
+
+cluster-build: image
+	go test -c -tags integration -ldflags='-s -w' -o dist/integration.test ./integration
+
+cluster-run:
+	cd integration && lab/cluster.sh run ../dist/integration.test -test.v -test.run '$(value RUN)' -test.parallel $(PARALLEL) -test.timeout 60m $(ARGS)
+
+cluster-ipv6: root cluster-build
+	@LAB_IP=6 $(MAKE) cluster-run RUN=IPv6
+
+soak: root cluster-build
+	@$(MAKE) cluster-run RUN=TestSoak ARGS='-test.timeout 0 -soak.rounds $(ROUNDS) -soak.seed $(SEED)'
+
+demo: root image
+	go build -o dist/demo ./integration/demo
+	@LAB=demo LAB_KEEP=1 $(CLUSTER) run dist/demo
+
+demo-down:
+	LAB=demo $(CLUSTER) down
+
+clean:
+	rm -rf dist artifacts

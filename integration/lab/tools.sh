@@ -1,0 +1,131 @@
+#!/usr/bin/env bash
+# Installs the programs that the build, the checks and the lab need, each at most once.
+#
+#   tools.sh dir       print the folder that holds them
+#   tools.sh helm      what "make dist" needs
+#   tools.sh lint      golangci-lint
+#   tools.sh check     a C compiler for the race detector, and Spin
+#   tools.sh cluster   everything that cluster.sh runs
+#
+# Go programs come from conda-forge if micromamba is on PATH. Otherwise they are
+# built from their Go modules, which is slow the first time.
+set -euo pipefail
+TOOLS=${LAB_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/lockstep/tools}
+PATH=$PATH:/usr/sbin
+
+KUBERNETES=1.34.3
+HELM=4.2.0
+LINT=2.12.2
+MINIO=RELEASE.2025-01-20T14-49-07Z
+MC=RELEASE.2025-08-13T08-35-41Z
+KUBERNETES_PROGRAMS=(kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl)
+
+have() { [ -x "$TOOLS/bin/$1" ]; }
+
+apt_get() {
+  if [ "$(id -u)" != 0 ]; then
+    echo "Root is needed to run: apt-get $*" >&2
+    exit 1
+  fi
+  [ -n "${updated-}" ] || apt-get update -qq
+  updated=1
+  DEBIAN_FRONTEND=noninteractive apt-get -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# system COMMAND:PACKAGE... installs the packages whose command is missing.
+system() {
+  local pair missing=()
+  for pair; do command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}"); done
+  [ ${#missing[@]} = 0 ] || { echo "Installing ${missing[*]}"; apt_get install "${missing[@]}"; }
+}
+
+# unpack PACKAGE PROGRAM... takes programs out of a package without installing it,
+# which would start a service on the host or displace Docker's containerd.
+unpack() {
+  local package=$1 program; shift
+  have "${!#}" && return
+  echo "Unpacking $package"
+  mkdir "$work/$package" && cd "$work/$package"
+  apt_get -o APT::Sandbox::User=root download "$package"
+  dpkg-deb -x ./*.deb root
+  for program; do install "$(find root/usr -name "$program" -type f -executable -print -quit)" "$TOOLS/bin/"; done
+}
+
+# conda SPEC PROGRAM... does nothing without micromamba.
+conda() {
+  local spec=$1 prefix=$TOOLS/conda/${1%%=*} program; shift
+  if have "${!#}" || ! command -v micromamba >/dev/null; then return; fi
+  echo "Installing $spec"
+  micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "$spec"
+  for program; do ln -sf "$prefix/bin/$program" "$TOOLS/bin/"; done
+}
+
+# build PROGRAM PACKAGE@VERSION
+build() {
+  have "$1" && return
+  echo "Building $2"
+  CGO_ENABLED=0 GOBIN=$TOOLS/bin go install -ldflags='-s -w' "$2"
+}
+
+# Kubernetes names its own libraries at v0.0.0, so "go install" cannot build it.
+build_kubernetes() {
+  have kubelet && have kubectl && have kube-apiserver && return
+  echo "Building Kubernetes $KUBERNETES"
+  local module version=k8s.io/component-base/version
+  mkdir "$work/kubernetes" && cd "$work/kubernetes"
+  go mod init lab 2>/dev/null
+  for module in $(awk '$2 == "v0.0.0" {print $1}' "$(go list -m -f '{{.GoMod}}' k8s.io/kubernetes@v$KUBERNETES)"); do
+    go mod edit -replace "$module=$module@v0.${KUBERNETES#1.}"
+  done
+  go mod edit -require k8s.io/kubernetes@v$KUBERNETES
+  CGO_ENABLED=0 go build -mod=mod -o "$TOOLS/bin/" \
+    -ldflags="-s -w -X $version.gitVersion=v$KUBERNETES -X $version.gitMajor=1 -X $version.gitMinor=$(cut -d. -f2 <<<$KUBERNETES)" \
+    "${KUBERNETES_PROGRAMS[@]/#/k8s.io/kubernetes/cmd/}"
+}
+
+# conda-forge writes RELEASE.2025-01-20T14-49-07Z as 2025.01.20.14.49.07.
+dotted() { tr T- .. <<<"${1:8:19}"; }
+
+tools_helm() {
+  conda kubernetes-helm=$HELM helm
+  build helm helm.sh/helm/v4/cmd/helm@v$HELM
+}
+
+tools_lint() {
+  conda golangci-lint=$LINT golangci-lint
+  build golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$LINT
+}
+
+tools_check() { system gcc:build-essential spin:spin; }
+
+tools_cluster() {
+  system iptables:iptables nft:nftables conntrack:conntrack ip:iproute2 jq:jq openssl:openssl pgrep:procps
+  unpack etcd-server etcd
+  unpack containerd containerd containerd-shim-runc-v2 ctr
+  unpack runc runc
+  unpack containernetworking-plugins bridge host-local loopback
+  unpack busybox-static busybox
+
+  conda kubernetes-server=$KUBERNETES kube-controller-manager kube-scheduler kube-apiserver
+  conda kubernetes-node=$KUBERNETES kube-proxy kubelet
+  conda kubernetes-client=$KUBERNETES kubectl
+  build_kubernetes
+  conda coredns=1.8.4 coredns
+  build coredns github.com/coredns/coredns@v1.12.4
+  tools_helm
+  conda "minio-server=$(dotted $MINIO)" minio
+  build minio github.com/minio/minio@$MINIO
+  conda "minio-client=$(dotted $MC)" mc
+  build mc github.com/minio/mc@$MC
+}
+
+case ${1-} in
+  dir) echo "$TOOLS/bin" ;;
+  helm | lint | check | cluster)
+    mkdir -p "$TOOLS/bin"
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    "tools_$1"
+    ;;
+  *) sed -n '2,11s/^# \?//p' "$0"; exit 2 ;;
+esac
