@@ -1,0 +1,70 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// outageGap is the time without a failure that ends an outage.
+const outageGap = time.Second
+
+type request struct {
+	sent time.Time
+	took time.Duration
+	err  error
+}
+
+// Outage is a stretch of time in which requests that were sent failed.
+type Outage struct {
+	Start    time.Time
+	Duration time.Duration
+	Failed   int
+	// First is the error of its first request.
+	First error
+}
+
+// Report is what the client saw.
+type Report struct {
+	Requests, Failed int
+	// Acknowledged counts the writes that Verify reads back.
+	Acknowledged int
+	Outages      []Outage
+	// TimeWithErrors is the sum of the outages.
+	TimeWithErrors time.Duration
+	// Slowest is the longest that a successful request took.
+	Slowest time.Duration
+}
+
+func summarize(requests []request, acknowledged int) Report {
+	slices.SortFunc(requests, func(a, b request) int { return a.sent.Compare(b.sent) })
+	report := Report{Requests: len(requests), Acknowledged: acknowledged}
+	var lastFailure time.Time
+	for _, r := range requests {
+		if r.err == nil {
+			report.Slowest = max(report.Slowest, r.took)
+			continue
+		}
+		if report.Failed == 0 || r.sent.Sub(lastFailure) > outageGap {
+			report.Outages = append(report.Outages, Outage{Start: r.sent, First: r.err})
+		}
+		outage := &report.Outages[len(report.Outages)-1]
+		outage.Duration = r.sent.Sub(outage.Start) + Interval
+		outage.Failed++
+		report.Failed++
+		lastFailure = r.sent
+	}
+	for _, outage := range report.Outages {
+		report.TimeWithErrors += outage.Duration
+	}
+	return report
+}
+
+func (r Report) String() string {
+	text := fmt.Sprintf("%d requests, %d failed, %.1f s with errors, slowest success %.1f s, %d writes acknowledged",
+		r.Requests, r.Failed, r.TimeWithErrors.Seconds(), r.Slowest.Seconds(), r.Acknowledged)
+	for _, o := range r.Outages {
+		text += fmt.Sprintf("\n  %s: %d failed in %.1f s, first: %v", o.Start.Format("15:04:05.000"), o.Failed, o.Duration.Seconds(), o.First)
+	}
+	return text
+}
