@@ -1,0 +1,71 @@
+{{- $pullSecrets := list }}
+{{- range .Values.imagePullSecrets }}{{ $pullSecrets = append $pullSecrets .name }}{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "lockstep.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "lockstep.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {{- include "lockstep.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "lockstep.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "lockstep.name" . }}
+      enableServiceLinks: false
+      {{- with .Values.podSecurityContext }}
+      securityContext: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "priorityClassName" }}
+      {{- if $value }}
+      {{ $key }}: {{- toYaml $value | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: operator
+          image: {{ include "lockstep.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/operator]
+          env:
+            - name: LOCKSTEP_IMAGE
+              value: {{ include "lockstep.image" . | quote }}
+            - name: LOCKSTEP_IMAGE_PULL_POLICY
+              value: {{ quote .Values.image.pullPolicy }}
+            - name: LOCKSTEP_IMAGE_PULL_SECRETS
+              value: {{ join "," $pullSecrets | quote }}
+            - name: LOCKSTEP_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: CLUSTER_DOMAIN
+              value: {{ quote .Values.clusterDomain }}
+            - name: WATCHED_NAMESPACE
+              value: {{ join "," .Values.watchedNamespaces | quote }}
+            - name: TENANT_MINIO_IMAGE
+              value: {{ quote .Values.defaultMinioImage }}
+            - name: MINIO_OPERATOR_CSR_SIGNER_NAME
+              value: {{ quote .Values.autoCert.signer }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- with .Values.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with .Values.containerSecurityContext }}
+          securityContext: {{- toYaml . | nindent 12 }}
+          {{- end }}

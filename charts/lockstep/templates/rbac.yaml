@@ -1,0 +1,81 @@
+{{- define "lockstep.tenantRules" -}}
+- apiGroups: [minio.min.io]
+  resources: [tenants]
+  verbs: [get, list, watch]
+- apiGroups: [minio.min.io]
+  resources: [tenants/status]
+  verbs: [patch, update]
+- apiGroups: [minio.min.io]
+  resources: [tenants/finalizers]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, update]
+- apiGroups: [""]
+  resources: [configmaps, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, patch, delete]
+# No delete: the operator cannot remove a volume.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, patch]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, list, watch, create, patch]
+# No bind or escalate: a tenant's Role is a subset of these rules.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- end -}}
+
+{{- define "lockstep.leaderRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- end -}}
+
+{{- define "lockstep.signerRules" -}}
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [get, create, delete]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests/approval]
+  verbs: [update]
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  {{- if .Values.autoCert.signer }}
+  resourceNames: [{{ quote .Values.autoCert.signer }}]
+  {{- else }}
+  resourceNames: [kubernetes.io/kubelet-serving, beta.eks.amazonaws.com/app-serving]
+  {{- end }}
+  verbs: [approve]
+{{- end -}}
+
+{{- $clusterName := include "lockstep.clusterName" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "lockstep.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "lockstep.labels" . | nindent 4 }}
+{{- include "lockstep.grant" (dict "root" . "name" (printf "%s-leader" (include "lockstep.name" .)) "namespace" .Release.Namespace "rules" "lockstep.leaderRules") }}
+{{- range .Values.watchedNamespaces | default (list "") }}
+{{- include "lockstep.grant" (dict "root" $ "name" $clusterName "namespace" . "rules" "lockstep.tenantRules") }}
+{{- end }}
+{{- if ne .Values.autoCert.signer "none" }}
+{{- include "lockstep.grant" (dict "root" . "name" (printf "%s:signer" $clusterName) "rules" "lockstep.signerRules") }}
+{{- end }}

@@ -1,0 +1,49 @@
+# One image holds the operator, the agent and the launcher.
+image:
+  repository: lockstep.local/lockstep
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# Entries are {name: ...}. Tenant pods name them too, so each tenant's namespace needs a copy.
+imagePullSecrets: []
+
+# One replica works at a time; the others stand by.
+replicaCount: 1
+
+clusterDomain: cluster.local
+# Empty means all. With a list, the operator gets a Role in each and no right to other namespaces.
+watchedNamespaces: []
+# The MinIO image of tenants that name none. Empty means minio/operator's last default.
+defaultMinioImage: ""
+
+autoCert:
+  # Who signs automatic certificates. Empty tries kubernetes.io/kubelet-serving, then EKS's signer.
+  # "none" gives each tenant a CA of its own, and the operator no right to approve certificates.
+  signer: ""
+
+crd:
+  # The CRD is upgraded with the chart, and stays when the chart is uninstalled.
+  install: true
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+env: []
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+affinity: {}
+tolerations: []
+topologySpreadConstraints: []
+priorityClassName: ""
