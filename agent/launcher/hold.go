@@ -34,7 +34,7 @@ func holdOnceListening(p *process) hold {
 	listening := make(chan struct{})
 	go func() {
 		for sleep(p.wanted, listenPoll) {
-			if listens(p.wanted, p.api.port) {
+			if listens(p.wanted, p.api.port, testBindLimit) {
 				close(listening)
 				return
 			}
@@ -46,13 +46,13 @@ func holdOnceListening(p *process) hold {
 // listens tells the real listener from the one that MinIO opens and closes to
 // try its port, which resets the connections that it never accepted. A TLS
 // server answers plain text too, with an error.
-func listens(ctx context.Context, port int) bool {
+func listens(ctx context.Context, port int, limit time.Duration) bool {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
 	if err != nil {
 		return false
 	}
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(testBindLimit))
+	_ = conn.SetDeadline(time.Now().Add(limit))
 	if _, err = io.WriteString(conn, "GET /minio/health/live HTTP/1.0\r\n\r\n"); err == nil {
 		_, err = conn.Read(make([]byte, 1))
 	}

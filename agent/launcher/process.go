@@ -57,7 +57,7 @@ func (p *process) drain(limit time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	for p.served.Load() && p.api.busy(ctx) {
-		sleep(ctx, limit/100)
+		sleep(ctx, 10*time.Millisecond)
 	}
 }
 

@@ -1,0 +1,98 @@
+package launcher
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A test steers its stand-in by making these files in the directory standInDir names.
+const (
+	standInDir = "STAND_IN_DIR"
+
+	waitsForPeers = "waits-for-peers"
+	hangs         = "hangs"
+	failsProbe    = "fails-probe"
+	hasRequests   = "has-requests"
+	ignoresTerm   = "ignores-term"
+	startsSlowly  = "starts-slowly"
+)
+
+// standInReport is what the stand-in writes to the file "report" when it starts.
+type standInReport struct {
+	PID  int
+	Args []string
+	Env  []string
+}
+
+// standIn behaves as MinIO does where the launcher can tell.
+func standIn() {
+	dir := os.Getenv(standInDir)
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	}
+	note := func(name string, data []byte) {
+		path := filepath.Join(dir, name)
+		_ = os.WriteFile(path+".new", data, 0o600)
+		_ = os.Rename(path+".new", path)
+	}
+	if last := os.Getenv("LAST_WORDS"); last != "" {
+		fmt.Fprintln(os.Stderr, last)
+		os.Exit(3)
+	}
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		for sig := range signals {
+			note(sig.String(), nil)
+			if sig == syscall.SIGTERM && !has(ignoresTerm) {
+				os.Exit(0)
+			}
+		}
+	}()
+	report, _ := json.Marshal(standInReport{PID: os.Getpid(), Args: os.Args[1:], Env: os.Environ()})
+	note("report", report)
+	if len(os.Args) < 4 {
+		select {}
+	}
+
+	listen := func() net.Listener {
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1"+os.Args[3])
+		if err != nil {
+			panic(err)
+		}
+		return listener
+	}
+	for has(startsSlowly) {
+		time.Sleep(time.Millisecond)
+	}
+	server := http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for has(hangs) {
+			note("hanging-"+filepath.Base(r.URL.Path), nil)
+			time.Sleep(time.Millisecond)
+		}
+		switch {
+		case r.URL.Path == readHealthPath && has(waitsForPeers):
+			note("refused", nil)
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case r.URL.Path == "/user" && (has(failsProbe) || r.Header.Get("X-Probe") != "yes"):
+			w.WriteHeader(http.StatusInternalServerError)
+		case r.URL.Path == requestMetricsPath && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):
+			_, _ = fmt.Fprintln(w, inFlightMetric+`{name="ListenNotification",type="s3"} 1`)
+			if has(hasRequests) {
+				_, _ = fmt.Fprintln(w, inFlightMetric+`{name="PutObject",type="s3"} 10`)
+				note("asked", nil)
+			}
+		}
+	})}
+	panic(server.Serve(listen()))
+}
