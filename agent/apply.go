@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	minCheckDelay = 100 * time.Millisecond
+	maxCheckDelay = 5 * time.Second
+	lookupTimeout = 3 * time.Second
+	// checkPatience keeps what mends itself in a moment out of the pod's status.
+	checkPatience = 3 * time.Second
+)
+
+var errNoLauncher = errors.New("the minio container is not running, or does not answer")
+
+// apply checks what can be checked while MinIO still serves. The annotation
+// follows, and only that tells the protocol.
+func (a *agent) apply(ctx context.Context, work protocol.Apply) {
+	if a.cancelApply != nil {
+		a.cancelApply()
+	}
+	ctx, a.cancelApply = context.WithCancel(ctx)
+	a.problems.apply, a.shown.awaited = "", ""
+	newPeers := a.record.Committed == nil || !a.record.Committed.Pools.SameList(work.Target.Pools)
+	go func() {
+		for began := time.Now(); ; {
+			err := a.check(ctx, work, newPeers)
+			if err == nil {
+				a.post(ctx, func() { a.problems.apply = ""; a.showApplied(work.Target) })
+				return
+			}
+			if time.Since(began) > checkPatience {
+				a.post(ctx, func() {
+					a.problems.apply = describe(fmt.Sprint("cannot apply generation ", work.Target.Number), err)
+				})
+			}
+			if !pause(ctx, min(max(time.Since(began)/10, minCheckDelay), maxCheckDelay)) {
+				return
+			}
+		}
+	}()
+}
+
+func (a *agent) check(ctx context.Context, work protocol.Apply, newPeers bool) error {
+	state, err := a.launcherState(ctx, work.Joining)
+	if err != nil {
+		return err
+	}
+	if state.Binary == "" {
+		return errors.New(state.Problem)
+	}
+	if work.Joining {
+		if err := checkNewDrives(state.Drives); err != nil {
+			return err
+		}
+	}
+	if newPeers {
+		return a.checkNames(ctx, work.Target.Pools.Members())
+	}
+	return nil
+}
+
+// launcherState returns the launcher's state, with a new look at the drives if inspect is set.
+func (a *agent) launcherState(ctx context.Context, inspect bool) (launcher.State, error) {
+	if inspect {
+		a.post(ctx, func() { a.command(launcher.OpInspect, nil) })
+	}
+	for deadline := time.Now().Add(maxCheckDelay); time.Now().Before(deadline); pause(ctx, minCheckDelay/4) {
+		s, ok := ask(ctx, a, func() server { return a.server })
+		if !ok || s.conn == nil {
+			break
+		}
+		if s.state.Seq >= s.sent {
+			return s.state, nil
+		}
+	}
+	return launcher.State{}, errNoLauncher
+}
+
+// checkNewDrives admits only blank drives to a new pool. With another
+// deployment's, no server of the tenant would start; with this one's, what an
+// earlier pool left behind would come back as objects.
+func checkNewDrives(drives []launcher.Drive) error {
+	for _, drive := range drives {
+		switch {
+		case drive.Formatted:
+			return fmt.Errorf("drive %s already belongs to MinIO deployment %q; it is left untouched, so give the pool empty volumes",
+				drive.Path, drive.Deployment)
+		case drive.Problem != "":
+			return fmt.Errorf("drive %s cannot be written: %s", drive.Path, drive.Problem)
+		}
+	}
+	return nil
+}
+
+func (a *agent) checkNames(ctx context.Context, pods []string) error {
+	for _, pod := range pods {
+		lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+		_, err := a.Lookup(lookup, a.host(pod))
+		cancel()
+		if err != nil {
+			return fmt.Errorf("%s does not resolve", a.host(pod))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+// Package kube is all that an agent asks of the API server: its tenant's record,
+// its own pod's annotations, whether a peer's pod exists, and events.
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"lockstep.local/lockstep/internal/names"
+)
+
+// callTimeout is short, because MinIO may be stopped while a call hangs.
+const callTimeout = 4 * time.Second
+
+// Identity says whose agent this is.
+type Identity struct{ Namespace, Tenant, Pod, PodUID string }
+
+// Client is a bare REST client. The typed clientset would link every API group
+// into a process that runs beside each server.
+type Client struct {
+	rest *rest.RESTClient
+	id   Identity
+}
+
+// New returns a client. It makes no call. count is told each request's method.
+func New(config *rest.Config, id Identity, count func(method string)) (*Client, error) {
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.UserAgent = "lockstep-agent"
+	// The protocol paces its own calls, and none of them may queue during a pause.
+	config.QPS = -1
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counter{next, count} })
+	client, err := rest.RESTClientFor(config)
+	return &Client{rest: client, id: id}, err
+}
+
+type counter struct {
+	next  http.RoundTripper
+	count func(method string)
+}
+
+func (c counter) RoundTrip(r *http.Request) (*http.Response, error) {
+	c.count(r.Method)
+	return c.next.RoundTrip(r)
+}
+
+// call sends a request once. Without a resource version, a GET is never served stale.
+func (c *Client) call(ctx context.Context, request *rest.Request, into runtime.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return request.Namespace(c.id.Namespace).MaxRetries(0).Do(ctx).Into(into)
+}
+
+func (c *Client) patch(resource, name string, body []byte) *rest.Request {
+	return c.rest.Patch(types.MergePatchType).Resource(resource).Name(name).Param("fieldManager", names.FieldManager).Body(body)
+}
+
+func (c *Client) getPod(ctx context.Context, name string) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	return &pod, c.call(ctx, c.rest.Get().Resource("pods").Name(name), &pod)
+}
+
+// RunsNothing reports whether a pod provably runs nothing: it does not exist,
+// or has no node (rule 3).
+func (c *Client) RunsNothing(ctx context.Context, name string) (bool, error) {
+	pod, err := c.getPod(ctx, name)
+	if isGone(err) {
+		return true, nil
+	}
+	return err == nil && pod.Spec.NodeName == "", err
+}
+
+// isGone takes only the API server's own word, not a 404 from something in between.
+func isGone(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// Annotations are the agent's three on its pod. An empty one is absent.
+type Annotations struct{ Applied, Running, Status string }
+
+// Annotations reads them from the pod.
+func (c *Client) Annotations(ctx context.Context) (Annotations, error) {
+	pod, err := c.getPod(ctx, c.id.Pod)
+	have := pod.Annotations
+	return Annotations{have[names.AppliedGeneration], have[names.RunningGeneration], have[names.AgentStatusAnnotation]}, err
+}
+
+// Annotate writes them. It fails on another pod of the same name.
+func (c *Client) Annotate(ctx context.Context, want Annotations) error {
+	orNull := func(value string) *string {
+		if value == "" {
+			return nil
+		}
+		return &value
+	}
+	type metadata struct {
+		UID         string             `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	body, err := json.Marshal(struct {
+		Metadata metadata `json:"metadata"`
+	}{metadata{c.id.PodUID, map[string]*string{
+		names.AppliedGeneration:     orNull(want.Applied),
+		names.RunningGeneration:     orNull(want.Running),
+		names.AgentStatusAnnotation: orNull(want.Status),
+	}}})
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, c.patch("pods", c.id.Pod, body), &corev1.Pod{})
+}
+
+// Event leaves an event on the agent's pod.
+func (c *Client) Event(ctx context.Context, eventType, reason, message string) error {
+	now := metav1.Now()
+	event := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", c.id.Pod, now.UnixNano())},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: "v1", Kind: "Pod", Namespace: c.id.Namespace, Name: c.id.Pod, UID: types.UID(c.id.PodUID),
+		},
+		Type: eventType, Reason: reason, Message: message,
+		Source: corev1.EventSource{Component: "lockstep-agent"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	return c.call(ctx, c.rest.Post().Resource("events").Body(event), &corev1.Event{})
+}

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"context"
+	"net/netip"
+
+	"lockstep.local/lockstep/agent/gossip"
+	"lockstep.local/lockstep/protocol"
+)
+
+// useGossipKey starts gossip with the Secret's key, or moves it on to that key.
+func (a *agent) useGossipKey(ctx context.Context) {
+	if a.gossip != nil {
+		a.problems.gossip = describe("cannot use the gossip key", a.gossip.UseKey(a.secret.GossipKey))
+		return
+	}
+	g, err := gossip.Start(gossip.Config{
+		Pod: a.Pod, Label: a.Namespace + "/" + a.Tenant, Address: a.Gossip, Key: a.secret.GossipKey,
+		Resolve: a.resolvePeer, Log: a.Log,
+		Deliver: func(m protocol.Message) {
+			// The protocol copes with loss, so a flood is dropped and not queued.
+			if len(a.inbox) < inboxSize/2 {
+				a.postEvent(ctx, protocol.Received{Message: m})
+			}
+		},
+		Count: func(what gossip.Traffic, bytes int) {
+			a.Metrics.Messages.WithLabelValues(string(what)).Inc()
+			a.Metrics.Bytes.WithLabelValues(string(what)).Add(float64(bytes))
+		},
+	})
+	if a.problems.gossip = describe("cannot start gossip", err); err != nil {
+		return
+	}
+	if a.gossip = g; a.record != nil {
+		g.Expect(a.record.Members())
+	}
+}
+
+func (a *agent) resolvePeer(ctx context.Context, pod string) ([]netip.AddrPort, error) {
+	addrs, err := a.Lookup(ctx, a.host(pod))
+	peers := make([]netip.AddrPort, len(addrs))
+	for i, addr := range addrs {
+		peers[i] = netip.AddrPortFrom(addr.Unmap(), a.Gossip.Port())
+	}
+	return peers, err
+}
+
+func (a *agent) send(s protocol.Send) {
+	if a.gossip == nil {
+		return
+	}
+	if err := a.gossip.Send(s.To, s.Message); err != nil {
+		a.Log.Error("cannot send a message", "error", err)
+	}
+}

@@ -1,0 +1,152 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/protocol"
+)
+
+const redialInterval = 100 * time.Millisecond
+
+// server is the agent's link to the launcher.
+type server struct {
+	conn *launcher.Conn
+	// sent is the last command on conn. A state says nothing until it has caught up.
+	sent  uint64
+	state launcher.State
+	// exitKnown says that state.Exit has been reported.
+	exitKnown bool
+	// active is the generation whose files MinIO reads.
+	active protocol.ID
+
+	// cancelVerify is set from when the present process's verification began.
+	cancelVerify context.CancelFunc
+	// stoppedAt is when a round stopped a MinIO that has not taken writes since.
+	stoppedAt time.Time
+}
+
+func (a *agent) followLauncher(ctx context.Context) {
+	for ok := true; ok; ok = pause(ctx, redialInterval) {
+		conn, err := launcher.Dial(ctx, a.Socket)
+		if err != nil {
+			continue
+		}
+		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+		for {
+			state, err := conn.Receive()
+			if err != nil {
+				break
+			}
+			a.post(ctx, func() { a.onLauncherState(ctx, conn, state) })
+		}
+		stop()
+		_ = conn.Close()
+		a.post(ctx, a.onLauncherLost)
+	}
+}
+
+func (a *agent) onLauncherLost() {
+	a.endVerification()
+	a.server = server{stoppedAt: a.server.stoppedAt}
+	a.raise(protocol.LauncherLost{})
+}
+
+func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state launcher.State) {
+	s := &a.server
+	s.conn, s.state = conn, state
+	if state.Seq < s.sent {
+		return
+	}
+	running := protocol.ID(state.Generation)
+	if state.Exit != nil && !s.exitKnown {
+		s.exitKnown = true
+		a.onExit(ctx, *state.Exit)
+	}
+	if running == "" {
+		a.endVerification()
+	} else if s.active = running; !state.Held && s.cancelVerify == nil {
+		a.beginVerification(ctx, running)
+	}
+	a.raise(process(state))
+}
+
+func process(state launcher.State) protocol.Process {
+	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held}
+	// A container on its way out can still vote, but can start nothing.
+	if !state.Terminating {
+		p.Binary = state.Binary
+	}
+	for _, drive := range state.Drives {
+		if p.Deployment == "" {
+			p.Deployment = drive.Deployment
+		}
+	}
+	return p
+}
+
+func (a *agent) onExit(ctx context.Context, exit launcher.Exit) {
+	id := protocol.ID(exit.Generation)
+	reason := exit.Status
+	// Without the generation there is no telling what in the output is secret.
+	if gen, found := a.disk.Generation(id); found {
+		reason = explainExit(exit, gen.Env)
+	}
+	a.Log.Warn("MinIO ended unasked", "reason", reason)
+	a.Metrics.Exits.Inc()
+	a.showRunning(0)
+	a.event(ctx, corev1.EventTypeWarning, "MinIOExited", "MinIO ended unasked and will be started again: "+reason)
+	a.raise(protocol.Exited{ID: id, Error: reason})
+}
+
+func (a *agent) startMinIO(start protocol.Start) {
+	a.endVerification()
+	gen, found := a.disk.Generation(start.ID)
+	env, err := []string(nil), errNotStaged
+	if found {
+		env, err = a.disk.Activate(gen)
+	}
+	if a.problems.start = describe("cannot write MinIO's files", err); err != nil {
+		a.raise(protocol.Exited{ID: start.ID, Error: a.problems.start})
+		a.raise(process(a.server.state))
+		return
+	}
+	a.Log.Info("starting MinIO", "generation", gen.Number)
+	a.Metrics.Starts.Inc()
+	a.server.active, a.server.exitKnown = gen.ID, false
+	a.command(launcher.OpStart, &launcher.Start{
+		Generation: string(gen.ID), Env: env, Flags: gen.Flags, TLS: gen.TLS, Host: a.host(a.Pod), Hold: start.Hold,
+	})
+}
+
+func (a *agent) stopMinIO(stop protocol.Stop) {
+	a.endVerification()
+	if stop.Retire {
+		a.server.stoppedAt = time.Time{}
+		a.showRunning(0)
+		a.command(launcher.OpRetire, nil)
+		return
+	}
+	if a.server.stoppedAt.IsZero() {
+		a.server.stoppedAt = time.Now()
+	}
+	a.command(launcher.OpStop, nil)
+}
+
+func (a *agent) releaseMinIO() { a.command(launcher.OpRelease, nil) }
+
+// command drops the connection if it fails. The next one tells what became of it.
+func (a *agent) command(op launcher.Op, start *launcher.Start) {
+	s := &a.server
+	if s.conn == nil {
+		return
+	}
+	s.sent++
+	if _, err := s.conn.Send(op, start); err != nil {
+		a.Log.Warn("lost the launcher", "error", err)
+		_ = s.conn.Close()
+	}
+}

@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	statusVersion = 1
+	// gossipPatience keeps a pod that is being replaced out of its peers' status.
+	gossipPatience = 10 * time.Second
+)
+
+// problems is what is wrong, by where it arose. None holds a secret value.
+type problems struct {
+	gossip, record, apply, start, verify string
+	staging                              map[protocol.ID]error
+}
+
+func (a *agent) showPhase() {
+	if phase := a.node.Status().Phase; phase != a.shown.phase {
+		a.shown.phase = phase
+		a.Log.Info("phase", "now", phase)
+		a.Metrics.SetPhase(phase)
+	}
+}
+
+func (a *agent) showStatus() {
+	node := a.node.Status()
+	p := &a.problems
+	status := names.AgentStatus{
+		Version:     statusVersion,
+		Unreachable: node.Silent,
+		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, p.verify, p.record),
+	}
+	if a.gossip != nil {
+		status.Unreachable = slices.Concat(node.Silent, a.gossip.Unreachable(gossipPatience))
+		slices.Sort(status.Unreachable)
+		status.Unreachable = slices.Compact(status.Unreachable)
+		a.Metrics.MembersSeen.Set(float64(a.gossip.Seen()))
+	}
+	var annotation []byte
+	if status.Problem != "" || len(status.Unreachable) > 0 {
+		annotation, _ = json.Marshal(status) //nolint:errchkjson // strings and numbers always encode
+	}
+	a.shown.set(&a.shown.status, string(annotation))
+	if a.server.conn == nil && time.Since(a.began) > checkPatience {
+		a.showRunning(0)
+	}
+	if a.record != nil {
+		a.showRecord(*a.record)
+	}
+}
+
+func (a *agent) stagingProblem() string {
+	if a.record == nil {
+		return ""
+	}
+	for _, ref := range []*protocol.Ref{a.record.Pending(), a.record.Committed} {
+		if ref != nil && a.problems.staging[ref.ID] != nil {
+			return describe(fmt.Sprint("cannot stage generation ", ref.Number), a.problems.staging[ref.ID])
+		}
+	}
+	return ""
+}
+
+func (a *agent) showRecord(rec protocol.Record) {
+	for state, ref := range map[string]*protocol.Ref{"proposed": rec.Proposed, "committed": rec.Committed, "verified": rec.Verified} {
+		a.Metrics.Generation.WithLabelValues(state).Set(float64(cmp.Or(ref, &protocol.Ref{}).Number))
+	}
+	a.Metrics.MembersExpected.Set(float64(len(rec.Members())))
+}
+
+// announce tells what is new in a record. Of all agents, only the one that wrote a step leaves its event.
+func (a *agent) announce(ctx context.Context, old *protocol.Record, rec protocol.Record) {
+	a.showRecord(rec)
+	if old == nil {
+		return
+	}
+	if old.UID != rec.UID {
+		old = &protocol.Record{}
+	}
+	if last := rec.Last; last != nil && (old.Last == nil || old.Last.Number != last.Number) {
+		a.Log.Info("round ended", "round", last.Number, "outcome", last.Outcome, "generation", last.Target)
+		a.Metrics.Rounds.WithLabelValues(string(last.Outcome)).Inc()
+		a.announceResult(ctx, *last)
+	}
+	if round := rec.Round; round != nil && round.Coordinator == a.Pod && (old.Round == nil || old.Round.Number != round.Number) {
+		message := fmt.Sprintf("Round %d stops every server for generation %d", round.Number, round.Target.Number)
+		if len(round.LeftOut) > 0 {
+			message += ", without " + strings.Join(round.LeftOut, ", ")
+		}
+		a.event(ctx, corev1.EventTypeNormal, "RoundOpened", message)
+	}
+	if failed := rec.Failed; failed != nil && failed.Pod == a.Pod && (old.Failed == nil || old.Failed.ID != failed.ID) {
+		reason := "GenerationFailed"
+		if rec.Pending().Is(rec.Verified) {
+			reason = "Reverting"
+		}
+		a.event(ctx, corev1.EventTypeWarning, reason, fmt.Sprintf("Generation %d keeps exiting: %s", failed.Number, failed.Error))
+	}
+}
+
+func (a *agent) announceResult(ctx context.Context, last protocol.Result) {
+	switch {
+	case last.Coordinator != a.Pod:
+	case last.Outcome == protocol.Abandoned:
+		a.event(ctx, corev1.EventTypeWarning, "RoundAbandoned", fmt.Sprintf(
+			"Round %d for generation %d is abandoned, and the next waits %d s; no vote from: %s",
+			last.Number, last.Target, last.BackoffSeconds, cmp.Or(strings.Join(last.Missing, ", "), "nobody, but the record could not be written")))
+	default:
+		a.event(ctx, corev1.EventTypeNormal, "RoundCommitted", fmt.Sprintf("Round %d starts every server on generation %d", last.Number, last.Target))
+	}
+}
+
+// event does not wait, and tries once: an event is a courtesy.
+func (a *agent) event(ctx context.Context, eventType, reason, message string) {
+	go func() {
+		if err := a.API.Event(ctx, eventType, reason, message); err != nil {
+			a.Log.Warn("cannot leave an event", "reason", reason, "error", err)
+		}
+	}()
+}

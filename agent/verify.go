@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"time"
+
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	// The delay between two checks is a twentieth of the wait so far, within these.
+	minVerifyDelay = 100 * time.Millisecond
+	maxVerifyDelay = 3 * time.Second
+	// verifyTimeout allows for MinIO's two waits of 10 s on a dead peer.
+	verifyTimeout = 45 * time.Second
+	// slowStart is when a start that takes no writes becomes a complaint.
+	slowStart = 20 * time.Second
+)
+
+var errNotStaged = errors.New("the generation is not on the pod's disk")
+
+func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
+	gen, found := a.disk.Generation(id)
+	if !found {
+		return
+	}
+	ctx, a.server.cancelVerify = context.WithCancel(ctx)
+	go func() {
+		for began := time.Now(); ; {
+			err := a.verify(ctx, gen)
+			if err == nil {
+				a.post(ctx, func() { a.onVerified(gen) })
+				return
+			}
+			if time.Since(began) > slowStart {
+				a.post(ctx, func() {
+					a.showRunning(0)
+					a.problems.verify = "MinIO runs but is not seen to take writes: " + redact(err.Error(), gen.Env)
+				})
+			}
+			if !pause(ctx, min(max(time.Since(began)/20, minVerifyDelay), maxVerifyDelay)) {
+				return
+			}
+		}
+	}()
+}
+
+func (a *agent) endVerification() {
+	if a.server.cancelVerify != nil {
+		a.server.cancelVerify()
+	}
+	a.server.cancelVerify, a.problems.verify = nil, ""
+}
+
+func (a *agent) verify(ctx context.Context, gen protocol.Generation) (err error) {
+	var config *tls.Config
+	if gen.TLS {
+		if config, err = launcher.LocalTLS(a.Dirs.Certs, a.host(a.Pod)); err != nil {
+			return err
+		}
+	}
+	client, err := minio.NewClientWithTLS(a.MinIO, config, gen.Content)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	defer cancel()
+	return client.Verify(ctx, a.host(a.Pod), gen.ID)
+}
+
+func (a *agent) onVerified(gen protocol.Generation) {
+	a.Log.Info("MinIO takes writes", "generation", gen.Number)
+	if stoppedAt := a.server.stoppedAt; !stoppedAt.IsZero() {
+		a.Metrics.Pause.Observe(time.Since(stoppedAt).Seconds())
+	}
+	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
+	a.showRunning(gen.Number)
+	a.raise(protocol.Healthy{ID: gen.ID})
+}

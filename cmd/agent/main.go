@@ -1,0 +1,105 @@
+// Command agent is the sidecar of a MinIO pod.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"lockstep.local/lockstep/agent"
+	"lockstep.local/lockstep/agent/kube"
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/metrics"
+	"lockstep.local/lockstep/agent/stage"
+	"lockstep.local/lockstep/internal/names"
+)
+
+func main() {
+	// The heap is a few megabytes, and every pod pays for its slack.
+	debug.SetGCPercent(50)
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if err := run(log); err != nil {
+		log.Error(err.Error())
+		os.Exit(1)
+	}
+}
+
+func run(log *slog.Logger) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	ip, err := netip.ParseAddr(os.Getenv(names.EnvPodIP))
+	if err != nil {
+		return fmt.Errorf("%s: %w", names.EnvPodIP, err)
+	}
+	id := kube.Identity{
+		Namespace: os.Getenv(names.EnvNamespace), Tenant: os.Getenv(names.EnvTenant),
+		Pod: os.Getenv(names.EnvPod), PodUID: os.Getenv(names.EnvPodUID),
+	}
+	m := metrics.New()
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return err
+	}
+	api, err := kube.New(config, id, func(method string) { m.APIRequests.WithLabelValues(method).Inc() })
+	if err != nil {
+		return err
+	}
+	go serveMetrics(m, log)
+	return agent.Run(ctx, agent.Config{
+		Identity:      id,
+		ClusterDomain: os.Getenv(names.EnvClusterDomain),
+		Gossip:        netip.AddrPortFrom(ip, names.GossipPort),
+		SecretDir:     names.SecretDir,
+		Dirs:          stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
+		Socket:        launcher.Socket,
+		MinIO:         net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
+		Lookup:        lookupIn(ip),
+		Override:      overrides(),
+		API:           api,
+		Metrics:       m,
+		Log:           log,
+	})
+}
+
+func lookupIn(family netip.Addr) func(context.Context, string) ([]netip.Addr, error) {
+	network := "ip6"
+	if family.Is4() {
+		network = "ip4"
+	}
+	return func(ctx context.Context, host string) ([]netip.Addr, error) {
+		// The final dot skips the pod's search list.
+		return net.DefaultResolver.LookupNetIP(ctx, network, host+".")
+	}
+}
+
+// overrides listens for SIGUSR1: with the API server down, a signal on the node
+// is the only way left to reach an agent.
+func overrides() <-chan struct{} {
+	signals, orders := make(chan os.Signal, 1), make(chan struct{})
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		for range signals {
+			orders <- struct{}{}
+		}
+	}()
+	return orders
+}
+
+// serveMetrics only logs its failure: the barrier matters more.
+func serveMetrics(m *metrics.Metrics, log *slog.Logger) {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", m.Handler())
+	server := &http.Server{Addr: ":" + strconv.Itoa(names.MetricsPort), Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	log.Error("cannot serve metrics", "error", server.ListenAndServe())
+}
