@@ -18,6 +18,7 @@ PARALLEL ?= 3
 FUZZTIME ?= 30s
 ROUNDS ?= 200
 SEED ?= 1
+CHANGES ?= 1
 
 .PHONY: dist image push generate lint unit sim sim-long model fuzz test root \
 	cluster-build cluster-run cluster-test cluster-ipv6 soak demo demo-down clean
@@ -83,9 +84,13 @@ cluster-ipv6: root cluster-build
 soak: root cluster-build
 	@$(MAKE) cluster-run RUN=TestSoak ARGS='-test.timeout 0 -soak.rounds $(ROUNDS) -soak.seed $(SEED)'
 
+demo: export LAB := demo
 demo: root image
-	go build -o dist/demo ./integration/demo
-	@LAB=demo LAB_KEEP=1 $(CLUSTER) run dist/demo
+	go build -tags integration -ldflags='-s -w' -o dist/demo ./integration/demo
+	$(CLUSTER) up
+	$(CLUSTER) install
+	$(CLUSTER) volumes 16
+	@$(CLUSTER) exec dist/demo -changes $(CHANGES)
 
 demo-down:
 	LAB=demo $(CLUSTER) down

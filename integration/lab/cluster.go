@@ -51,7 +51,11 @@ func labPath(elem ...string) string {
 
 // Main is the body of TestMain.
 func Main(m *testing.M) {
-	if err := connect(); err != nil {
+	err := Connect()
+	if err == nil {
+		err = createStorageClass(context.Background())
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -61,10 +65,11 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-func connect() error {
+// Connect sets Client.
+func Connect() error {
 	// Anywhere else, a pod's address would belong to a stranger.
 	if init, _ := os.ReadFile("/proc/1/cmdline"); !bytes.Contains(init, []byte("lab/node.sh")) {
-		return errors.New(`these tests run only on the lab's node: use "make cluster-test"`)
+		return errors.New(`this runs only on the lab's node: use "make cluster-test" or "make demo"`)
 	}
 	ctrllog.SetLogger(logr.Discard())
 	config, err := clientcmd.BuildConfigFromFlags("", labPath("kubeconfig"))
@@ -76,10 +81,8 @@ func connect() error {
 	if err := errors.Join(scheme.AddToScheme(known), v2.AddToScheme(known)); err != nil {
 		return err
 	}
-	if Client, err = client.NewWithWatch(config, client.Options{Scheme: known}); err != nil {
-		return err
-	}
-	return createStorageClass(context.Background())
+	Client, err = client.NewWithWatch(config, client.Options{Scheme: known})
+	return err
 }
 
 // Must ends the test if err is not nil.
