@@ -1,0 +1,48 @@
+package kube
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"testing"
+
+	"k8s.io/client-go/rest"
+)
+
+func TestOnlyTheAPIServersWordProvesAbsence(t *testing.T) {
+	type answer struct {
+		code   int
+		body   string
+		absent bool
+	}
+	const status, pod = `{"kind":"Status","apiVersion":"v1","status":"Failure",`, `{"kind":"Pod","apiVersion":"v1",`
+	answers := map[string]answer{
+		"deleted":     {404, status + `"reason":"NotFound","code":404}`, true},
+		"unscheduled": {200, pod + `"spec":{}}`, true},
+		"terminating": {200, pod + `"metadata":{"deletionTimestamp":"2026-01-01T00:00:00Z"},"spec":{"nodeName":"n"}}`, false},
+		"pending":     {200, pod + `"spec":{"nodeName":"n"},"status":{"phase":"Pending"}}`, false},
+		"forbidden":   {403, status + `"reason":"Forbidden","code":403}`, false},
+		"proxy":       {404, "no route", false},
+		"down":        {503, "", false},
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("resourceVersion") {
+			t.Error("the read may come from a cache")
+		}
+		a := answers[path.Base(r.URL.Path)]
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(a.code)
+		_, _ = fmt.Fprint(w, a.body)
+	}))
+	defer server.Close()
+	client, err := New(&rest.Config{Host: server.URL}, Identity{Namespace: "ns"}, func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range answers {
+		if absent, err := client.RunsNothing(t.Context(), name); absent != want.absent {
+			t.Errorf("%s: absent is %v (%v)", name, absent, err)
+		}
+	}
+}
