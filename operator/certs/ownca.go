@@ -41,7 +41,7 @@ func (is *Issuer) ownCA(ctx context.Context, t *v2.Tenant) (*authority, error) {
 	var secret corev1.Secret
 	switch err := is.Reader.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: ownCAName(t)}, &secret); {
 	case apierrors.IsNotFound(err):
-		return nil, nil //nolint:nilnil // having none is the usual case
+		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("read Secret %s: %w", ownCAName(t), err)
 	}

@@ -70,7 +70,7 @@ func (p pod) minioContainer() corev1.Container {
 	for i, path := range drives {
 		mounts = append(mounts, corev1.VolumeMount{Name: p.claims[i].Name, MountPath: path})
 	}
-	config, _ := json.Marshal(names.PodConfig{ //nolint:errchkjson // strings and numbers always encode
+	config, _ := json.Marshal(names.PodConfig{ // strings and numbers always encode
 		Image:     p.minioImage,
 		Drives:    drives,
 		SubPath:   t.Spec.SubPath,

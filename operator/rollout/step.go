@@ -1,0 +1,145 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/internal/record"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/protocol"
+)
+
+// ReasonReplacingPods is the reason of a Progress that is not done.
+const ReasonReplacingPods = "ReplacingPods"
+
+// No watch tells when a server has found a drive again, or has healed it.
+const (
+	drivePoll   = time.Second
+	healingPoll = 15 * time.Second
+)
+
+// Roller carries out the planner's decisions.
+type Roller struct {
+	Client client.Client
+	// Reader is uncached: a stale pod would look ready after its deletion.
+	Reader        client.Reader
+	Applier       *children.Applier
+	ClusterDomain string
+}
+
+// Progress is what status should say.
+type Progress struct {
+	// Done says that no pod is outdated.
+	Done            bool
+	Reason, Message string
+	// Deleted names the pod that this step deleted.
+	Deleted string
+	// EvictionsHeld says why a disruption budget allows none, or is "".
+	EvictionsHeld string
+	RequeueAfter  time.Duration
+}
+
+// Step takes the next step of a roll, if there is one. rec may be stale, since
+// every write compares and swaps. committed is its generation, or nil.
+func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, committed *protocol.Generation) (Progress, error) {
+	sets, pods, err := r.read(ctx, t)
+	if err != nil {
+		return Progress{}, err
+	}
+	var progress Progress
+	survey := sync.OnceValue(func() *Survey {
+		found := r.survey(ctx, t, committed, pods)
+		if found.Unseen != "" {
+			progress.RequeueAfter = drivePoll
+		} else if found.Healing != "" {
+			progress.RequeueAfter = healingPoll
+		}
+		return found
+	})
+	state := Observe(t, rec, sets, pods)
+	decision := Plan(state)
+	if decision.Action == Ask {
+		state.Survey = survey()
+		decision = Plan(state)
+	}
+	if progress.Done = decision.Action == Done; !progress.Done {
+		progress.Reason, progress.Message = ReasonReplacingPods, decision.Message
+	}
+
+	switch decision.Action {
+	case Replace:
+		if err = r.replace(ctx, t, rec, decision.Pod); err == nil {
+			progress.Deleted = decision.Pod.Name
+		}
+	case Release:
+		released := rec.Next()
+		released.Replacing = nil
+		err = r.write(ctx, t, released)
+	case Done, Wait, Ask:
+	}
+	if apierrors.IsConflict(err) {
+		progress.RequeueAfter = drivePoll
+	} else if err != nil {
+		return progress, err
+	}
+	held, err := r.keepBudgets(ctx, t, state, progress.Deleted, survey)
+	progress.EvictionsHeld = held
+	return progress, err
+}
+
+func (r *Roller) read(ctx context.Context, t *v2.Tenant) ([]appsv1.StatefulSet, map[string]*corev1.Pod, error) {
+	ours := []client.ListOption{client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}}
+	var sets appsv1.StatefulSetList
+	if err := r.Reader.List(ctx, &sets, ours...); err != nil {
+		return nil, nil, fmt.Errorf("list StatefulSets: %w", err)
+	}
+	var list corev1.PodList
+	if err := r.Reader.List(ctx, &list, ours...); err != nil {
+		return nil, nil, fmt.Errorf("list pods: %w", err)
+	}
+	pods := map[string]*corev1.Pod{}
+	for i := range list.Items {
+		pods[list.Items[i].Name] = &list.Items[i]
+	}
+	return sets.Items, pods, nil
+}
+
+// replace deletes the pod under a hold (rule 6). The hold's compare-and-swap
+// also proves that no round has opened since the record that the checks saw.
+func (r *Roller) replace(ctx context.Context, t *v2.Tenant, rec protocol.Record, pod Pod) error {
+	held, ok := rec.HoldFor(protocol.Replacement{Pod: pod.Name, UID: pod.UID})
+	if !ok {
+		return fmt.Errorf("the record allows no hold for pod %s", pod.Name)
+	}
+	if err := r.write(ctx, t, held); err != nil {
+		return err
+	}
+	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: pod.Name}}
+	if err := r.Client.Delete(ctx, target, client.Preconditions{UID: new(types.UID(pod.UID))}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete pod %s: %w", pod.Name, err)
+	}
+	return nil
+}
+
+func (r *Roller) write(ctx context.Context, t *v2.Tenant, rec protocol.Record) error {
+	patch, err := record.Patch(rec)
+	if err != nil {
+		return err
+	}
+	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: names.Record(t.Name)}}
+	if err := r.Client.Patch(ctx, cm, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(names.FieldManager)); err != nil {
+		return fmt.Errorf("write the record: %w", err)
+	}
+	return nil
+}
