@@ -44,7 +44,7 @@ func findBinary(ctx context.Context, candidates []string, output *os.File) (bina
 }
 
 func checksum(path string) (string, error) {
-	file, err := os.Open(path) //nolint:gosec // One of a fixed list.
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}

@@ -35,7 +35,7 @@ func listenControl(ctx context.Context, path string) (net.Listener, error) {
 		return nil, err
 	}
 	// The agent may have another UID. Only the pod's own containers mount the directory.
-	if err := os.Chmod(path, 0o666); err != nil { //nolint:gosec // See above.
+	if err := os.Chmod(path, 0o666); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

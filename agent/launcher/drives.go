@@ -72,7 +72,7 @@ func inspectDrive(mount, subPath string) Drive {
 }
 
 func readFormat(dir string) (formatted bool, deployment string, err error) {
-	file, err := os.Open(filepath.Join(dir, ".minio.sys", "format.json")) //nolint:gosec // The operator names the drives.
+	file, err := os.Open(filepath.Join(dir, ".minio.sys", "format.json"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, "", nil
 	} else if err != nil {
@@ -85,7 +85,7 @@ func readFormat(dir string) (formatted bool, deployment string, err error) {
 	// A drive whose format is damaged is still not blank.
 	const uuidLength = 36
 	if json.NewDecoder(io.LimitReader(file, maxFormatSize)).Decode(&format) != nil || len(format.ID) > uuidLength {
-		return true, "", nil //nolint:nilerr // See above.
+		return true, "", nil
 	}
 	return true, format.ID, nil
 }
@@ -94,7 +94,7 @@ func readFormat(dir string) (formatted bool, deployment string, err error) {
 // changes, even if we are killed meanwhile.
 func tryWrite(dir string) error {
 	const tmpFile, writeAndSearch = 0x400000 | syscall.O_DIRECTORY, 0o3
-	file, err := os.OpenFile(dir, os.O_WRONLY|tmpFile, 0o600) //nolint:gosec // The operator names the drives.
+	file, err := os.OpenFile(dir, os.O_WRONLY|tmpFile, 0o600)
 	if errors.Is(err, errors.ErrUnsupported) {
 		// NFS, for one, has no such files.
 		if err := syscall.Access(dir, writeAndSearch); err != nil {

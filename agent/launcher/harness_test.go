@@ -194,7 +194,11 @@ func (p *pod) awaitAgain(name string) {
 
 func (p *pod) probe(path string) bool {
 	request := must(http.NewRequestWithContext(p.t.Context(), http.MethodGet, "http://"+p.config.probeAddress+path, nil))
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		p.t.Error(err)
+		return false
+	}
 	defer func() { _ = response.Body.Close() }()
 	return response.StatusCode == http.StatusOK
 }

@@ -12,7 +12,7 @@ func Install(path string) error {
 	if err != nil {
 		return err
 	}
-	program, err := os.ReadFile(self) //nolint:gosec // The path is our own.
+	program, err := os.ReadFile(self)
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func (a *localAPI) metricsToken() string {
 	if user == "" || password == "" {
 		user, password = strings.TrimSpace(a.env["MINIO_ACCESS_KEY"]), strings.TrimSpace(a.env["MINIO_SECRET_KEY"])
 	}
-	claims, _ := json.Marshal(struct { //nolint:errchkjson // Strings and a number.
+	claims, _ := json.Marshal(struct {
 		Issuer  string `json:"iss"`
 		Subject string `json:"sub"`
 		Expires int64  `json:"exp"`

@@ -80,7 +80,7 @@ func TestCrashIsReportedWithItsOutput(t *testing.T) {
 
 func TestImageWithoutAServer(t *testing.T) {
 	notAProgram := filepath.Join(t.TempDir(), "minio")
-	if err := os.WriteFile(notAProgram, []byte("for another architecture"), 0o700); err != nil { //nolint:gosec // It must look runnable.
+	if err := os.WriteFile(notAProgram, []byte("for another architecture"), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{notAProgram + "-absent": "no MinIO server", notAProgram: "exec format error"} {

@@ -26,7 +26,7 @@ func LocalTLS(certsDir, host string) (*tls.Config, error) {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		ServerName:         host,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does the checking.
+		InsecureSkipVerify: true, // VerifyConnection does the checking.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 {
 				return errors.New("MinIO showed no certificate")
