@@ -53,10 +53,10 @@ unit:
 	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /protocol/sim)
 
 sim:
-	go test ./protocol/sim/...
+	go test ./protocol/sim -schedules 10000
 
 sim-long:
-	go test ./protocol/sim -timeout 0 -v -run TestSchedules -schedules 1000000
+	go test ./protocol/sim -timeout 0 -v -run 'TestSchedules$$' -schedules 1000000
 
 model:
 	@$(TOOLS) check
