@@ -103,14 +103,25 @@ func (n *Node) open(target Ref, unverified bool) {
 		return
 	}
 	next := n.rec.Next()
-	next.Round = &Round{Number: n.rec.ended().Number + 1, Target: target, Coordinator: n.self, LeftOut: leftOut}
+	next.Round = &Round{Number: n.rec.ended().Number + 1, Target: target, Coordinator: n.coordinator(target, present), LeftOut: leftOut}
 	n.write(next)
+}
+
+// coordinator is a member that stays. One of a removed pool may be deleted
+// right after the commit, before it has timed the start.
+func (n *Node) coordinator(target Ref, present []string) string {
+	if i := slices.IndexFunc(present, target.Pools.Has); i >= 0 && !target.Pools.Has(n.self) {
+		return present[i]
+	}
+	return n.self
 }
 
 // agree fills in the target's binary. Servers with different binaries or from
 // different deployments would not join, so no round opens for them.
 func (n *Node) agree(target *Ref, present []string) bool {
 	var binaryOf, deployment, deploymentOf string
+	// Within one pool list a foreign drive is no worse after the round than before.
+	newList := n.rec.Committed == nil || !n.rec.Committed.Pools.SameList(target.Pools)
 	for _, pod := range present {
 		if !target.Pools.Has(pod) {
 			continue
@@ -127,7 +138,7 @@ func (n *Node) agree(target *Ref, present []string) bool {
 			n.lead.problem = fmt.Sprintf("%s lacks the MinIO binary of generation %d", pod, target.Number)
 		case r.Binary != target.Binary:
 			n.lead.problem = fmt.Sprintf("%s and %s have different MinIO binaries", binaryOf, pod)
-		case r.Deployment != "" && r.Deployment != deployment:
+		case newList && r.Deployment != "" && r.Deployment != deployment:
 			n.lead.problem = fmt.Sprintf("the drives of %s and %s belong to different MinIO deployments", deploymentOf, pod)
 		default:
 			continue
@@ -140,7 +151,8 @@ func (n *Node) agree(target *Ref, present []string) bool {
 // rested reports whether the tenant has had its time to serve since the last round.
 func (n *Node) rested(present []string, unverified bool) bool {
 	rec, at := n.rec, n.lead.quietAt
-	if rec.Last != nil {
+	// With nothing committed, those that stopped for the last round cannot start again.
+	if rec.Last != nil && rec.Committed != nil {
 		at = max(at, n.lead.endedAt+rec.Last.backoff())
 	}
 	if unverified {

@@ -84,7 +84,7 @@ func (n *Node) handle(event Event) {
 	case Exited:
 		n.onExit(e)
 	case LauncherLost:
-		n.server.settled, n.server.connected = false, false
+		n.server.settled, n.server.connected, n.server.healthy = false, false, ""
 	case Healthy:
 		n.server.healthy = e.ID
 	case Fetched:

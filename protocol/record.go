@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -110,6 +111,14 @@ func (r Record) Next() Record {
 	return r
 }
 
+// sameContent compares what is stored, where an empty list and none are one.
+func (r Record) sameContent(other Record) bool {
+	r.Stamp, other.Stamp = "", ""
+	a, errA := r.Encode()
+	b, errB := other.Encode()
+	return errA == nil && errB == nil && bytes.Equal(a, b)
+}
+
 // open names the open round, and is zero without one.
 func (r Record) open() RoundID {
 	if r.Round == nil {
@@ -173,7 +182,7 @@ func (r Record) mayRevert() bool {
 
 // Held reports whether a hold or a missing approval keeps Pending from being opened.
 func (r Record) Held() bool {
-	return r.Paused || r.Replacing != nil || (r.AwaitsApproval && r.Pending().Is(r.Proposed))
+	return r.Paused || r.Replacing != nil || (r.AwaitsApproval && r.Pending().Is(r.Proposed) && !r.mayRevert())
 }
 
 // HoldFor returns the write that the operator must land before it deletes a

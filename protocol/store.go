@@ -62,14 +62,14 @@ func (n *Node) onFetched(e Fetched) {
 	switch got := *e.Record; {
 	case n.rec == nil || got.UID != n.rec.UID || got.Revision > n.rec.Revision:
 		n.adopt(got)
-	case got.Revision == n.rec.Revision:
+	case got.Revision == n.rec.Revision && (got.Stamp == n.rec.Stamp || got.sameContent(*n.rec)):
 		// Someone's label moves the stamp too.
 		same := *n.rec
 		same.Stamp = got.Stamp
 		n.rec = &same
-	case got.Revision < s.floor:
-		// The store went back in time. Its history and ours may never meet
-		// again, so make it start a new one (rule 4).
+	case got.Revision == n.rec.Revision || got.Revision < s.floor:
+		// The store went back in time, and may have moved on since. Its history
+		// and ours may never meet again, so make it start a new one (rule 4).
 		s.missing = true
 		if !s.writing {
 			s.writing = true
