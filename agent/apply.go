@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,8 +54,8 @@ func (a *agent) check(ctx context.Context, work protocol.Apply, newPeers bool) e
 	if err != nil {
 		return err
 	}
-	if state.Binary == "" {
-		return errors.New(state.Problem)
+	if _, found := binaries(state).For(work.Target); !found && work.Target.Pools.Has(a.Pod) {
+		return errors.New(cmp.Or(state.Problem, "the pod does not have the MinIO binary of "+work.Target.Image+" yet"))
 	}
 	if work.Joining {
 		if err := checkNewDrives(state.Drives); err != nil {

@@ -78,7 +78,7 @@ func process(state launcher.State) protocol.Process {
 	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held}
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
-		p.Binary = state.Binary
+		p.Binaries = binaries(state)
 	}
 	for _, drive := range state.Drives {
 		if p.Deployment == "" {
@@ -86,6 +86,19 @@ func process(state launcher.State) protocol.Process {
 		}
 	}
 	return p
+}
+
+func binaries(state launcher.State) protocol.Binaries {
+	var all protocol.Binaries
+	if state.Binary != "" {
+		all = append(all, protocol.Binary{Image: state.Image, Checksum: state.Binary})
+	}
+	for _, export := range state.Exports {
+		if export.Problem == "" {
+			all = append(all, protocol.Binary{Image: export.Image, Checksum: export.Binary})
+		}
+	}
+	return all
 }
 
 func (a *agent) onExit(ctx context.Context, exit launcher.Exit) {
@@ -119,6 +132,7 @@ func (a *agent) startMinIO(start protocol.Start) {
 	a.server.active, a.server.exitKnown = gen.ID, false
 	a.command(launcher.OpStart, &launcher.Start{
 		Generation: string(gen.ID), Env: env, Flags: gen.Flags, TLS: gen.TLS, Host: a.host(a.Pod), Hold: start.Hold,
+		Image: start.Binary.Image, Binary: start.Binary.Checksum,
 	})
 }
 

@@ -41,6 +41,7 @@ func (a *agent) showStatus() {
 	status := names.AgentStatus{
 		Version:     statusVersion,
 		Unreachable: node.Silent,
+		LacksBinary: node.LacksBinary,
 		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, p.verify, p.record),
 	}
 	if a.gossip != nil {
@@ -49,8 +50,11 @@ func (a *agent) showStatus() {
 		status.Unreachable = slices.Compact(status.Unreachable)
 		a.Metrics.MembersSeen.Set(float64(a.gossip.Seen()))
 	}
+	for _, export := range a.server.state.Exports {
+		status.Exports = append(status.Exports, names.Export{Image: export.Image, Problem: export.Problem})
+	}
 	var annotation []byte
-	if status.Problem != "" || len(status.Unreachable) > 0 {
+	if status.Problem != "" || len(status.Exports) > 0 || len(status.Unreachable) > 0 {
 		annotation, _ = json.Marshal(status) //nolint:errchkjson // strings and numbers always encode
 	}
 	a.shown.set(&a.shown.status, string(annotation))

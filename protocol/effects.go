@@ -17,8 +17,9 @@ type Apply struct {
 
 // Start starts MinIO. With Hold, it is frozen as soon as it listens.
 type Start struct {
-	ID   ID
-	Hold bool
+	ID     ID
+	Binary Binary
+	Hold   bool
 }
 
 // Stop ends MinIO. With Retire, the pod also leaves its Service.

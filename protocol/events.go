@@ -19,8 +19,8 @@ type Process struct {
 	Running ID
 	// Held says that the process listens and awaits Release.
 	Held bool
-	// Binary is the checksum of the MinIO binary, or empty if none runs here.
-	Binary string
+	// Binaries is what the launcher can start.
+	Binaries Binaries
 	// Deployment is the MinIO deployment that the drives belong to, if any.
 	Deployment string
 }

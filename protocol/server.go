@@ -73,7 +73,8 @@ func (n *Node) runServer() {
 		onTrial := s.exits > 0 && !rec.Committed.Is(rec.Verified)
 		n.start.holding = len(n.members) > 1 && !onTrial
 		s.startedAt, s.retired, s.healthy, s.Held = n.now, false, "", false
-		n.command(Start{ID: rec.Committed.ID, Hold: n.start.holding})
+		binary, _ := s.Binaries.For(*rec.Committed)
+		n.command(Start{ID: rec.Committed.ID, Binary: binary, Hold: n.start.holding})
 	}
 }
 
@@ -84,7 +85,11 @@ func (n *Node) stop(retire bool) {
 
 // canRun reports whether the pod has all of the committed generation, its binary included.
 func (n *Node) canRun() bool {
-	return n.listed && n.isStaged(n.rec.Committed) && n.server.Binary == n.rec.Committed.Binary
+	if !n.listed || !n.isStaged(n.rec.Committed) {
+		return false
+	}
+	_, found := n.server.Binaries.For(*n.rec.Committed)
+	return found
 }
 
 // idle reports that a round would cost this member's clients nothing.

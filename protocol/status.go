@@ -29,6 +29,8 @@ type Status struct {
 	Silent []string
 	// Problem says why this pod runs no MinIO, or why this node opens no round.
 	Problem string
+	// LacksBinary says that the pod cannot start for want of the committed binary.
+	LacksBinary bool
 }
 
 // Status returns the node's status as of the last Step.
@@ -40,9 +42,9 @@ func (n *Node) Status() Status {
 	if n.lead.leading {
 		status.Silent = n.silent()
 	}
-	if s := &n.server; n.listed && s.Binary != "" && s.Binary != n.rec.Committed.Binary && s.Running == "" {
-		status.Problem = fmt.Sprintf("the pod's MinIO binary is not the one of generation %d; "+
-			"its image tag has moved, so pin the image by digest", n.rec.Committed.Number)
+	if s := &n.server; len(s.Binaries) > 0 && s.Running == "" && n.listed && n.isStaged(n.rec.Committed) && !n.canRun() {
+		status.Problem = fmt.Sprintf("the pod lacks the MinIO binary of generation %d, as when an image's tag has moved", n.rec.Committed.Number)
+		status.LacksBinary = true
 	}
 	return status
 }

@@ -60,8 +60,9 @@ func (n *Node) onMessage(m Message) {
 
 func (n *Node) report() Report {
 	s := &n.server
-	r := Report{Healthy: s.healthy, Idle: n.idle(), Binary: s.Binary, Deployment: s.Deployment}
-	if s.connected && s.Binary != "" {
+	r := Report{Healthy: s.healthy, Idle: n.idle(), Binary: n.offer(), Deployment: s.Deployment}
+	// A pod that is leaving the list needs no binary of the new generation.
+	if pending := n.rec.Pending(); s.connected && pending != nil && (r.Binary != "" || !pending.Pools.Has(n.self)) {
 		r.Applied = n.applied
 	}
 	if n.mayVote() {

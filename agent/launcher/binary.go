@@ -14,10 +14,15 @@ import (
 
 const versionTimeout = time.Minute
 
-// binary is the image's MinIO server.
+// binary is a MinIO server, with the environment that its image gives it.
 type binary struct {
 	path     string
 	checksum string
+	env      []string
+}
+
+func serverPaths() []string {
+	return []string{"/usr/bin/minio", "/opt/bin/minio", "/usr/bin/silo", "minio", "silo"}
 }
 
 // findBinary returns the first candidate that exists, once it has seen it run.
@@ -38,7 +43,7 @@ func findBinary(ctx context.Context, candidates []string, output *os.File) (bina
 		if err != nil {
 			return binary{}, err
 		}
-		return binary{path: path, checksum: sum}, nil
+		return binary{path: path, checksum: sum, env: os.Environ()}, nil
 	}
 	return binary{}, fmt.Errorf("the image has no MinIO server: looked for %s", strings.Join(candidates, ", "))
 }

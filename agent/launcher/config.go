@@ -14,6 +14,7 @@ import (
 type Config struct {
 	pod          names.PodConfig
 	binaries     []string
+	exportDir    string
 	socket       string
 	certsDir     string
 	minioPort    int
@@ -55,7 +56,8 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 	}
 	return Config{
 		pod:          pod,
-		binaries:     []string{"/usr/bin/minio", "/opt/bin/minio", "/usr/bin/silo", "minio", "silo"},
+		binaries:     serverPaths(),
+		exportDir:    ExportDir,
 		socket:       Socket,
 		certsDir:     names.CertsDir,
 		minioPort:    names.MinIOPort,

@@ -81,6 +81,7 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 	config.binaries = []string{filepath.Join(dir, "absent"), must(os.Executable())}
 	config.socket, config.certsDir = filepath.Join(dir, "s"), dir
 	config.minioPort, config.probeAddress = freePort(t), loopback(freePort(t))
+	config.exportDir = filepath.Join(dir, "exports")
 	config.stdout, config.stderr = output, output
 	config.timing = timing{maxHold: never, stopDrain: 10 * time.Millisecond, exitDrain: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
 	if adjust != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -29,8 +28,8 @@ type process struct {
 	copying sync.WaitGroup
 }
 
-func startProcess(cfg Config, path string, start Start) (*process, error) {
-	env := mergeEnv(os.Environ(), start.Env)
+func startProcess(cfg Config, server binary, start Start) (*process, error) {
+	path, env := server.path, mergeEnv(server.env, start.Env)
 	p := &process{generation: start.Generation, api: newLocalAPI(cfg, start, env)}
 	stdout, err := p.output.tee(cfg.stdout, &p.copying)
 	if err != nil {

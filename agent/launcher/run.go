@@ -13,6 +13,7 @@ import (
 type runner struct {
 	Config
 	binary    binary
+	exports   []export
 	inspector *inspector
 	health    *health
 
@@ -20,6 +21,8 @@ type runner struct {
 	state   State
 	process *process
 	hold    hold
+	// found delivers each export that appears.
+	found <-chan export
 	// drained fires when a terminating container's MinIO may be stopped.
 	drained chan struct{}
 }
@@ -50,6 +53,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 	}
 	r.state.Binary = r.binary.checksum
 	r.state.Drives = r.inspector.inspect()
+	r.found = r.watchExports(ctx)
 
 	control, err := listenControl(ctx, cfg.socket)
 	if err != nil {
@@ -84,6 +88,8 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.hold.freeze(r.process, r.timing)
 	case <-r.hold.thaw:
 		r.hold.end(r.process)
+	case e := <-r.found:
+		r.addExport(e)
 	case <-r.drained:
 		r.stop(r.health.clear)
 	}
@@ -115,10 +121,10 @@ func (r *runner) start(start Start) {
 		return
 	}
 	r.state.Starts++
-	problem := r.state.Problem
+	server, problem := r.choose(start)
 	if problem == "" {
 		var err error
-		if r.process, err = startProcess(r.Config, r.binary.path, start); err != nil {
+		if r.process, err = startProcess(r.Config, server, start); err != nil {
 			problem = err.Error()
 		}
 	}

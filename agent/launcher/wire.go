@@ -55,6 +55,10 @@ type Start struct {
 	TLS   bool     `json:"tls,omitempty"`
 	// Host is the pod's DNS name, which its certificate covers.
 	Host string `json:"host"`
+	// Image and Binary choose one of State.Exports. Without a match, the
+	// container's own server starts, unless Binary names another.
+	Image  string `json:"image,omitempty"`
+	Binary string `json:"binary,omitempty"`
 	// Hold freezes MinIO as soon as it listens, until OpRelease or a deadline.
 	Hold bool `json:"hold,omitempty"`
 }
@@ -83,8 +87,18 @@ type State struct {
 	Binary string `json:"binary,omitempty"`
 	// Problem says why there is no Binary.
 	Problem string `json:"problem,omitempty"`
+	// Exports lists the servers that were copied here out of other images.
+	Exports []Export `json:"exports,omitempty"`
 	// Drives is what the launcher saw at its start or at the last OpInspect.
 	Drives []Drive `json:"drives,omitempty"`
+}
+
+// Export is the server of another image.
+type Export struct {
+	Image  string `json:"image"`
+	Binary string `json:"binary,omitempty"`
+	// Problem says why there is none, or why it does not run in this container.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Exit is the end of a process that nobody asked for.

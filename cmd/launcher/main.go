@@ -25,6 +25,8 @@ func run(args []string, log *slog.Logger) error {
 	case len(args) > 1 && args[0] == "supervise":
 		launcher.Supervise(args[1:], launcher.Signals(), log)
 		return nil
+	case len(args) == 2 && args[0] == "export":
+		return launcher.ExportServer(args[1])
 	case len(args) == 1 && args[0] == "run":
 		config, err := launcher.ForPod(os.Getenv(names.EnvLauncher), log)
 		if err != nil {
@@ -32,5 +34,5 @@ func run(args []string, log *slog.Logger) error {
 		}
 		return launcher.Run(config, launcher.Signals())
 	}
-	return errors.New("usage: launcher install | run | supervise PROGRAM [ARG...]")
+	return errors.New("usage: launcher install | run | export IMAGE | supervise PROGRAM [ARG...]")
 }

@@ -16,16 +16,27 @@ const (
 const (
 	AppliedGeneration = "lockstep/applied-generation"
 	RunningGeneration = "lockstep/running-generation"
-	// AgentStatusAnnotation holds an AgentStatus as JSON, and is absent while all is well.
+	// AgentStatusAnnotation holds an AgentStatus as JSON, and is absent while there is nothing to say.
 	AgentStatusAnnotation = "lockstep/agent-status"
 )
 
-// AgentStatus is what an agent has to complain of. It holds no secret value.
+// AgentStatus is what an agent has to tell the operator. It holds no secret value.
 type AgentStatus struct {
 	Version int `json:"version"`
 	// Unreachable lists the members that gossip has not reached for some seconds.
 	Unreachable []string `json:"unreachable,omitempty"`
 	// Problem says why the pod cannot apply or run a generation.
+	Problem string `json:"problem,omitempty"`
+	// LacksBinary asks for the committed generation's MinIO binary.
+	LacksBinary bool `json:"lacksBinary,omitempty"`
+	// Exports tells what became of each image whose server was copied into the pod.
+	Exports []Export `json:"exports,omitempty"`
+}
+
+// Export is a MinIO server that was copied out of another image.
+type Export struct {
+	Image string `json:"image"`
+	// Problem says why it does not run in the minio container.
 	Problem string `json:"problem,omitempty"`
 }
 
