@@ -78,7 +78,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	a := &agent{
 		Config: cfg, began: time.Now(), inbox: make(chan func(), inboxSize), disk: disk, record: saved,
-		node: protocol.NewNode(cfg.Pod, saved, rand.Uint32()), //nolint:gosec // It only has to differ between boots.
+		node: protocol.NewNode(cfg.Pod, saved, rand.Uint32()),
 	}
 	a.shown.changed = make(chan struct{}, 1)
 	a.raise(protocol.Staged{IDs: disk.Staged()})

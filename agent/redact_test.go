@@ -33,7 +33,7 @@ func TestExplainExit(t *testing.T) {
 
 func TestNoRunOfASecretSurvivesQuotingOrCutting(t *testing.T) {
 	const alphabet = `abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/=:"\ `
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded on purpose
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
 		secret := make([]byte, secretRun+random.IntN(40))
 		for i := range secret {

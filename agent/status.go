@@ -55,7 +55,7 @@ func (a *agent) showStatus() {
 	}
 	var annotation []byte
 	if status.Problem != "" || len(status.Exports) > 0 || len(status.Unreachable) > 0 {
-		annotation, _ = json.Marshal(status) //nolint:errchkjson // strings and numbers always encode
+		annotation, _ = json.Marshal(status)
 	}
 	a.shown.set(&a.shown.status, string(annotation))
 	if a.server.conn == nil && time.Since(a.began) > checkPatience {

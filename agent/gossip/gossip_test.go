@@ -49,7 +49,7 @@ func start(t *testing.T, pod, label string, key []byte) *member {
 		Pod: pod, Label: label, Key: key, Address: netip.MustParseAddrPort("127.0.0.1:0"),
 		Resolve: func(_ context.Context, pod string) ([]netip.AddrPort, error) {
 			if address, found := m.names.Load(pod); found {
-				return []netip.AddrPort{address.(netip.AddrPort)}, nil //nolint:forcetypeassert // see knows
+				return []netip.AddrPort{address.(netip.AddrPort)}, nil
 			}
 			return nil, errors.New("no such host")
 		},

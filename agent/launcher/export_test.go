@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,8 +37,9 @@ func TestAnExportedServerRunsWithItsOwnImagesPresets(t *testing.T) {
 	start := p.generation("a")
 	start.Image, start.Binary = e.Image, e.Binary
 	report := p.start(start)
-	if want := filepath.Join(p.config.exportDir, e.Binary, "minio"); report.Args[0] != want || !slices.Contains(report.Env, "MINIO_PRESET=new") {
-		t.Fatalf("ran %s with %q", report.Args[0], slices.DeleteFunc(report.Env, func(v string) bool { return !isCompared(v) }))
+	ran := must(os.Readlink(fmt.Sprintf("/proc/%d/exe", report.PID)))
+	if want := filepath.Join(p.config.exportDir, e.Binary, "minio"); ran != want || !slices.Contains(report.Env, "MINIO_PRESET=new") {
+		t.Fatalf("ran %s with %q", ran, slices.DeleteFunc(report.Env, func(v string) bool { return !isCompared(v) }))
 	}
 }
 
