@@ -73,6 +73,7 @@ root:
 cluster-test: root cluster-build cluster-run
 
 cluster-build: image
+	@$(TOOLS) releases
 	go test -c -tags integration -ldflags='-s -w' -o dist/integration.test ./integration
 
 cluster-run:

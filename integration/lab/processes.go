@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -63,6 +64,9 @@ var searchDomain = regexp.MustCompile(`search ([^.]+)\.svc\.`)
 // identify returns the pod of a process that runs the given program.
 func identify(pid int, program string) (process, bool) {
 	args := strings.Split(procFile(pid, "cmdline"), "\x00")
+	if program == MinIOBinary && strings.HasPrefix(args[0], launcher.ExportDir) {
+		args[0] = program
+	}
 	// The launcher also runs MinIO just to see that it can.
 	if args[0] != program || (program == MinIOBinary && !slices.Contains(args, "server")) {
 		return process{}, false

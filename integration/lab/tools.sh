@@ -5,6 +5,7 @@
 #   tools.sh helm      what "make dist" needs
 #   tools.sh lint      golangci-lint
 #   tools.sh check     a C compiler for the race detector, and Spin
+#   tools.sh releases  earlier releases of MinIO, to upgrade from
 #   tools.sh cluster   everything that cluster.sh runs
 #
 # Go programs come from conda-forge if micromamba is on PATH. Otherwise they are
@@ -17,6 +18,7 @@ KUBERNETES=1.34.3
 HELM=4.2.0
 LINT=2.12.2
 MINIO=RELEASE.2025-01-20T14-49-07Z
+EARLIER_MINIO=(RELEASE.2024-12-18T13-15-44Z RELEASE.2024-02-06T21-36-22Z)
 MC=RELEASE.2025-08-13T08-35-41Z
 KUBERNETES_PROGRAMS=(kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl)
 
@@ -119,13 +121,24 @@ tools_cluster() {
   build mc github.com/minio/mc@$MC
 }
 
+# Each release gets a folder of its own, since all call their program minio.
+tools_releases() {
+  local release top=$TOOLS
+  for release in "${EARLIER_MINIO[@]}"; do
+    local TOOLS=$top/$release
+    mkdir -p "$TOOLS/bin"
+    conda "minio-server=$(dotted "$release")" minio
+    build minio "github.com/minio/minio@$release"
+  done
+}
+
 case ${1-} in
   dir) echo "$TOOLS/bin" ;;
-  helm | lint | check | cluster)
+  helm | lint | check | releases | cluster)
     mkdir -p "$TOOLS/bin"
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     "tools_$1"
     ;;
-  *) sed -n '2,11s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,12s/^# \?//p' "$0"; exit 2 ;;
 esac
