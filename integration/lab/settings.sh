@@ -7,7 +7,7 @@ if [[ ! $LAB =~ ^[a-z0-9-]{1,20}$ ]]; then
   exit 2
 fi
 LAB_BIN=$("$here/tools.sh" dir)
-export LAB_DIR=/var/lib/lockstep-lab/$LAB PATH=$LAB_BIN:$PATH:/usr/sbin
+export LAB_BIN LAB_DIR=/var/lib/lockstep-lab/$LAB PATH=$LAB_BIN:$PATH:/usr/sbin
 
 # Nothing of the user's own clusters, Helm repositories or mc aliases is in reach.
 unset "${!HELM_@}" "${!MC_@}" {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
