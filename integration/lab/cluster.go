@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,6 +78,7 @@ func Connect() error {
 		return err
 	}
 	config.QPS = -1
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return betweenOutages{next} })
 	known := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(known), v2.AddToScheme(known)); err != nil {
 		return err

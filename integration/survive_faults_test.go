@@ -1,0 +1,168 @@
+//go:build integration
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"lockstep.local/lockstep/integration/lab"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/protocol"
+)
+
+// step runs a subtest on a tenant that the next one needs in good order.
+func step(t *testing.T, tn *lab.Tenant, name string, test func(t *testing.T, tn *lab.Tenant)) {
+	t.Helper()
+	if !t.Run(name, func(t *testing.T) { test(t, tn.In(t)) }) {
+		t.FailNow()
+	}
+}
+
+func TestFaultsInARound(t *testing.T) {
+	t.Parallel()
+	underLoad(t, func(tn *lab.Tenant) {
+		runTrials(t, tn, slices.Concat(
+			inEveryPhase(killAgent, leaderPod, 0),
+			inEveryPhase(killPod, leaderPod, 0),
+			[]trial{{freezeMinIO, followerPod, starting, 3 * time.Second}, {partition, leaderPod, voting, 3 * time.Second}},
+		)...)
+	})
+}
+
+func TestRecovery(t *testing.T) {
+	t.Parallel()
+	underLoad(t, func(tn *lab.Tenant) {
+		step(t, tn, "a crashed MinIO is started again", testCrash)
+		step(t, tn, "a round that cannot finish is abandoned", testAbandon)
+		step(t, tn, "a fatal setting is undone", testFatalSetting)
+		step(t, tn, "an unscheduled pod is left out", testLeftOut)
+	})
+}
+
+func testCrash(t *testing.T, tn *lab.Tenant) {
+	const crashes = 4
+	before := tn.Pod(followerPod).Status.ContainerStatuses[0].ContainerID
+	for i := range crashes {
+		starts, killed := tn.Starts()[followerPod], time.Now()
+		tn.Signal(followerPod, lab.MinIOBinary, syscall.SIGKILL)
+		lab.Eventually(t, "MinIO is started again", func() error { return lab.Equal("starts", tn.Starts()[followerPod], starts+1) })
+		if waited, least := tn.Servers()[followerPod].Seen.Sub(killed), protocol.MinRestartDelay<<i; waited < least {
+			t.Errorf("start %d came after %v, before the back-off of %v", i+1, waited, least)
+		}
+	}
+	lab.Must(t, agentMetric(tn, followerPod, "lockstep_minio_exits_total", crashes))
+	lab.Eventually(t, "the crash has an event", func() error {
+		events := tn.Events("MinIOExited")
+		return lab.Equal("found", len(events) > 0 && events[0].InvolvedObject.Name == followerPod, true)
+	})
+	committed := tn.Record().Committed
+	lab.Eventually(t, "all serve", func() error { return errors.Join(servesGeneration(tn, committed), isReady(tn)) })
+	lab.Must(t, lab.Equal("container", tn.Pod(followerPod).Status.ContainerStatuses[0].ContainerID, before))
+}
+
+func testAbandon(t *testing.T, tn *lab.Tenant) {
+	old, c := tn.Record().Committed, configChange(tn)
+	thaw := reachVoting(tn, anchorPod, c.edit)
+	last := awaitRecord(tn, "the round ends", func(r protocol.Record) bool { return r.Round == nil }).Last
+	lab.Must(t, lab.Equal("outcome", fmt.Sprint(last.Outcome, last.Missing), fmt.Sprint(protocol.Abandoned, []string{anchorPod})))
+	tn.WaitCondition(v2.ConditionReconciling, anchorPod+" did not vote")
+	lab.Eventually(t, "the old generation serves", func() error { return servesGeneration(tn, old, leaderPod, followerPod) })
+	lab.Must(t, agentMetric(tn, followerPod, `lockstep_rounds_total{outcome="abandoned"}`, 1))
+	thaw()
+	c.await(tn)
+
+	// A later round may have been abandoned too, which only lengthens the wait.
+	abandoned, history := tn.Events("RoundAbandoned"), tn.History()
+	firstNew := history[slices.IndexFunc(history, func(s lab.Server) bool { return s.Generation == tn.Record().Committed.ID })]
+	if len(abandoned) == 0 {
+		t.Fatal("the abandoned round left no event")
+	}
+	if served := firstNew.Seen.Sub(abandoned[0].CreationTimestamp.Time); served < protocol.MinBackoff-time.Second {
+		t.Errorf("the next round came after %v, before the back-off of %v", served, protocol.MinBackoff)
+	}
+}
+
+func testFatalSetting(t *testing.T, tn *lab.Tenant) {
+	good, c := tn.Record().Committed, fatalChange(tn)
+	c.complete(tn)
+	tn.WaitCondition(v2.ConditionStalled, "KMS")
+	lab.Must(t, tn.Conceals("not-a-key"))
+
+	undone := tn.Record()
+	tn.ReplacePod(followerPod)
+	lab.Eventually(t, "the new pod serves the good generation", func() error { return servesGeneration(tn, good) })
+	if rec := tn.Record(); rec.Round != nil || rec.Last.Number != undone.Last.Number || !rec.Proposed.Is(undone.Proposed) {
+		t.Errorf("the fatal generation was tried again: round %+v, after %+v", rec.Round, rec.Last)
+	}
+}
+
+func testLeftOut(t *testing.T, tn *lab.Tenant) {
+	admit := tn.KeepUnscheduled(leaderPod)
+	tn.KillPod(leaderPod)
+	old, c, edited := tn.Record().Committed, configChange(tn), time.Now()
+	c.edit()
+	tn.WaitCondition(v2.ConditionReconciling, leaderPod+" is not scheduled", "left out")
+	rec := awaitRecord(tn, "the change is committed", func(r protocol.Record) bool { return !r.Committed.Is(old) })
+	if waited := time.Since(edited); waited < protocol.Grace || !slices.Equal(rec.Last.LeftOut, []string{leaderPod}) {
+		t.Fatalf("after %v the round ended as %+v", waited, rec.Last)
+	}
+	lab.Eventually(t, "the rest serve it", func() error { return servesGeneration(tn, rec.Committed, followerPod, anchorPod) })
+
+	starts := tn.Starts()
+	admit()
+	c.await(tn)
+	lab.Must(t, lab.Equal("starts of the returned pod", tn.Starts()[leaderPod], starts[leaderPod]+1))
+	lab.Must(t, lab.Equal("starts of its peer", tn.Starts()[followerPod], starts[followerPod]))
+}
+
+// TestControlPlaneFaults disturbs every tenant, so it runs alone.
+func TestControlPlaneFaults(t *testing.T) {
+	tn := lab.NewTenant(t, fourServers()).Start()
+	step(t, tn, "outside a round no request fails", func(t *testing.T, tn *lab.Tenant) {
+		load, before := tn.StartLoad(), tn.Snapshot()
+		pods := tn.PodNames()
+		lab.KillOperator(t)
+		lab.WithoutAPIServer(t, func() {
+			for _, pod := range pods {
+				tn.KillAgent(pod)
+			}
+			// The new agents have only their saved records to go by.
+			awaitMembersSeen(tn, len(pods), pods...)
+		})
+		tn.WaitReady()
+		load.FinishWithoutFailures()
+		lab.Must(t, before.Restarted(0))
+	})
+
+	load := tn.StartLoad()
+	step(t, tn, "without the API server a round stays open", func(t *testing.T, tn *lab.Tenant) {
+		c := configChange(tn)
+		vote := reachVoting(tn, anchorPod, c.edit)
+		lab.WithoutAPIServer(t, func() {
+			vote()
+			nothingRuns := func() error { return lab.Equal("servers", len(tn.Servers()), 0) }
+			lab.Eventually(t, "all have voted", nothingRuns)
+			lab.Consistently(t, 2*time.Second, "nothing starts", nothingRuns)
+		})
+		c.await(tn)
+	})
+	step(t, tn, "a fatal setting is undone without the operator", func(t *testing.T, tn *lab.Tenant) {
+		good, c := tn.Record().Committed, fatalChange(tn)
+		resume := reachApplying(tn, anchorPod, c.edit)
+		startOperator := lab.StopOperator(t)
+		resume()
+		awaitRecord(tn, "its round opens", func(r protocol.Record) bool { return r.Round != nil || r.Last.Target > good.Number || r.Failed != nil })
+		began := time.Now()
+		awaitRecord(tn, "the agents go back", func(r protocol.Record) bool { return r.Last.Outcome == protocol.Reverted })
+		lab.Eventually(t, "the good generation serves", func() error { return servesGeneration(tn, good) })
+		t.Logf("it served again %.1f s after the round opened", time.Since(began).Seconds())
+		startOperator()
+		c.await(tn)
+	})
+	load.Finish()
+}
