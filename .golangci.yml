@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration]
+  build-tags: [integration, long]
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
   enable:

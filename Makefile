@@ -14,6 +14,7 @@ CRANE := go run github.com/google/go-containerregistry/cmd/crane@v0.22.1
 
 ARCH ?= $(shell go env GOARCH)
 RUN ?= .
+TAGS ?= integration
 PARALLEL ?= 3
 FUZZTIME ?= 30s
 ROUNDS ?= 200
@@ -21,7 +22,7 @@ SEED ?= 1
 CHANGES ?= 1
 
 .PHONY: dist image push generate lint unit sim sim-long model fuzz test root \
-	cluster-build cluster-run cluster-test cluster-ipv6 soak demo demo-down clean
+	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak demo demo-down clean
 
 dist: image
 	@$(TOOLS) helm
@@ -42,7 +43,7 @@ test: root lint unit sim model cluster-test cluster-ipv6
 lint:
 	@$(TOOLS) lint
 	@$(TOOLS) helm
-	go vet -tags integration ./...
+	go vet -tags integration,long ./...
 	$(BIN)/golangci-lint run
 	$(BIN)/helm lint --quiet charts/lockstep
 
@@ -74,13 +75,16 @@ cluster-test: root cluster-build cluster-run
 
 cluster-build: image
 	@$(TOOLS) releases
-	go test -c -tags integration -ldflags='-s -w' -o dist/integration.test ./integration
+	go test -c -tags $(TAGS) -ldflags='-s -w' -o dist/integration.test ./integration
 
 cluster-run:
 	cd integration && lab/cluster.sh run ../dist/integration.test -test.v -test.run '$(value RUN)' -test.parallel $(PARALLEL) -test.timeout 60m $(ARGS)
 
 cluster-ipv6: root cluster-build
 	@LAB_IP=6 $(MAKE) cluster-run RUN=IPv6
+
+cluster-long:
+	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong
 
 soak: root cluster-build
 	@$(MAKE) cluster-run RUN=TestSoak ARGS='-test.timeout 0 -soak.rounds $(ROUNDS) -soak.seed $(SEED)'
