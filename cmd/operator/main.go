@@ -1,0 +1,86 @@
+// Command operator reconciles minio.min.io/v2 Tenants.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"lockstep.local/lockstep/operator"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+func main() {
+	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	if err := run(); err != nil {
+		logger.Error(err, "the operator stops")
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	options := operator.Options{
+		DefaultMinIOImage: cmp.Or(os.Getenv("TENANT_MINIO_IMAGE"), v2.DefaultImage),
+		Signer:            os.Getenv("MINIO_OPERATOR_CSR_SIGNER_NAME"),
+	}
+	options.ImagePullPolicy = corev1.PullPolicy(os.Getenv("LOCKSTEP_IMAGE_PULL_POLICY"))
+	options.ImagePullSecrets = listFromEnv("LOCKSTEP_IMAGE_PULL_SECRETS")
+	managerOptions := manager.Options{
+		Scheme:                        runtime.NewScheme(),
+		Client:                        operator.ClientOptions(),
+		LeaderElectionID:              "lockstep",
+		LeaderElectionNamespace:       os.Getenv("LOCKSTEP_NAMESPACE"),
+		LeaderElectionReleaseOnCancel: true,
+	}
+	flag.StringVar(&options.Image, "image", os.Getenv("LOCKSTEP_IMAGE"), "the image that holds the agent and the launcher")
+	flag.StringVar(&options.ClusterDomain, "cluster-domain", cmp.Or(os.Getenv("CLUSTER_DOMAIN"), "cluster.local"), "the cluster's DNS domain")
+	flag.IntVar(&options.Workers, "workers", 8, "how many tenants are reconciled at once")
+	flag.BoolVar(&managerOptions.LeaderElection, "leader-elect", true, "work only while holding the lease")
+	flag.StringVar(&managerOptions.Metrics.BindAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
+	flag.StringVar(&managerOptions.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
+	flag.Parse()
+	if options.Image == "" {
+		return errors.New("set --image or LOCKSTEP_IMAGE")
+	}
+
+	var err error
+	if managerOptions.Cache, err = operator.CacheOptions(listFromEnv("WATCHED_NAMESPACE")); err != nil {
+		return err
+	}
+	if err := errors.Join(clientgoscheme.AddToScheme(managerOptions.Scheme), v2.AddToScheme(managerOptions.Scheme)); err != nil {
+		return err
+	}
+	cluster, err := config.GetConfig()
+	if err != nil {
+		return err
+	}
+	mgr, err := manager.New(cluster, managerOptions)
+	if err != nil {
+		return err
+	}
+	ctx := signals.SetupSignalHandler()
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), operator.Setup(ctx, mgr, options)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func listFromEnv(name string) []string {
+	return strings.Fields(strings.ReplaceAll(os.Getenv(name), ",", " "))
+}

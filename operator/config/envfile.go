@@ -1,0 +1,121 @@
+// Package config turns a Tenant and the Secrets and ConfigMaps that it names
+// into the content of a generation. No error of this package quotes a value.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"lockstep.local/lockstep/protocol"
+)
+
+// MaxFileSize limits config.env. Real files take a few KiB.
+const MaxFileSize = 128 << 10
+
+// Setting is one variable and where it came from.
+type Setting struct {
+	protocol.Var
+	// Line is its line in config.env, or 0 if it came from elsewhere.
+	Line int
+}
+
+// Names need not be shell identifiers: MinIO's target names may hold hyphens and dots.
+var (
+	namePattern  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	exportPrefix = regexp.MustCompile(`^export[ \t]+`)
+)
+
+// ParseEnvFile reads config.env by MinIO's rules: one NAME=value a line, an
+// optional export, one optional pair of quotes, no escapes and no expansion.
+// Where MinIO would read something that the author cannot have meant, it
+// returns an error. Settings keep the file's order; of duplicates the last wins.
+func ParseEnvFile(data []byte) ([]Setting, error) {
+	if len(data) > MaxFileSize {
+		return nil, fmt.Errorf("it takes %d bytes; the limit is %d", len(data), MaxFileSize)
+	}
+	var settings []Setting
+	for i, line := range strings.Split(string(data), "\n") {
+		// Files that were joined can have a byte order mark on any line.
+		line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF"))
+		if strings.Contains(line, "\r") {
+			return nil, fmt.Errorf("line %d: it holds a carriage return; end lines with LF or CRLF", i+1)
+		}
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		v, err := parseLine(line)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+		settings = append(settings, Setting{Var: v, Line: i + 1})
+	}
+	return settings, nil
+}
+
+// The errors do not quote the name either: on a broken line it may be part of a password.
+func parseLine(line string) (protocol.Var, error) {
+	if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+		return protocol.Var{}, errors.New("it is not UTF-8 text; save the file as UTF-8")
+	}
+	name, value, found := strings.Cut(exportPrefix.ReplaceAllString(line, ""), "=")
+	if !found {
+		return protocol.Var{}, errors.New("it has no '='; write NAME=value, on one line")
+	}
+	name = strings.TrimSpace(name)
+	if err := checkName(name); err != nil {
+		return protocol.Var{}, err
+	}
+	value, err := unquote(strings.TrimSpace(value))
+	if err != nil {
+		return protocol.Var{}, err
+	}
+	return protocol.Var{Name: name, Value: value}, checkValue(name, value)
+}
+
+var trailingComment = regexp.MustCompile(`\s#`)
+
+func unquote(value string) (string, error) {
+	first, _ := utf8.DecodeRuneInString(value)
+	switch {
+	case first == '"' || first == '\'':
+		if len(value) < 2 || value[len(value)-1] != value[0] {
+			return "", errors.New("the value opens a quote that does not close at the end of the line; " +
+				"a value cannot span lines, and a comment needs a line of its own")
+		}
+		return value[1 : len(value)-1], nil
+	case strings.ContainsRune("“”„‘’", first):
+		return "", errors.New(`the value starts with a typographic quote, which MinIO would keep; use " or '`)
+	case trailingComment.MatchString(value):
+		return "", errors.New("MinIO would read the '#' and what follows as part of the value; " +
+			"move the comment to a line of its own, or quote the value")
+	}
+	return value, nil
+}
+
+func checkName(name string) error {
+	switch {
+	case !namePattern.MatchString(name):
+		return errors.New("the name must start with a letter or '_' and hold only letters, digits, '_', '-' and '.'")
+	case strings.HasPrefix(name, "export"):
+		return errors.New("MinIO would cut 'export' off the name; put a space after it")
+	}
+	return nil
+}
+
+func checkValue(name, value string) error {
+	switch {
+	case len(name)+len(value) > protocol.MaxVarSize:
+		return fmt.Errorf("the name and value take more than %d bytes", protocol.MaxVarSize)
+	case strings.ContainsAny(value, "\r\n"):
+		return errors.New("the value spans lines, which MinIO cannot read")
+	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
+		return errors.New("the value is not UTF-8 text")
+	case strings.HasPrefix(name, "MINIO_") && strings.HasPrefix(value, "env") &&
+		!strings.HasPrefix(value, "env://") && !strings.HasPrefix(value, "env+tls://"):
+		return errors.New("MinIO takes a value that starts with 'env' for an env:// address and reads it as unset; choose another value")
+	}
+	return nil
+}

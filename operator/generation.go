@@ -1,0 +1,131 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/publish"
+	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// resolveInput reads everything that the spec points to.
+func (p *pass) resolveInput(ctx context.Context) error {
+	p.makePlan()
+	if err := render.Validate(p.tenant); err != nil {
+		return status.Stall(status.InvalidSpec, err.Error())
+	}
+	p.renderable = true
+	env, err := config.Resolve(ctx, p.reader, p.tenant)
+	if err != nil {
+		return err
+	}
+	p.env = env
+	bundle, err := p.issuer.Bundle(ctx, p.tenant, p.plan.List(pools.Member, pools.Joining).Members())
+	if err != nil {
+		return err
+	}
+	p.bundle, p.tenant.Status.Certificates = &bundle, bundle.Status
+	if !bundle.RenewAt.IsZero() {
+		p.requeueWithin(bundle.RenewAt.Sub(p.began))
+	}
+	return nil
+}
+
+func (p *pass) makePlan() {
+	var running protocol.Pools
+	if g := p.publisher.Running(); g != nil {
+		running = g.Pools
+	}
+	p.plan = pools.NewPlan(p.tenant, p.publisher.Record, running, p.ledger)
+}
+
+// planGeneration works out the content that the tenant should run.
+func (p *pass) planGeneration(ctx context.Context) error {
+	p.wanted, p.layout = nil, pools.Layout{}
+	if p.bundle == nil || p.plan.Reshaped() {
+		return nil
+	}
+	erasure, err := minio.ParseErasure(p.env.Get)
+	if err != nil {
+		return status.Stall(status.InvalidConfiguration, err.Error())
+	}
+	layout, refusal := p.plan.Layout(erasure)
+	if refusal != nil {
+		return refusal
+	}
+	in := config.Inputs{
+		Env: p.env, ClusterDomain: p.options.ClusterDomain, Image: p.image(), PinnedParity: layout.PinnedParity,
+		TLS: p.bundle.TLS, CAs: p.bundle.CAs, Leaves: p.bundle.Leaves,
+	}
+	// A trial with every pool, so that no pod is made for a generation that cannot be built.
+	if in.Pools = slices.Concat(layout.Members, layout.Joining); len(in.Pools) == 0 {
+		return nil
+	}
+	if _, err := config.Build(p.tenant, in); err != nil {
+		return err
+	}
+	p.layout = layout
+	if in.Pools, err = p.plan.Admit(ctx, layout, p.pods); err != nil || len(in.Pools) == 0 {
+		return err
+	}
+	content, err := config.Build(p.tenant, in)
+	if err == nil {
+		p.wanted = &content
+	}
+	return err
+}
+
+func (p *pass) specImage() string { return cmp.Or(p.tenant.Spec.Image, p.options.DefaultMinIOImage) }
+
+// image is the MinIO image of the pods and the generation. Servers of two
+// releases cannot start together, so once one has run, it stays.
+func (p *pass) image() string {
+	rec := p.publisher.Record
+	switch {
+	case rec.Committed != nil:
+		return rec.Committed.Image
+	case rec.Round != nil:
+		return rec.Round.Target.Image
+	}
+	for _, pool := range p.plan.List(pools.Member) {
+		if set := p.sets[pool.StatefulSet]; set != nil && len(rec.Former) > 0 {
+			for _, c := range set.Spec.Template.Spec.Containers {
+				if c.Name == names.MinIOContainer {
+					return c.Image
+				}
+			}
+		}
+	}
+	return p.specImage()
+}
+
+// propose publishes the wanted content and the holds.
+func (p *pass) propose(ctx context.Context) error {
+	delay, err := p.publisher.Propose(ctx, publish.Wish{Content: p.wanted, Members: p.plan.List(pools.Member), Hold: p.drains.Hold})
+	if err != nil {
+		return err
+	}
+	if p.requeueWithin(delay.For); delay.Why != nil {
+		p.findings = append(p.findings, delay.Why)
+	}
+	if ref := p.publisher.Record.Committed; ref != nil && p.publisher.Generation(ref) == nil {
+		p.findings = append(p.findings, status.Wait(status.GenerationLost, fmt.Sprintf(
+			"Secret %s has lost generation %d; running servers keep it, but a new pod cannot start MinIO until the next generation is committed",
+			names.GenerationSecret(p.tenant.Name), ref.Number)))
+	}
+	return p.publisher.Prune(ctx)
+}
+
+func (p *pass) nudge(ctx context.Context) error {
+	next, err := p.publisher.Nudge(ctx)
+	p.requeueWithin(next)
+	return err
+}

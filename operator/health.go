@@ -1,0 +1,100 @@
+package operator
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"lockstep.local/lockstep/internal/minio"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	healthTimeout = 2 * time.Second
+	// A tenant that is not green is asked again after a tenth of the time that
+	// it has been so, but not sooner than this.
+	minHealthGap = time.Second
+)
+
+// healthCheck remembers when MinIO was last asked, and in which state.
+type healthCheck struct {
+	generation protocol.ID
+	serving    []string
+	since, due time.Time
+}
+
+// checkHealth fills in the health fields that minio/operator had.
+func (p *pass) checkHealth(ctx context.Context) error {
+	s, rec, last := &p.tenant.Status, p.publisher.Record, &p.memory.health
+	if !slices.ContainsFunc(rec.Members(), p.pods.Ready) {
+		s.HealthStatus, s.HealthMessage, s.DrivesOnline = v2.HealthRed, "Service Unavailable", 0
+		*last = healthCheck{}
+		return nil
+	}
+	servers := p.servers()
+	if servers == nil || len(servers.Serving()) == 0 {
+		return nil
+	}
+	serving := servers.Serving()
+	if last.generation != servers.Committed.ID || !slices.Equal(last.serving, serving) {
+		*last = healthCheck{generation: servers.Committed.ID, serving: serving, since: p.began}
+	}
+	if p.began.Before(last.due) {
+		p.requeueWithin(last.due.Sub(p.began))
+		return nil
+	}
+	var storage minio.Storage
+	err := servers.Call(ctx, serving[rand.IntN(len(serving))], healthTimeout, func(ctx context.Context, admin pools.Admin) (err error) {
+		storage, err = admin.Storage(ctx)
+		return err
+	})
+	if err != nil {
+		log.FromContext(ctx).Info("cannot ask MinIO about its drives", "error", err.Error())
+		s.HealthStatus, s.HealthMessage = v2.HealthYellow, "MinIO does not answer the operator"
+	} else {
+		setHealth(s, storage, servers.Committed.Pools)
+	}
+	gap := min(max(p.began.Sub(last.since)/10, minHealthGap), idlePoll)
+	switch {
+	case s.HealthStatus == v2.HealthGreen:
+		gap, last.since = idlePoll, p.began.Add(idlePoll)
+	case err != nil: // A server that hangs must not use up this tenant's worker.
+		gap = max(gap, 5*healthTimeout)
+	}
+	last.due = p.began.Add(gap)
+	p.requeueWithin(gap)
+	return nil
+}
+
+func setHealth(s *v2.TenantStatus, storage minio.Storage, list protocol.Pools) {
+	s.DrivesOnline, s.DrivesOffline, s.DrivesHealing, s.WriteQuorum = storage.Online, storage.Offline, storage.Healing, 0
+	for _, pool := range list {
+		pool.Parity = storage.Parity
+		s.WriteQuorum = max(s.WriteQuorum, int32(pool.WriteQuorum()))
+	}
+	switch {
+	case !storage.Writable:
+		s.HealthStatus, s.HealthMessage = v2.HealthRed, "Service Unavailable"
+	case storage.Offline > 0:
+		s.HealthStatus, s.HealthMessage = v2.HealthYellow, "Reduced Availability"
+	case storage.Healing > 0:
+		s.HealthStatus, s.HealthMessage = v2.HealthYellow, "Healing"
+	default:
+		s.HealthStatus, s.HealthMessage = v2.HealthGreen, ""
+	}
+	// Sizes drift even on an idle tenant, so they are rewritten only when one
+	// has moved by a hundredth of the capacity.
+	moved := func(was int64, is uint64) bool {
+		return max(was-int64(is), int64(is)-was) > int64(storage.RawCapacity/100)
+	}
+	if storage.Offline == 0 && (moved(s.Usage.RawCapacity, storage.RawCapacity) || moved(s.Usage.RawUsage, storage.RawUsed)) {
+		s.Usage = v2.Usage{
+			Capacity: int64(storage.Capacity), Usage: int64(storage.Used), RawCapacity: int64(storage.RawCapacity), RawUsage: int64(storage.RawUsed),
+		}
+	}
+}

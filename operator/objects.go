@@ -1,0 +1,95 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/protocol"
+)
+
+// applyChildren applies the RBAC, the Services and the StatefulSets.
+func (p *pass) applyChildren(ctx context.Context) error {
+	if !p.renderable {
+		return nil
+	}
+	if err := p.applier.Access(ctx, p.tenant, p.agentPods()); err != nil {
+		return err
+	}
+	err := p.applier.Services(ctx, p.tenant, p.servesTLS())
+	if err != nil && len(p.sets) == 0 {
+		return err
+	}
+	p.note(ctx, err)
+	for _, pool := range p.plan.With(pools.Member, pools.Leaving, pools.Joining) {
+		admitted := slices.ContainsFunc(p.layout.Joining, func(joining protocol.Pool) bool { return joining.Name == pool.Name })
+		if pool.Spec == nil || pool.Refused || (pool.Role == pools.Joining && !admitted) {
+			continue
+		}
+		live := p.sets[p.tenant.StatefulSetName(pool.Name)]
+		p.note(ctx, p.applier.Apply(ctx, render.StatefulSet(p.tenant, *pool.Spec, p.image(), p.options.Options, live)))
+	}
+	return nil
+}
+
+// agentPods lists every pod whose agent may need the API: those of the plan,
+// of the record, and of StatefulSets that are still to be deleted.
+func (p *pass) agentPods() []string {
+	pods := slices.Concat(p.plan.List(pools.Member, pools.Leaving).Members(), p.layout.Joining.Members(), p.publisher.Record.Members())
+	for _, set := range p.sets {
+		pods = append(pods, protocol.Pools{{StatefulSet: set.Name, Servers: int(ptr.Deref(set.Spec.Replicas, 1))}}.Members()...)
+	}
+	slices.Sort(pods)
+	return slices.Compact(pods)
+}
+
+// servesTLS follows what runs, so that the Services' ports switch with the servers.
+func (p *pass) servesTLS() bool {
+	if g := cmp.Or(p.publisher.Generation(p.publisher.Record.Committed), p.publisher.Running()); g != nil {
+		return g.TLS
+	}
+	return p.tenant.TLS()
+}
+
+// applyStateMetadata gives the record and the Secret their owner and the
+// propagated keys. Their data is compared and swapped, which apply cannot do.
+func (p *pass) applyStateMetadata(ctx context.Context) error {
+	if p.publisher.Record.Pending() != nil {
+		return nil // A write to the record would fail an agent's.
+	}
+	record, secret := p.publisher.Objects()
+	if err := p.applyMetadata(ctx, record, &corev1.ConfigMap{ObjectMeta: render.Meta(p.tenant, record.Name)}); err != nil {
+		return err
+	}
+	return p.applyMetadata(ctx, secret, &corev1.Secret{ObjectMeta: render.Meta(p.tenant, secret.Name)})
+}
+
+func (p *pass) applyMetadata(ctx context.Context, live, want client.Object) error {
+	holds := func(has, wants map[string]string) bool {
+		return labels.SelectorFromValidatedSet(wants).Matches(labels.Set(has))
+	}
+	complete := metav1.IsControlledBy(live, p.tenant) && holds(live.GetLabels(), want.GetLabels()) && holds(live.GetAnnotations(), want.GetAnnotations())
+	appliedBefore := slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == names.FieldManager && e.Operation == metav1.ManagedFieldsOperationApply
+	})
+	// Keys that an earlier apply set may have to go.
+	wanted := fmt.Sprintf("%q %q", want.GetLabels(), want.GetAnnotations())
+	if complete && (!appliedBefore || p.memory.metadata[live.GetUID()] == wanted) {
+		return nil
+	}
+	if err := p.applier.Apply(ctx, want); err != nil {
+		return err
+	}
+	p.memory.metadata[live.GetUID()] = wanted
+	return nil
+}

@@ -1,0 +1,218 @@
+package pools
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// Role is where a pool stands towards MinIO's list.
+type Role int
+
+// The roles, in the order of a pool's life.
+const (
+	// Joining has never held data, so it can be taken back.
+	Joining Role = iota
+	// Member may hold data, and stays in the list whatever the spec says.
+	Member
+	// Leaving is drained and still in the committed list.
+	Leaving
+	// Removed is an entry of the spec that has no effect.
+	Removed
+)
+
+// Pool is a pool of the spec, of the list, or of both.
+type Pool struct {
+	Name string
+	Role Role
+	// Spec is nil if the spec has no entry of that name.
+	Spec *v2.Pool
+	// Shape is what the pool has, or will have if it is Joining.
+	Shape Shape
+	// SetSize is 0 until the pool has been proposed.
+	SetSize int
+	// Refused is set if Spec must not reach the pool's StatefulSet.
+	Refused bool
+}
+
+// Plan sorts a tenant's pools: members in the order of MinIO's list, then the rest.
+type Plan struct {
+	Pools    []Pool
+	Findings []*status.Finding
+
+	tenant *v2.Tenant
+	record protocol.Record
+	ledger *Ledger
+}
+
+// NewPlan matches the spec to the pools that exist, by name. running is the
+// list of the generation that the pods run, which counts while nothing is committed.
+func NewPlan(t *v2.Tenant, rec protocol.Record, running protocol.Pools, ledger *Ledger) *Plan {
+	p := &Plan{tenant: t, record: rec, ledger: ledger}
+	p.addListed(running)
+	var joining []Pool
+	for _, spec := range t.NamedPools() {
+		if i := p.index(spec.Name); i >= 0 {
+			p.Pools[i].Spec = &spec
+			p.checkShape(&p.Pools[i])
+			continue
+		}
+		pool := Pool{Name: spec.Name, Spec: &spec, Shape: shapeOf(t, spec), Role: p.roleOfUnlisted(spec)}
+		if pool.Role == Removed {
+			p.Pools = append(p.Pools, pool)
+		} else {
+			joining = append(joining, pool)
+		}
+	}
+	// A stamped pool keeps its place, so that reordering the spec cannot make
+	// the stamps disagree with a list that is committed meanwhile.
+	slices.SortStableFunc(joining, func(a, b Pool) int { return cmp.Compare(p.position(a.Name), p.position(b.Name)) })
+	p.Pools = append(p.Pools, joining...)
+	return p
+}
+
+func (p *Plan) addListed(running protocol.Pools) {
+	listed := running
+	if p.record.Committed != nil {
+		listed = p.record.Committed.Pools
+	}
+	if p.record.Round != nil { // It may commit at any moment.
+		listed = slices.Concat(listed, p.record.Round.Target.Pools)
+	}
+	add := func(name string, shape Shape, setSize int) {
+		pool := Pool{Name: name, Role: Member, Shape: shape, SetSize: setSize}
+		if p.ledger.stamps[name].Stage == Drained {
+			pool.Role = Leaving
+		}
+		if p.index(name) < 0 {
+			p.Pools = append(p.Pools, pool)
+		}
+	}
+	for _, pool := range listed {
+		add(pool.Name, p.shapeOfListed(pool), pool.SetSize)
+	}
+	if p.record.Committed != nil {
+		return
+	}
+	for _, s := range p.ledger.inOrder() {
+		// A record that is lost may have committed it.
+		if s.Record != p.record.UID && s.Stage != Drained {
+			add(s.Pool, s.Shape, s.SetSize)
+		}
+	}
+}
+
+func (p *Plan) shapeOfListed(listed protocol.Pool) Shape {
+	if s, found := p.ledger.stamps[listed.Name]; found {
+		return s.Shape
+	}
+	var spec v2.Pool
+	for _, entry := range p.tenant.NamedPools() {
+		if entry.Name == listed.Name {
+			spec = entry
+		}
+	}
+	shape := shapeOf(p.tenant, spec)
+	shape.Servers, shape.Drives, shape.MountPath = listed.Servers, listed.Drives, p.tenant.DrivePaths(listed.Drives)[0]
+	return shape
+}
+
+func shapeOf(t *v2.Tenant, spec v2.Pool) Shape {
+	drives := int(spec.VolumesPerServer)
+	return Shape{
+		Servers: int(spec.Servers), Drives: drives, Claim: spec.VolumeClaimTemplate.Name,
+		MountPath: t.DrivePaths(max(drives, 1))[0], SubPath: path.Join("/", t.Spec.SubPath),
+	}
+}
+
+func (p *Plan) roleOfUnlisted(spec v2.Pool) Role {
+	s, stamped := p.ledger.stamps[spec.Name]
+	if s.Stage == Drained {
+		if !spec.Decommission {
+			p.refuse("pool %s was drained and removed, and its old drives cannot rejoin; delete its entry or set decommission: true. "+
+				"To add capacity, use a new name or first delete that pool's PVCs", spec.Name)
+		}
+		return Removed
+	}
+	if !spec.Decommission {
+		return Joining
+	}
+	// PVCs that came back without their annotations may be half drained.
+	shape := shapeOf(p.tenant, spec)
+	fromBareClaims := p.record.Committed == nil && len(p.With(Member)) == 0 && len(p.record.Former) == 0 &&
+		(stamped || len(p.ledger.stamps) == 0) && len(p.ledger.missingClaims(spec.Name, shape)) == 0
+	if fromBareClaims {
+		return Joining
+	}
+	return Removed
+}
+
+func (p *Plan) checkShape(pool *Pool) {
+	has, wants := pool.Shape, shapeOf(p.tenant, *pool.Spec)
+	switch {
+	case wants.Servers != has.Servers || wants.Drives != has.Drives:
+		p.refuse("pool %s has %d servers of %d volumes, which cannot change; set that back, add a pool under a new name, then decommission this one",
+			pool.Name, has.Servers, has.Drives)
+	case wants.Claim != has.Claim:
+		p.refuse("the volumeClaimTemplate of pool %s is named %q; another name would start MinIO on blank volumes, so set it back", pool.Name, has.Claim)
+	case wants != has:
+		p.refuse("pool %s has its first drive at %s and its data in the sub-path %s; MinIO would not find it elsewhere, so set spec.mountPath and spec.subPath back",
+			pool.Name, has.MountPath, has.SubPath)
+	default:
+		return
+	}
+	pool.Refused = true
+}
+
+func (p *Plan) refuse(format string, args ...any) {
+	p.Findings = append(p.Findings, status.Stall(status.InvalidPool, fmt.Sprintf(format, args...)))
+}
+
+func (p *Plan) index(name string) int {
+	return slices.IndexFunc(p.Pools, func(pool Pool) bool { return pool.Name == name })
+}
+
+func (p *Plan) position(name string) int {
+	if s, found := p.ledger.stamps[name]; found && s.Record == p.record.UID {
+		return s.Position
+	}
+	return math.MaxInt
+}
+
+// With returns the pools that have one of the roles, in order.
+func (p *Plan) With(roles ...Role) []Pool {
+	return slices.DeleteFunc(slices.Clone(p.Pools), func(pool Pool) bool { return !slices.Contains(roles, pool.Role) })
+}
+
+// Reshaped reports whether the spec tries to change what a listed pool cannot.
+func (p *Plan) Reshaped() bool {
+	return slices.ContainsFunc(p.With(Member, Leaving), func(pool Pool) bool { return pool.Refused })
+}
+
+// orphaned reports whether a member has lost its entry. That may be a slip,
+// such as a rename, so nothing irreversible begins meanwhile.
+func (p *Plan) orphaned() bool {
+	return slices.ContainsFunc(p.With(Member), func(pool Pool) bool { return pool.Spec == nil })
+}
+
+// List returns the pools with one of the roles as the protocol knows them, without a parity.
+func (p *Plan) List(roles ...Role) protocol.Pools {
+	var list protocol.Pools
+	for _, pool := range p.With(roles...) {
+		list = append(list, p.entry(pool))
+	}
+	return list
+}
+
+func (p *Plan) entry(pool Pool) protocol.Pool {
+	return protocol.Pool{
+		Name: pool.Name, StatefulSet: p.tenant.StatefulSetName(pool.Name),
+		Servers: pool.Shape.Servers, Drives: pool.Shape.Drives, SetSize: pool.SetSize,
+	}
+}

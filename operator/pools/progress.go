@@ -1,0 +1,109 @@
+package pools
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lockstep.local/lockstep/internal/minio"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// checkRoom does what MinIO does not: it compares the pool's data with the room
+// in the pools that take it. Used space overstates the data if drives share a
+// file system, and the scanner's count lags, so it refuses only if both say
+// that there is no room, and warns if the first does.
+func (d *Drainer) checkRoom(ctx context.Context, s subject) *status.Finding {
+	var room uint64
+	for _, pool := range d.Plan.With(Member) {
+		if state := d.states[d.indexOf(pool.Name)]; !pool.unwanted() && state.Drain == minio.NotDrained {
+			room += uint64(max(state.Free, 0))
+		}
+	}
+	used := uint64(max(s.state.Total-s.state.Free, 0))
+	if room > 0 && used <= room {
+		return nil
+	}
+	stored := used
+	err := d.Servers.Call(ctx, d.Servers.Serving()[0], askTimeout, func(ctx context.Context, admin Admin) (err error) {
+		stored, err = admin.StoredBytes(ctx)
+		return err
+	})
+	sizes := fmt.Sprintf("pool %s uses %s, and the pools that stay and take writes have %s free", s.Name, humanize.IBytes(used), humanize.IBytes(room))
+	if err != nil || room == 0 || stored > room {
+		return status.Stall(status.NotEnoughRoom, sizes+"; add a pool or delete data, and the drain begins by itself")
+	}
+	d.Events.Warning(status.NotEnoughRoom, sizes+"; the drain begins, because all objects that MinIO has counted would fit")
+	return nil
+}
+
+// describe returns a member's drain for the Tenant's status, or nil if it has none.
+func describe(s subject) *v2.DrainStatus {
+	shown := &v2.DrainStatus{ObjectsMoved: s.state.ObjectsMoved, ObjectsFailed: s.state.ObjectsFailed, BytesMoved: s.state.BytesMoved}
+	if !s.state.Started.IsZero() {
+		shown.StartedAt = &metav1.Time{Time: s.state.Started.Truncate(time.Second)}
+	}
+	const closed = "MinIO reads from the pool but puts no new object there, until it is drained and removed"
+	switch s.state.Drain {
+	case minio.NotDrained:
+		if !s.flagged() {
+			return nil
+		}
+		shown.State = v2.DrainPending
+	case minio.DrainRunning:
+		shown.State = v2.DrainRunning
+		if used := s.state.Total - s.state.FreeAtStart; used > 0 {
+			shown.Percent = int32(min(max(100*float64(s.state.Free-s.state.FreeAtStart)/float64(used), 0), 99))
+		}
+	case minio.DrainCancelled:
+		shown.State, shown.Message = v2.DrainCancelled, closed
+	case minio.DrainFailed:
+		shown.State, shown.Message = v2.DrainFailed, closed
+	case minio.DrainComplete:
+		shown.State, shown.Percent = v2.DrainComplete, 100
+		if !s.unwanted() {
+			shown.Message = "the pool is empty and takes no new object; set decommission: true or delete its entry"
+		}
+	}
+	return shown
+}
+
+// Describe returns status.pools. drains is a Result's Status; where that is
+// nil, what the status said before stands.
+func (p *Plan) Describe(drains map[string]*v2.DrainStatus, pods status.Pods, exists func(statefulSet string) bool) []v2.PoolStatus {
+	before := map[string]v2.PoolStatus{}
+	for _, pool := range p.tenant.Status.Pools {
+		before[pool.Name] = pool
+	}
+	described := make([]v2.PoolStatus, 0, len(p.Pools))
+	for _, pool := range p.Pools {
+		entry := p.entry(pool)
+		s := v2.PoolStatus{Name: pool.Name, SSName: entry.StatefulSet, State: v2.PoolNotCreated, Servers: int32(entry.Servers), Drain: drains[pool.Name]}
+		if exists(entry.StatefulSet) {
+			s.State = v2.PoolCreated
+		}
+		if pool.Role != Removed && p.record.Verified != nil && namesPool(protocol.Record{Verified: p.record.Verified}, pool.Name) {
+			s.State = v2.PoolInitialized
+		}
+		for i := range entry.Servers {
+			if pods.Ready(entry.Pod(i)) && pool.Role != Removed {
+				s.ReadyServers++
+			}
+		}
+		switch {
+		case pool.Role == Leaving:
+			s.Drain = &v2.DrainStatus{State: v2.DrainComplete, Percent: 100}
+		case pool.Role == Removed:
+			s.Drain = &v2.DrainStatus{State: v2.DrainRemoved, Message: "this entry has no effect, and may be deleted"}
+		case pool.Role == Member && drains == nil:
+			s.Drain = before[pool.Name].Drain
+		}
+		described = append(described, s)
+	}
+	return described
+}

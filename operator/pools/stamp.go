@@ -1,0 +1,213 @@
+// Package pools decides which pools MinIO's list holds, and takes each from
+// birth to removal. MinIO itself drops an undrained pool without a word, so
+// this package is all that guards its objects.
+//
+// The record says what the list is. Stamps on the pools' PVCs say the same, for
+// when the record is lost: a pool is stamped before it is first proposed, and
+// stamped as drained before it is proposed without.
+package pools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// StampAnnotation is on every PVC of a pool, and holds a Stamp as JSON.
+const StampAnnotation = "lockstep/pool"
+
+const stampVersion = 1
+
+// Stamp is what a pool's PVCs remember.
+type Stamp struct {
+	Version int `json:"version"`
+	// Revision rises with each change. The PVCs are written one by one, and the highest counts.
+	Revision int    `json:"revision"`
+	Tenant   string `json:"tenant"`
+	Pool     string `json:"pool"`
+	// Position orders the pools in MinIO's list. There may be gaps.
+	Position int `json:"position"`
+	// Record is the UID of the record in which the pool was first proposed. If
+	// that record has not committed the pool, it has never held data.
+	Record string `json:"record"`
+	Shape
+	SetSize int `json:"setSize"`
+	// Parity, if set, is the tenant's parity once this pool is the first.
+	Parity *int  `json:"parity,omitempty"`
+	Stage  Stage `json:"stage,omitempty"`
+	// FirstPass is when MinIO began the drain that Confirming repeats.
+	FirstPass time.Time `json:"firstPass,omitzero"`
+}
+
+// Stage is how far the operator has taken a pool's removal.
+type Stage string
+
+// The stages of a removal. Without one, a drain is the user's own, and is never cancelled.
+const (
+	Draining   Stage = "draining"
+	Confirming Stage = "confirming"
+	Drained    Stage = "drained"
+)
+
+// Shape decides where MinIO finds a pool's data, so it never changes.
+type Shape struct {
+	Servers int `json:"servers"`
+	Drives  int `json:"drives"`
+	// Claim is the name of the claim template.
+	Claim     string `json:"claim"`
+	MountPath string `json:"mountPath"`
+	SubPath   string `json:"subPath"`
+}
+
+// Ledger reads and writes the stamps of one tenant.
+type Ledger struct {
+	client client.Client
+	tenant *v2.Tenant
+	claims map[string]*metav1.PartialObjectMetadata
+	// stamped lists, by pool, the claims that carry its stamp.
+	stamped map[string][]string
+	stamps  map[string]Stamp
+}
+
+// ReadLedger reads the stamps through an uncached reader. It goes by names,
+// because a PVC that was made ahead of its StatefulSet has no labels.
+func ReadLedger(ctx context.Context, reader client.Reader, writer client.Client, t *v2.Tenant) (*Ledger, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
+	if err := reader.List(ctx, &list, client.InNamespace(t.Namespace)); err != nil {
+		return nil, fmt.Errorf("list PVCs: %w", err)
+	}
+	l := &Ledger{client: writer, tenant: t, claims: map[string]*metav1.PartialObjectMetadata{}, stamped: map[string][]string{}, stamps: map[string]Stamp{}}
+	ours := regexp.MustCompile(`\d-` + regexp.QuoteMeta(t.Name) + `-.+-\d+$`)
+	for i := range list.Items {
+		claim := &list.Items[i]
+		l.claims[claim.Name] = claim
+		text := claim.Annotations[StampAnnotation]
+		if text == "" || !ours.MatchString(claim.Name) {
+			continue
+		}
+		var s Stamp
+		if err := json.Unmarshal([]byte(text), &s); err != nil || !s.readable() {
+			return nil, status.Stall(status.UnusableState, fmt.Sprintf(
+				"the annotation %s of PVC %s is damaged or from a later release; upgrade the operator, or remove it from that PVC", StampAnnotation, claim.Name))
+		}
+		// A clone or another tenant's claim can carry a stamp too.
+		if s.Tenant != t.Name || !slices.Contains(l.claimNames(s.Pool, s.Shape), claim.Name) {
+			continue
+		}
+		l.stamped[s.Pool] = append(l.stamped[s.Pool], claim.Name)
+		if best, found := l.stamps[s.Pool]; !found || s.Revision > best.Revision {
+			l.stamps[s.Pool] = s
+		}
+	}
+	return l, nil
+}
+
+func (s Stamp) readable() bool {
+	return s.Version == stampVersion && s.Servers >= 1 && s.Servers <= protocol.MaxMembers && s.Drives >= 1 && s.Drives <= protocol.MaxDrives
+}
+
+func (l *Ledger) claimNames(pool string, shape Shape) []string {
+	spec := v2.Pool{Name: pool}
+	spec.VolumeClaimTemplate.Name = shape.Claim
+	var claims []string
+	for server := range shape.Servers {
+		for drive := range shape.Drives {
+			claims = append(claims, l.tenant.PVCName(spec, server, drive))
+		}
+	}
+	return claims
+}
+
+// missingClaims lists the pool's PVCs that do not exist.
+func (l *Ledger) missingClaims(pool string, shape Shape) []string {
+	return slices.DeleteFunc(l.claimNames(pool, shape), func(name string) bool { return l.claims[name] != nil })
+}
+
+// inOrder returns the stamps by position.
+func (l *Ledger) inOrder() []Stamp {
+	return slices.SortedFunc(maps.Values(l.stamps), func(a, b Stamp) int {
+		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Pool, b.Pool))
+	})
+}
+
+// write puts the stamp on each existing PVC of its pool that lacks it.
+func (l *Ledger) write(ctx context.Context, s Stamp) error {
+	old := l.stamps[s.Pool]
+	s.Version, s.Tenant, s.Revision = stampVersion, l.tenant.Name, old.Revision
+	if !reflect.DeepEqual(s, old) {
+		s.Revision++
+	}
+	text, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	var stamped []string
+	for _, name := range l.claimNames(s.Pool, s.Shape) {
+		if l.claims[name] == nil {
+			continue
+		}
+		if err := l.annotate(ctx, name, string(text)); err != nil {
+			return err
+		}
+		stamped = append(stamped, name)
+	}
+	if stamped != nil {
+		l.stamps[s.Pool], l.stamped[s.Pool] = s, stamped
+	}
+	return nil
+}
+
+// erase takes the stamp off a pool that never held data.
+func (l *Ledger) erase(ctx context.Context, pool string) error {
+	for _, name := range l.stamped[pool] {
+		if err := l.annotate(ctx, name, ""); err != nil {
+			return err
+		}
+	}
+	delete(l.stamps, pool)
+	delete(l.stamped, pool)
+	return nil
+}
+
+// annotate sets a PVC's stamp, or removes it if text is empty.
+func (l *Ledger) annotate(ctx context.Context, name, text string) error {
+	claim := l.claims[name]
+	if claim.Annotations[StampAnnotation] == text {
+		return nil
+	}
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	if patch.Metadata.Annotations = map[string]*string{StampAnnotation: nil}; text != "" {
+		patch.Metadata.Annotations[StampAnnotation] = &text
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	target := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: name}}
+	if err := l.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); err != nil {
+		return fmt.Errorf("stamp PVC %s: %w", name, err)
+	}
+	claim.Annotations = target.Annotations
+	return nil
+}

@@ -1,0 +1,73 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/protocol"
+)
+
+// NudgeAnnotation is on a pod. A new value makes kubelet refresh the pod's
+// Secret volume now, instead of within 90 s.
+const NudgeAnnotation = "lockstep/nudge"
+
+const (
+	firstNudgeGap  = 500 * time.Millisecond
+	longestGap     = time.Minute
+	parallelNudges = 16
+)
+
+type nudge struct {
+	pod        types.UID
+	generation protocol.ID
+	gap        time.Duration
+	due        time.Time
+}
+
+// Nudge touches each member that lacks the generation that it should have. A
+// nudge can overtake kubelet's cache, so it is repeated, ever more slowly. It
+// returns the time until the next, or zero.
+func (p *Publisher) Nudge(ctx context.Context) (time.Duration, error) {
+	wanted := p.Generation(cmp.Or(p.Record.Pending(), p.Record.Committed))
+	earlier := p.Memory.nudges
+	p.Memory.nudges = map[string]nudge{}
+	if wanted == nil {
+		return 0, nil
+	}
+	var next time.Duration
+	var patches errgroup.Group
+	patches.SetLimit(parallelNudges)
+	for _, name := range p.Record.Members() {
+		if p.Pods.Down(name) != "" || p.Pods.Applied(name) == wanted.Number {
+			continue
+		}
+		pod, n := p.Pods[name], earlier[name]
+		if n.pod != pod.UID || n.generation != wanted.ID {
+			n = nudge{pod: pod.UID, generation: wanted.ID}
+		}
+		if !p.Now.Before(n.due) {
+			n.gap = min(max(n.gap*3/2, firstNudgeGap), longestGap)
+			n.due = p.Now.Add(n.gap)
+			patches.Go(func() error {
+				touched := pod.DeepCopy()
+				metav1.SetMetaDataAnnotation(&touched.ObjectMeta, NudgeAnnotation, p.Now.UTC().Format(time.RFC3339Nano))
+				if err := p.Client.Patch(ctx, touched, client.MergeFrom(pod), asLockstep); client.IgnoreNotFound(err) != nil {
+					return fmt.Errorf("nudge pod %s: %w", name, err)
+				}
+				return nil
+			})
+		}
+		p.Memory.nudges[name] = n
+		if wait := n.due.Sub(p.Now); next == 0 || wait < next {
+			next = wait
+		}
+	}
+	return next, patches.Wait()
+}

@@ -1,0 +1,149 @@
+package publish
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// Wish is what the spec asks of the record.
+type Wish struct {
+	// Content is nil while the spec yields none.
+	Content *protocol.Content
+	// Members is the pools that may hold data. After the loss of a record,
+	// only a generation with just these may be taken up again.
+	Members protocol.Pools
+	// Hold, if set, keeps a new generation back, and says why.
+	Hold *status.Finding
+}
+
+// Delay is a wish that has to wait.
+type Delay struct {
+	Why *status.Finding
+	// For is zero if only another event ends the wait.
+	For time.Duration
+}
+
+// Propose brings the record in line with the wish and the tenant's holds.
+func (p *Publisher) Propose(ctx context.Context, wish Wish) (Delay, error) {
+	pause := p.Memory.pace.delay(p.Now, p.Record, wish.Content)
+	if p.Record.Round != nil {
+		// A write now would make the agents' commit conflict, while nothing serves.
+		return Delay{}, nil
+	}
+	var delay Delay
+	target := p.existing(wish)
+	switch {
+	case target != nil, wish.Content == nil:
+	case wish.Hold != nil && p.Generation(p.Record.Committed) != nil:
+		delay.Why = wish.Hold
+	case pause.For > 0:
+		delay = pause
+	default:
+		target = &protocol.Generation{Number: p.lastNumber() + 1, ID: newID(), Content: *wish.Content}
+	}
+
+	proposed := p.Record.Proposed
+	switch {
+	case target != nil:
+		if wish.Content != nil && wish.Content.Same(target.Content) {
+			target.Leaves = wish.Content.Leaves
+		}
+		if err := p.store(ctx, *target); err != nil {
+			return delay, err
+		}
+		if ref := target.Ref(); !proposed.Is(&ref) {
+			proposed = &ref
+		}
+	case p.outdated(wish):
+		proposed = p.Record.Committed
+	}
+	return delay, p.name(ctx, proposed)
+}
+
+func newID() protocol.ID { return protocol.ID(strings.ToLower(rand.Text()[:16])) }
+
+// existing returns the stored generation that answers the wish, or nil.
+func (p *Publisher) existing(wish Wish) *protocol.Generation {
+	rec := p.Record
+	// A new record first commits what runs, so that an edit has a verified
+	// generation to fall back on, and a bad spec does not keep pods from booting.
+	if rec.Committed == nil {
+		if running := p.Running(); running != nil && running.Pools.SameList(wish.Members) {
+			return running
+		}
+	}
+	if wish.Content == nil {
+		return nil
+	}
+	// A failed generation matches here too, which keeps it from being tried again.
+	candidates := []*protocol.Ref{rec.Committed, rec.Proposed}
+	if rec.HasFailed(rec.Committed) {
+		candidates = append(candidates, rec.Verified)
+	}
+	for _, g := range p.generations {
+		if g.Number > p.lastInRecord() { // Stored, but the operator died before it named it.
+			candidates = append(candidates, new(g.Ref()))
+		}
+	}
+	for _, ref := range candidates {
+		if g := p.Generation(ref); g != nil && g.Same(*wish.Content) {
+			return g
+		}
+	}
+	return nil
+}
+
+// outdated reports whether the standing proposal must go even though nothing
+// takes its place yet: agents cannot get it, or it has the wrong pools.
+func (p *Publisher) outdated(wish Wish) bool {
+	rec := p.Record
+	if rec.Proposed == nil || rec.Proposed.Is(rec.Committed) || rec.HasFailed(rec.Proposed) {
+		return false
+	}
+	if p.Generation(rec.Proposed) == nil {
+		return true
+	}
+	if wish.Content != nil {
+		return !rec.Proposed.Pools.SameList(wish.Content.Pools)
+	}
+	return !rec.Proposed.Pools.SameList(wish.Members)
+}
+
+// name writes the proposal and the holds into the record, if they differ.
+func (p *Publisher) name(ctx context.Context, proposed *protocol.Ref) error {
+	rec := p.Record
+	next := rec.Next()
+	next.Proposed, next.Paused, next.AwaitsApproval = proposed, p.Tenant.Paused(), p.needsApproval(proposed)
+	changed := proposed != rec.Proposed
+	if !changed && next.Paused == rec.Paused && next.AwaitsApproval == rec.AwaitsApproval {
+		return nil
+	}
+	if err := p.swap(ctx, next); err != nil {
+		return err
+	}
+	switch {
+	case changed && rec.Proposed != nil && (proposed == nil || proposed.Is(rec.Committed)):
+		p.Events.Normal("Withdrawn", fmt.Sprintf("generation %d is no longer wanted", rec.Proposed.Number))
+	case changed:
+		p.Events.Normal("Proposed", fmt.Sprintf("generation %d (%s) is proposed", proposed.Number, proposed.ID))
+	case rec.AwaitsApproval && !next.AwaitsApproval:
+		p.Events.Normal("Approved", fmt.Sprintf("generation %d is approved", proposed.Number))
+	}
+	return nil
+}
+
+func (p *Publisher) needsApproval(proposed *protocol.Ref) bool {
+	rec := p.Record
+	firstBoot := rec.Committed == nil && len(rec.Former) == 0
+	revert := rec.HasFailed(rec.Committed) && proposed.Is(rec.Verified)
+	return p.Tenant.ManualRestart() && proposed != nil && !firstBoot && !revert &&
+		!proposed.Is(rec.Committed) && !rec.HasFailed(proposed) &&
+		strings.TrimSpace(p.Tenant.Annotations[v2.ApproveAnnotation]) != string(proposed.ID)
+}

@@ -1,0 +1,90 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/internal/record"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// LoadRecord reads the record, and replaces one that is missing (rule 4).
+func (p *Publisher) LoadRecord(ctx context.Context) error {
+	cm := &corev1.ConfigMap{}
+	err := p.Reader.Get(ctx, p.key(names.Record(p.Tenant.Name)), cm)
+	if apierrors.IsNotFound(err) {
+		return p.createRecord(ctx, "it did not exist")
+	}
+	if err != nil {
+		return fmt.Errorf("read the record: %w", err)
+	}
+	p.configMap = cm
+	p.Record, err = record.Read(cm)
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, record.ErrMissing) {
+		return status.Stall(status.UnusableState, fmt.Sprintf("ConfigMap %s: %v; upgrade the operator", cm.Name, err))
+	}
+	cause := err.Error()
+	if err := p.checkOurs("ConfigMap", cm, cm.Data[names.RecordKey] != ""); err != nil {
+		return err
+	}
+	// A UID never has two histories, so the object is not reused.
+	if err := p.Client.Delete(ctx, cm, client.Preconditions{UID: &cm.UID, ResourceVersion: &cm.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the unusable record: %w", err)
+	}
+	return p.createRecord(ctx, cause)
+}
+
+func (p *Publisher) createRecord(ctx context.Context, cause string) error {
+	p.configMap = &corev1.ConfigMap{ObjectMeta: p.meta(names.Record(p.Tenant.Name))}
+	if err := p.Client.Create(ctx, p.configMap, asLockstep); err != nil {
+		return fmt.Errorf("create the record: %w", err)
+	}
+	// Read after the create: a pod that is scheduled later can only boot from the new record.
+	var pods corev1.PodList
+	if err := p.Reader.List(ctx, &pods, client.InNamespace(p.Tenant.Namespace),
+		client.MatchingLabels{v2.TenantLabel: p.Tenant.Name}, client.HasLabels{v2.PoolLabel}); err != nil {
+		return fmt.Errorf("list pods for the new record: %w", err)
+	}
+	var scheduled []string
+	for _, pod := range pods.Items {
+		isServer := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
+		if isServer && pod.Spec.NodeName != "" {
+			scheduled = append(scheduled, pod.Name)
+		}
+	}
+	slices.Sort(scheduled)
+	if err := p.swap(ctx, protocol.NewRecord(string(p.configMap.UID), p.configMap.ResourceVersion, scheduled)); err != nil {
+		return err
+	}
+	if len(scheduled) > 0 {
+		p.Events.Warning("RecordReplaced", "made a new record ("+cause+"); the servers keep running and will restart together once")
+	}
+	return nil
+}
+
+// swap stores next if the record has not changed since it was read.
+func (p *Publisher) swap(ctx context.Context, next protocol.Record) error {
+	patch, err := record.Patch(next)
+	if err != nil {
+		return err
+	}
+	if err := p.Client.Patch(ctx, p.configMap, client.RawPatch(types.MergePatchType, patch), asLockstep); err != nil {
+		return fmt.Errorf("write the record: %w", err)
+	}
+	next.Stamp = p.configMap.ResourceVersion
+	p.Record = next
+	return nil
+}

@@ -1,0 +1,182 @@
+package publish
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// lastNumberAnnotation is on the Secret. It keeps the number of a withdrawn
+// generation from being given to another.
+const lastNumberAnnotation = "lockstep/last-generation"
+
+const gossipKeySize = 32
+
+func secretKey(id protocol.ID) string { return names.GenerationKeyPrefix + string(id) }
+
+// LoadSecret reads the generation Secret. It makes sure of a gossip key, and
+// puts back what the record names if the Secret has lost it and Memory has not.
+func (p *Publisher) LoadSecret(ctx context.Context) error {
+	name := names.GenerationSecret(p.Tenant.Name)
+	p.secret = &corev1.Secret{}
+	switch err := p.Reader.Get(ctx, p.key(name), p.secret); {
+	case apierrors.IsNotFound(err):
+		p.secret = &corev1.Secret{ObjectMeta: p.meta(name)}
+	case err != nil:
+		return fmt.Errorf("read the generation Secret: %w", err)
+	default:
+		if err := p.checkOurs("Secret", p.secret, p.secret.Data[names.GossipKey] != nil); err != nil {
+			return err
+		}
+	}
+	data := map[string][]byte{}
+	maps.Copy(data, p.secret.Data)
+	if len(data[names.GossipKey]) != gossipKeySize {
+		if data[names.GossipKey] = p.Memory.data[names.GossipKey]; data[names.GossipKey] == nil {
+			data[names.GossipKey] = make([]byte, gossipKeySize)
+			if _, err := rand.Read(data[names.GossipKey]); err != nil {
+				return err
+			}
+		}
+	}
+	restored := p.restore(data)
+	if err := p.decode(data); err != nil {
+		return err
+	}
+	if err := p.writeSecret(ctx, data); err != nil {
+		return err
+	}
+	if restored {
+		p.Events.Warning("SecretRestored", "put lost generations back into Secret "+name+"; nothing restarts")
+	}
+	return nil
+}
+
+func (p *Publisher) restore(data map[string][]byte) (restored bool) {
+	for key, remembered := range p.Memory.data {
+		id, isGeneration := strings.CutPrefix(key, names.GenerationKeyPrefix)
+		// A record that has replaced a lost one names nothing yet, and any may be the one that runs.
+		if !isGeneration || bytes.Equal(data[key], remembered) || (p.Record.Proposed != nil && !slices.Contains(p.Record.Named(), protocol.ID(id))) {
+			continue
+		}
+		if _, err := protocol.DecodeGeneration(data[key]); !errors.Is(err, protocol.ErrNewerVersion) {
+			data[key], restored = remembered, true
+		}
+	}
+	return restored
+}
+
+// decode fills p.generations, and drops from data what is beyond reading.
+func (p *Publisher) decode(data map[string][]byte) error {
+	p.generations = map[protocol.ID]protocol.Generation{}
+	for key, value := range data {
+		if !strings.HasPrefix(key, names.GenerationKeyPrefix) {
+			continue
+		}
+		g, err := protocol.DecodeGeneration(value)
+		switch {
+		case errors.Is(err, protocol.ErrNewerVersion):
+			return status.Stall(status.UnusableState, fmt.Sprintf("Secret %s: %v; upgrade the operator", p.secret.Name, err))
+		case err != nil || key != secretKey(g.ID):
+			delete(data, key)
+		default:
+			p.generations[g.ID] = g
+		}
+	}
+	return nil
+}
+
+func (p *Publisher) writeSecret(ctx context.Context, data map[string][]byte) error {
+	if !maps.EqualFunc(data, p.secret.Data, bytes.Equal) {
+		next := p.secret.DeepCopy()
+		next.Data = data
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, lastNumberAnnotation, strconv.FormatUint(p.lastNumber(), 10))
+		var err error
+		if next.ResourceVersion == "" {
+			err = p.Client.Create(ctx, next, asLockstep)
+		} else {
+			err = p.Client.Update(ctx, next, asLockstep)
+		}
+		if err != nil {
+			return fmt.Errorf("write the generation Secret: %w", err)
+		}
+		p.secret = next
+	}
+	p.Memory.data = data
+	return nil
+}
+
+// store adds g to the Secret, or renews its leaf certificates there.
+func (p *Publisher) store(ctx context.Context, g protocol.Generation) error {
+	encoded, err := g.Encode()
+	if err != nil {
+		return err
+	}
+	data := maps.Clone(p.secret.Data)
+	data[secretKey(g.ID)] = encoded
+	p.generations[g.ID] = g
+	return p.writeSecret(ctx, data)
+}
+
+// Prune removes the generations that the record no longer names. A stale
+// p.Record does no harm: agents only move to generations that it names already.
+func (p *Publisher) Prune(ctx context.Context) error {
+	if p.Record.Proposed == nil {
+		return nil
+	}
+	keep := p.Record.Named()
+	if running := p.Running(); running != nil && p.Record.Committed == nil {
+		keep = append(keep, running.ID)
+	}
+	data := maps.Clone(p.secret.Data)
+	for id := range p.generations {
+		if !slices.Contains(keep, id) {
+			delete(data, secretKey(id))
+		}
+	}
+	if err := p.writeSecret(ctx, data); err != nil {
+		return err
+	}
+	return p.decode(data)
+}
+
+// lastNumber is the highest generation number of which any trace is left.
+func (p *Publisher) lastNumber() uint64 {
+	last := p.lastInRecord()
+	if n, err := strconv.ParseUint(p.secret.Annotations[lastNumberAnnotation], 10, 53); err == nil {
+		last = max(last, n)
+	}
+	for _, g := range p.generations {
+		last = max(last, g.Number)
+	}
+	for name := range p.Pods {
+		last = max(last, p.Pods.Applied(name), p.Pods.Running(name))
+	}
+	return last
+}
+
+func (p *Publisher) lastInRecord() (last uint64) {
+	for _, ref := range []*protocol.Ref{p.Record.Committed, p.Record.Proposed, p.Record.Verified, p.Record.Pending()} {
+		if ref != nil {
+			last = max(last, ref.Number)
+		}
+	}
+	if p.Record.Failed != nil {
+		last = max(last, p.Record.Failed.Number)
+	}
+	return last
+}

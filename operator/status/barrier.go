@@ -1,0 +1,136 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/protocol"
+)
+
+// Barrier says what stands between the record and every server running its
+// proposal, the most telling first.
+func Barrier(rec protocol.Record, pods Pods) []*Finding {
+	members := rec.Members()
+	findings := []*Finding{failure(rec)}
+	switch pending := rec.Pending(); {
+	case rec.Round != nil:
+		findings = append(findings, Wait(Restarting, fmt.Sprintf("round %d is switching the servers to generation %d", rec.Round.Number, pending.Number)))
+	case pending != nil:
+		findings = append(findings, hold(rec), problems(members, pods), gossip(members, pods), abandoned(rec),
+			absent(members, pods, true), staging(rec, pods))
+	case rec.Committed != nil:
+		findings = append(findings, problems(members, pods), gossip(members, pods), absent(members, pods, false), verifying(rec, pods))
+	}
+	return slices.DeleteFunc(findings, func(f *Finding) bool { return f == nil })
+}
+
+func failure(rec protocol.Record) *Finding {
+	if !rec.HasFailed(rec.Proposed) {
+		return nil
+	}
+	outcome := "There is no verified generation with the same pools and binary to go back to"
+	switch {
+	case rec.Committed != nil && !rec.HasFailed(rec.Committed):
+		outcome = fmt.Sprintf("The tenant is back on generation %d", rec.Committed.Number)
+	case rec.Pending() != nil:
+		outcome = fmt.Sprintf("The tenant is going back to generation %d", rec.Pending().Number)
+	}
+	return Stall(GenerationFailed, fmt.Sprintf("MinIO on %s keeps exiting with generation %d: %s. %s; correct the configuration",
+		rec.Failed.Pod, rec.Failed.Number, rec.Failed.Error, outcome))
+}
+
+func hold(rec protocol.Record) *Finding {
+	pending := rec.Pending()
+	switch {
+	case rec.Paused:
+		return Wait(Paused, fmt.Sprintf("generation %d waits until the annotation %s is removed", pending.Number, v2.PausedAnnotation))
+	case rec.AwaitsApproval && pending.Is(rec.Proposed):
+		return Wait(AwaitingApproval, fmt.Sprintf("generation %d waits for approval: annotate the tenant with %s=%s", pending.Number, v2.ApproveAnnotation, pending.ID))
+	case rec.Replacing != nil:
+		return Wait(Staging, fmt.Sprintf("generation %d waits until pod %s has been replaced", pending.Number, rec.Replacing.Pod))
+	}
+	return nil
+}
+
+func problems(members []string, pods Pods) *Finding {
+	var said []string
+	for _, name := range members {
+		if problem := pods.agent(name).Problem; problem != "" {
+			said = append(said, name+": "+Clip(problem, 400))
+		}
+	}
+	if said == nil {
+		return nil
+	}
+	return Wait(PodProblem, List(said))
+}
+
+func gossip(members []string, pods Pods) *Finding {
+	var cuts []string
+	for _, name := range members {
+		// A pod that does not run is reported as that, and says nothing of the network.
+		peers := slices.DeleteFunc(pods.agent(name).Unreachable, func(peer string) bool {
+			return pods.Down(peer) != "" || !slices.Contains(members, peer)
+		})
+		if len(peers) > 0 && pods.Down(name) == "" {
+			cuts = append(cuts, fmt.Sprintf("%s cannot reach [%s]", name, List(peers)))
+		}
+	}
+	if cuts == nil {
+		return nil
+	}
+	return Wait(GossipBlocked, fmt.Sprintf("%s on gossip port %d, so no restart can begin: allow TCP and UDP %d between the tenant's pods, and check that their agents run",
+		List(cuts), names.GossipPort, names.GossipPort))
+}
+
+func abandoned(rec protocol.Record) *Finding {
+	last := rec.Last
+	if last == nil || last.Outcome != protocol.Abandoned || last.Target != rec.Pending().Number {
+		return nil
+	}
+	cause := "its coordinator did not commit"
+	if len(last.Missing) > 0 {
+		cause = List(last.Missing) + " did not vote"
+	}
+	return Wait(RoundAbandoned, fmt.Sprintf("round %d was abandoned because %s; the next follows after %d s. If it happens again, read the agent's log there or delete the pod",
+		last.Number, cause, last.BackoffSeconds))
+}
+
+func absent(members []string, pods Pods, changing bool) *Finding {
+	down := pods.DownAmong(members)
+	if down == nil {
+		return nil
+	}
+	message := List(down)
+	if changing {
+		message += ". A pod without a node is left out after a grace period, if the pool list stays and the rest keep write quorum; " +
+			"any other blocks the restart until it runs or is deleted"
+	}
+	return Wait(PodsUnavailable, message)
+}
+
+func staging(rec protocol.Record, pods Pods) *Finding {
+	number := rec.Pending().Number
+	behind := slices.DeleteFunc(rec.Members(), func(name string) bool { return pods.Applied(name) == number || pods.Down(name) != "" })
+	if len(behind) > 0 {
+		return Wait(Staging, fmt.Sprintf("generation %d is not yet applied on %s; no server restarts until it is. If this lasts, read the agent's log there or delete the pod",
+			number, List(behind)))
+	}
+	return Wait(Staging, fmt.Sprintf("generation %d is applied on every running pod", number))
+}
+
+func verifying(rec protocol.Record, pods Pods) *Finding {
+	number := rec.Committed.Number
+	behind := slices.DeleteFunc(rec.Members(), func(name string) bool {
+		return (pods.Running(name) == number && pods.Ready(name)) || pods.Down(name) != ""
+	})
+	switch {
+	case len(behind) > 0:
+		return Wait(Verifying, fmt.Sprintf("MinIO does not yet serve generation %d on %s", number, List(behind)))
+	case !rec.Verified.Is(rec.Committed):
+		return Wait(Verifying, fmt.Sprintf("generation %d is not yet verified on every server", number))
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+const maxMessage = 4 << 10
+
+// SetConditions sums findings up as kstatus wants them: Ready without any,
+// Stalled if one needs the user, and otherwise Reconciling.
+func SetConditions(t *v2.Tenant, findings []*Finding) {
+	sum := summary(findings)
+	if len(findings) == 0 {
+		sum = Finding{Reason: InEffect, Message: fmt.Sprintf("generation %d runs on every server", t.Status.Config.Committed)}
+	}
+	set := func(kind string, holds bool) {
+		c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: sum.Reason, ObservedGeneration: t.Generation}
+		if holds {
+			c.Status = metav1.ConditionTrue
+		}
+		if holds || kind == v2.ConditionReady {
+			c.Message = sum.Message
+		}
+		meta.SetStatusCondition(&t.Status.Conditions, c)
+	}
+	set(v2.ConditionReady, len(findings) == 0)
+	set(v2.ConditionReconciling, len(findings) > 0 && !sum.Stalled)
+	set(v2.ConditionStalled, sum.Stalled)
+	t.Status.ObservedGeneration = t.Generation
+}
+
+// summary has the reason of the first stall, or else of the first finding, and every message.
+func summary(findings []*Finding) Finding {
+	var stalls, waits []string
+	var sum Finding
+	for _, f := range findings {
+		if sum.Reason == "" || (f.Stalled && !sum.Stalled) {
+			sum = *f
+		}
+		if f.Stalled {
+			stalls = append(stalls, f.Message)
+		} else {
+			waits = append(waits, f.Message)
+		}
+	}
+	sum.Message = Clip(strings.Join(slices.Concat(stalls, waits), "; "), maxMessage)
+	return sum
+}
+
+// CurrentState returns minio/operator's phase text, of which Argo CD reads the first word.
+func CurrentState(findings []*Finding) string {
+	sum := summary(findings)
+	switch {
+	case len(findings) == 0:
+		return v2.StateInitialized
+	case sum.Reason == PoolNotDrained:
+		return "Pool Decommissioning Not Allowed"
+	case sum.Stalled:
+		return "Stalled: " + sum.Reason
+	}
+	return cmp.Or(map[string]string{
+		WaitingForPool:   "Waiting for pods",
+		AwaitingApproval: "Waiting for approval",
+		Paused:           "Waiting while paused",
+		Settling:         "Updating configuration",
+		Staging:          "Updating configuration",
+		Restarting:       "Updating configuration",
+		Draining:         "Updating pools",
+		DrainFailed:      "Updating pools",
+		RemovingPool:     "Updating pools",
+	}[sum.Reason], "Waiting for Tenant to be healthy")
+}
+
+// Announce leaves an Event for each step between two statuses.
+func Announce(events Events, before, after v2.TenantStatus) {
+	if n := after.Config.Committed; n != 0 && n != before.Config.Committed {
+		events.Normal("Committed", fmt.Sprintf("generation %d is committed", n))
+	}
+	if n := after.Config.Verified; n != 0 && n != before.Config.Verified {
+		events.Normal("Verified", fmt.Sprintf("generation %d takes writes on every server", n))
+	}
+	was, is := meta.FindStatusCondition(before.Conditions, v2.ConditionReady), meta.FindStatusCondition(after.Conditions, v2.ConditionReady)
+	stalled := meta.IsStatusConditionTrue(after.Conditions, v2.ConditionStalled)
+	switch {
+	case was != nil && was.Reason == is.Reason && (!stalled || was.Message == is.Message):
+	case stalled || slices.Contains([]string{RoundAbandoned, PodProblem, GossipBlocked, GenerationLost, DrainFailed, Retrying}, is.Reason):
+		events.Warning(is.Reason, is.Message)
+	default:
+		events.Normal(is.Reason, is.Message)
+	}
+}

@@ -1,0 +1,87 @@
+// Package status tells the user where a tenant stands: what it waits for, what
+// is wrong, and what to do.
+package status
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Finding is one reason why a tenant is not ready.
+type Finding struct {
+	Reason  string
+	Message string
+	// Stalled is set if only the user can mend it.
+	Stalled bool
+}
+
+// Error lets a step return a finding that ends it.
+func (f *Finding) Error() string { return f.Message }
+
+// Wait returns a finding that may pass by itself.
+func Wait(reason, message string) *Finding { return &Finding{Reason: reason, Message: message} }
+
+// Stall returns a finding that needs the user.
+func Stall(reason, message string) *Finding {
+	return &Finding{Reason: reason, Message: message, Stalled: true}
+}
+
+// Reasons of the Stalled condition.
+const (
+	InvalidConfiguration = "InvalidConfiguration"
+	InvalidCertificate   = "InvalidCertificate"
+	InvalidSpec          = "InvalidSpec"
+	InvalidPool          = "InvalidPool"
+	PoolNotDrained       = "PoolNotDrained"
+	NotEnoughRoom        = "NotEnoughRoom"
+	GenerationFailed     = "GenerationFailed"
+	NotInEffect          = "NotInEffect"
+	NotAdopted           = "NotAdopted"
+	UnusableState        = "UnusableState"
+)
+
+// Reasons of the Reconciling condition. DrainFailed stalls once it has happened several times.
+const (
+	WaitingForPool   = "WaitingForPool"
+	Settling         = "Settling"
+	Staging          = "Staging"
+	AwaitingApproval = "AwaitingApproval"
+	Paused           = "Paused"
+	Restarting       = "Restarting"
+	RoundAbandoned   = "RoundAbandoned"
+	Verifying        = "Verifying"
+	PodsUnavailable  = "PodsUnavailable"
+	PodProblem       = "PodProblem"
+	GossipBlocked    = "GossipBlocked"
+	GenerationLost   = "GenerationLost"
+	Draining         = "Draining"
+	DrainFailed      = "DrainFailed"
+	RemovingPool     = "RemovingPool"
+	Retrying         = "Retrying"
+)
+
+// InEffect is the reason of a true Ready condition.
+const InEffect = "InEffect"
+
+// Events leaves Events on one tenant.
+type Events interface {
+	Normal(reason, message string)
+	Warning(reason, message string)
+}
+
+// List joins items for a message, and cuts a long list short.
+func List(items []string) string {
+	const most = 8
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// Clip shortens a message to at most limit bytes.
+func Clip(message string, limit int) string {
+	if len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit-3], "") + "..."
+}
