@@ -26,11 +26,7 @@ func (p *pass) applyChildren(ctx context.Context) error {
 	if err := p.applier.Access(ctx, p.tenant, p.agentPods()); err != nil {
 		return err
 	}
-	err := p.applier.Services(ctx, p.tenant, p.servesTLS())
-	if err != nil && len(p.sets) == 0 {
-		return err
-	}
-	p.note(ctx, err)
+	p.note(ctx, p.applier.Services(ctx, p.tenant, p.servesTLS()))
 	for _, pool := range p.plan.With(pools.Member, pools.Leaving, pools.Joining) {
 		admitted := slices.ContainsFunc(p.layout.Joining, func(joining protocol.Pool) bool { return joining.Name == pool.Name })
 		if pool.Spec == nil || pool.Refused || (pool.Role == pools.Joining && !admitted) {

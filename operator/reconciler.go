@@ -120,6 +120,7 @@ var steps = []step{
 	{(*pass).retirePools, false},
 	{(*pass).applyStateMetadata, false},
 	{(*pass).checkHealth, false},
+	{(*pass).replacePods, false},
 }
 
 // Reconcile runs the steps and writes the status.

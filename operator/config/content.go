@@ -49,7 +49,7 @@ func Build(t *v2.Tenant, in Inputs) (protocol.Content, error) {
 		return protocol.Content{}, &Invalid{"spec.features.enableSFTP needs TLS, whose private key is the host key"}
 	}
 	content := protocol.Content{
-		Flags: flags(t, in.TLS), Pools: in.Pools, Image: in.Image, TLS: in.TLS,
+		Flags: flags(t, in), Pools: in.Pools, Image: in.Image, TLS: in.TLS,
 		RestartToken: t.Annotations[v2.RestartAnnotation], CAs: in.CAs, Leaves: in.Leaves,
 	}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
@@ -157,12 +157,16 @@ func addDomains(vars map[string]string, domains v2.Domains, scheme string) error
 	return err
 }
 
-func flags(t *v2.Tenant, tls bool) []string {
+func flags(t *v2.Tenant, in Inputs) []string {
 	console := v2.ConsolePort
-	if tls {
+	if in.TLS {
 		console = v2.ConsoleTLSPort
 	}
 	args := []string{"--console-address", fmt.Sprintf(":%d", console)}
+	// Peers would otherwise dial a replaced pod's old address for 30 s or more.
+	if in.Env.Get("MINIO_DNS_CACHE_TTL") == "" {
+		args = append(args, "--dns-cache-ttl=2s")
+	}
 	if t.SFTP() {
 		args = append(args, "--sftp", fmt.Sprintf("address=:%d", v2.SFTPPort), "--sftp", "ssh-private-key="+names.CertsDir+"/private.key")
 	}

@@ -57,6 +57,7 @@ const (
 	Draining         = "Draining"
 	DrainFailed      = "DrainFailed"
 	RemovingPool     = "RemovingPool"
+	ReplacingPods    = "ReplacingPods"
 	Retrying         = "Retrying"
 )
 
