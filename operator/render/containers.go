@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,6 +70,10 @@ func (p pod) minioContainer() corev1.Container {
 	mounts := p.sharedMounts()
 	for i, path := range drives {
 		mounts = append(mounts, corev1.VolumeMount{Name: p.claims[i].Name, MountPath: path})
+	}
+	// MinIO trusts the CA that it finds there. It gets no token, unless the user mounts one.
+	if !slices.ContainsFunc(t.Spec.AdditionalVolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.MountPath, serviceAccountDir) }) {
+		mounts = append(mounts, corev1.VolumeMount{Name: rootCAVolume, MountPath: serviceAccountDir, ReadOnly: true})
 	}
 	config, _ := json.Marshal(names.PodConfig{ // strings and numbers always encode
 		Image:     p.minioImage,

@@ -17,6 +17,7 @@ const (
 	stateVolume  = "lockstep-state"
 	secretVolume = "lockstep-generations"
 	tokenVolume  = "lockstep-token"
+	rootCAVolume = "lockstep-cluster-ca"
 	configVolume = "cfg-vol"
 )
 
@@ -91,6 +92,10 @@ func (p pod) pullSecrets(opts Options) []corev1.LocalObjectReference {
 
 func (p pod) ownVolumes() []corev1.Volume {
 	scratch := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+	rootCA := corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+		Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: corev1.ServiceAccountRootCAKey}},
+	}}
 	return []corev1.Volume{
 		{Name: stateVolume, VolumeSource: scratch},
 		{Name: configVolume, VolumeSource: scratch},
@@ -102,11 +107,11 @@ func (p pod) ownVolumes() []corev1.Volume {
 		{Name: tokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
 			Sources: []corev1.VolumeProjection{
 				{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey, ExpirationSeconds: new(int64(3607))}},
-				{ConfigMap: &corev1.ConfigMapProjection{
-					LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
-					Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: corev1.ServiceAccountRootCAKey}},
-				}},
+				rootCA,
 			},
+		}}},
+		{Name: rootCAVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+			Sources: []corev1.VolumeProjection{rootCA},
 		}}},
 	}
 }

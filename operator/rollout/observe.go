@@ -56,9 +56,6 @@ func observePod(set *appsv1.StatefulSet, live *corev1.Pod, committed *protocol.R
 	p.Serving = p.Ready && !p.Terminating && committed != nil && running == strconv.FormatUint(committed.Number, 10)
 	if !p.Ready {
 		p.Fault = fault(live)
-		if p.Fault == "" && running == "" && report.Problem != "" {
-			p.Fault = "runs no MinIO: " + report.Problem
-		}
 	}
 
 	// A StatefulSet without our hash is not ours to roll.

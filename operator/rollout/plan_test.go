@@ -1,0 +1,169 @@
+package rollout
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/protocol"
+)
+
+// outdatedTenant has one pool whose pods all serve and are all outdated.
+func outdatedTenant(servers int) State {
+	pools := protocol.Pools{{Name: "a", StatefulSet: "a", Servers: servers, Drives: 1, SetSize: servers, Parity: servers / 2}}
+	committed := &protocol.Ref{Number: 1, ID: "one", Pools: pools}
+	s := State{Record: protocol.Record{Committed: committed, Proposed: committed, Verified: committed}, Survey: &Survey{}}
+	for _, name := range slices.Backward(pools.Members()) {
+		s.Pods = append(s.Pods, Pod{Name: name, UID: name + "-old", Outdated: true, Differs: true, Serving: true, Ready: true})
+	}
+	return s
+}
+
+func (s *State) set(p Pod) {
+	s.Pods[slices.IndexFunc(s.Pods, func(q Pod) bool { return q.Name == p.Name })] = p
+}
+
+func (s *State) upToDate() {
+	for i := range s.Pods {
+		s.Pods[i].Outdated = false
+	}
+}
+
+func TestPlan(t *testing.T) {
+	proposal := &protocol.Ref{Number: 2, ID: "two"}
+	crashing := Pod{Name: "a-1", UID: "x", Outdated: true, Fault: "crashes"}
+	for _, c := range []struct {
+		name string
+		edit func(*State)
+		want string
+	}{
+		{"all is well", func(*State) {}, "Replace a-3"},
+		{"only our image is new", (*State).upToDate, "Done"},
+		{"no survey yet", func(s *State) { s.Survey = nil }, "Ask a-3"},
+		{"paused", func(s *State) { s.Paused = true }, "Wait a-3 NotPaused"},
+		{"open round", func(s *State) { s.Record.Round = &protocol.Round{} }, "Wait a-3 NoOpenRound"},
+		{"controller lags", func(s *State) { s.Pods[0].Unobserved = true }, "Wait a-3 TemplateObserved"},
+		{"pending generation", func(s *State) { s.Record.Proposed = proposal }, "Wait a-3 NoPendingGeneration"},
+		{"unapproved generation", func(s *State) { s.Record.Proposed, s.Record.AwaitsApproval = proposal, true }, "Replace a-3"},
+		{"generation that cannot be applied", func(s *State) { s.Record.Proposed, s.Pods[1].CannotApply = proposal, true }, "Replace a-3"},
+		{"drain", func(s *State) { s.Draining = "b" }, "Wait a-3 NoDrain"},
+		{"a peer is missing", func(s *State) { s.set(Pod{Name: "a-0"}) }, "Wait a-3 WriteQuorumStays"},
+		{"the next is unverified", func(s *State) { s.Pods[0].Serving = false }, "Wait a-3 EveryServerServes"},
+		{"a drive is unseen", func(s *State) { s.Survey.Unseen = "x" }, "Wait a-3 EveryDriveSeen"},
+		{"a drive heals", func(s *State) { s.Survey.Healing = "x" }, "Wait a-3 NoDriveHealing"},
+		{"a bad template stops at one pod", func(s *State) { s.set(Pod{Name: "a-3", UID: "x", Fault: "crashes"}) }, "Wait a-2 WriteQuorumStays"},
+		{"also when that makes its peers unready", func(s *State) {
+			s.set(Pod{Name: "a-3", UID: "x"})
+			s.set(Pod{Name: "a-2", UID: "y", Outdated: true})
+		}, "Wait a-2 NewPodsReady"},
+		{"an unready pod goes first", func(s *State) { s.set(Pod{Name: "a-1", UID: "y", Outdated: true}) }, "Replace a-1"},
+		{"a repair has no health gate", func(s *State) {
+			s.set(crashing)
+			s.set(Pod{Name: "a-0"})
+			s.Survey, s.Record.Proposed, s.Draining = nil, proposal, "b"
+		}, "Replace a-1"},
+		{"a repair waits for a pause to end", func(s *State) { s.set(crashing); s.Paused = true }, "Wait a-1 NotPaused"},
+		{"a bad image of ours is repaired", func(s *State) {
+			s.upToDate()
+			s.set(Pod{Name: "a-1", UID: "x", Differs: true, Fault: "crashes"})
+		}, "Replace a-1"},
+		{"a new pool that cannot start holds nothing", func(s *State) {
+			s.Pods = append(s.Pods, Pod{Name: "b-0", UID: "x", Fault: "is not scheduled"})
+		}, "Replace a-3"},
+		{"a pod from before a lost record may serve", func(s *State) { s.Record = protocol.Record{Former: []string{"a-3"}} }, "Wait a-3 EveryServerServes"},
+		{"the held pod stops", func(s *State) {
+			s.Record.Replacing, s.Pods[0].Terminating = &protocol.Replacement{Pod: "a-3", UID: "a-3-old"}, true
+		}, "Wait a-3"},
+		{"the held pod was never deleted", func(s *State) { s.Record.Replacing = &protocol.Replacement{Pod: "a-3", UID: "a-3-old"} }, "Release"},
+		{"the held pod's pool is gone", func(s *State) { s.Record.Replacing, s.Paused = &protocol.Replacement{Pod: "b-0", UID: "x"}, true }, "Release"},
+	} {
+		s := outdatedTenant(4)
+		c.edit(&s)
+		d := Plan(s)
+		if got := strings.TrimSpace(fmt.Sprintf("%s %s %s", d.Action, d.Pod.Name, d.Check)); got != c.want {
+			t.Errorf("%s: got %q (%s), want %q", c.name, got, d.Message, c.want)
+		}
+	}
+}
+
+func TestSmallTenantsRollAndSaySo(t *testing.T) {
+	for servers, pauses := range map[int]bool{1: true, 2: true, 4: false} {
+		s := outdatedTenant(servers)
+		going := Plan(s)
+		s.Paused = true
+		if held := Plan(s); going.Action != Replace || strings.Contains(held.Message, "will pause") != pauses {
+			t.Errorf("%d servers: %+v, and while paused %q", servers, going, held.Message)
+		}
+	}
+}
+
+// The operator dies at random between its two writes, and pods stop, start and
+// find their drives at random times.
+func TestRollTakesOnePodAtATimeAndEnds(t *testing.T) {
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		s, deleted := outdatedTenant(1+random.IntN(8)), 0
+		for step := 0; Plan(s).Action != Done; step++ {
+			if step > 10_000 {
+				t.Fatalf("seed %d: stuck at %+v", seed, Plan(s))
+			}
+			switch d := Plan(s); d.Action {
+			case Release:
+				s.Record.Replacing = nil
+			case Replace:
+				if s.absence(s.members()) != "" || s.Survey.Unseen != "" || s.Record.Replacing != nil {
+					t.Fatalf("seed %d: %s goes while another is away", seed, d.Pod.Name)
+				}
+				s.Record.Replacing = &protocol.Replacement{Pod: d.Pod.Name, UID: d.Pod.UID}
+				if random.IntN(3) > 0 {
+					s.set(Pod{Name: d.Pod.Name, UID: d.Pod.UID, Outdated: true, Ready: true, Terminating: true})
+					s.Survey.Unseen = "a drive is away"
+					deleted++
+				}
+			}
+			switch p := s.Pods[random.IntN(len(s.Pods))]; {
+			case p.Terminating:
+				s.set(Pod{Name: p.Name})
+			case p.UID == "":
+				s.set(Pod{Name: p.Name, UID: "new", Fault: "starts"})
+			case !p.Serving:
+				s.set(Pod{Name: p.Name, UID: "new", Ready: true, Serving: p.Ready})
+			case s.absence(s.members()) == "":
+				s.Survey.Unseen = ""
+			}
+		}
+		if deleted != len(s.Pods) || s.Record.Replacing != nil {
+			t.Fatalf("seed %d: %d deletions for %d pods, hold %v", seed, deleted, len(s.Pods), s.Record.Replacing)
+		}
+	}
+}
+
+func TestWhatIsOutdated(t *testing.T) {
+	type annotations = map[string]string
+	const hash = v2.TemplateHashAnnotation
+	for _, c := range []struct {
+		name          string
+		template, pod annotations
+		revision      string
+		want          bool
+	}{
+		{"another hash", annotations{hash: "b"}, annotations{hash: "a"}, "old", true},
+		{"only our image is new", annotations{hash: "a"}, annotations{hash: "a", "added": "by hand"}, "old", false},
+		{"a webhook removed the hash", annotations{hash: "a"}, nil, "new", false},
+		{"rollout restart", annotations{hash: "a", restartedAt: "now"}, annotations{hash: "a"}, "old", true},
+		{"not our StatefulSet", nil, annotations{hash: "a"}, "old", false},
+	} {
+		set, pod := &appsv1.StatefulSet{}, &corev1.Pod{}
+		set.Spec.Template.Annotations, set.Status.UpdateRevision = c.template, "new"
+		pod.Annotations, pod.Labels = c.pod, map[string]string{appsv1.StatefulSetRevisionLabel: c.revision}
+		if got := observePod(set, pod, nil).Outdated; got != c.want {
+			t.Errorf("%s: outdated: %t", c.name, got)
+		}
+	}
+}
