@@ -25,11 +25,19 @@ func (n *Node) leaveOut(target Ref) []string {
 		n.emit(CheckAbsent{Pods: silent})
 	}
 	for _, pod := range silent {
-		if since, found := a.since[pod]; !found || n.now < since+Grace {
+		if since, found := a.since[pod]; !found || n.now < since+n.grace(pod) {
 			return nil
 		}
 	}
 	return silent
+}
+
+// grace is not granted twice while a failed generation keeps the tenant down.
+func (n *Node) grace(pod string) time.Duration {
+	if rec := n.rec; rec.HasFailed(rec.Committed) && rec.Last != nil && slices.Contains(rec.Last.LeftOut, pod) {
+		return 0
+	}
+	return Grace
 }
 
 func (n *Node) mayLeaveOut(target Ref, pods []string) bool {

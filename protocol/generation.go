@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // ID names one generation for ever. It is random, so it says nothing of the
@@ -102,6 +103,10 @@ func (g Generation) Validate() error {
 		}
 		if strings.ContainsAny(v.Value, "\n\x00") {
 			return fmt.Errorf("%s holds a line break or NUL", v.Name)
+		}
+		// JSON would replace the bytes, and MinIO would get another value.
+		if !utf8.ValidString(v.Name) || !utf8.ValidString(v.Value) {
+			return fmt.Errorf("%q is not valid UTF-8", v.Name)
 		}
 		if len(v.Name)+len(v.Value) > MaxVarSize {
 			return fmt.Errorf("%s is longer than %d bytes", v.Name, MaxVarSize)

@@ -63,7 +63,7 @@ func (n *Node) leadWork() {
 	if target != nil {
 		n.open(*target, unverified)
 	}
-	if !wasLeading || n.due(n.talk.polledAt+PollInterval) {
+	if (!wasLeading && n.talk.polledAt < n.now) || n.due(n.talk.polledAt+PollInterval) {
 		n.poll(n.members, nil)
 	}
 	n.due(n.talk.polledAt + PollInterval)

@@ -51,6 +51,9 @@ func NewNode(self string, saved *Record, seed uint32) *Node {
 // and never goes back.
 func (n *Node) Step(now time.Duration, event Event) []Effect {
 	n.now, n.wake, n.out = now, math.MaxInt64, nil
+	if n.server.healthy != "" {
+		n.server.servedAt = now
+	}
 	n.handle(event)
 	if n.rec != nil {
 		n.apply()

@@ -119,6 +119,16 @@ func (r Record) sameContent(other Record) bool {
 	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
+// follows reports whether r can be a later version of earlier: rounds only go
+// forward, and nothing but a round changes what is committed.
+func (r Record) follows(earlier Record) bool {
+	if r.Revision <= earlier.Revision || r.ended().Number < earlier.ended().Number {
+		return false
+	}
+	sameCommit := r.Committed == earlier.Committed || r.Committed.Is(earlier.Committed)
+	return r.ended() != earlier.ended() || (sameCommit && (earlier.Round == nil || r.open() == earlier.open()))
+}
+
 // open names the open round, and is zero without one.
 func (r Record) open() RoundID {
 	if r.Round == nil {

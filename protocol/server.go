@@ -9,8 +9,9 @@ type server struct {
 	// reflects every command given to it.
 	connected, settled bool
 	healthy            ID
-	startedAt          time.Duration
-	retired            bool
+	// servedAt is the last moment at which it was healthy.
+	startedAt, servedAt time.Duration
+	retired             bool
 
 	// exits counts the committed generation's exits in a row.
 	exits     int
@@ -101,7 +102,7 @@ func (n *Node) idle() bool {
 	case n.rec.HasFailed(n.rec.Committed):
 		return true
 	case s.Running != "":
-		return n.now-s.startedAt >= Stuck
+		return n.now-max(s.startedAt, s.servedAt) >= Stuck
 	}
 	return !n.canRun()
 }

@@ -60,14 +60,14 @@ func (n *Node) onFetched(e Fetched) {
 	}
 	s.missing, s.stale = false, false
 	switch got := *e.Record; {
-	case n.rec == nil || got.UID != n.rec.UID || got.Revision > n.rec.Revision:
+	case n.rec == nil || got.UID != n.rec.UID || got.follows(*n.rec):
 		n.adopt(got)
 	case got.Revision == n.rec.Revision && (got.Stamp == n.rec.Stamp || got.sameContent(*n.rec)):
 		// Someone's label moves the stamp too.
 		same := *n.rec
 		same.Stamp = got.Stamp
 		n.rec = &same
-	case got.Revision == n.rec.Revision || got.Revision < s.floor:
+	case got.Revision >= n.rec.Revision || got.Revision < s.floor:
 		// The store went back in time, and may have moved on since. Its history
 		// and ours may never meet again, so make it start a new one (rule 4).
 		s.missing = true
@@ -85,9 +85,11 @@ func (n *Node) observe(rec Record) {
 	switch {
 	case n.rec == nil || rec.UID != n.rec.UID:
 		n.store.wanted = true
-	case rec.Revision > n.rec.Revision:
+	case rec.follows(*n.rec):
 		n.store.wanted = n.store.wanted || rec.Revision-n.rec.Revision >= overrideLead/2
 		n.adopt(rec)
+	case rec.Revision > n.rec.Revision:
+		n.store.wanted = true
 	}
 }
 

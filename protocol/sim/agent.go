@@ -46,6 +46,9 @@ func (p *pod) startAgent() {
 	a.deliver(protocol.Tick{})
 	a.stage()
 	a.connect()
+	if versions := p.w.api.versions; p.w.during(p.staleWatch) && len(versions) > 0 {
+		a.deliver(protocol.Observed{Record: *pick(p.w, versions)})
+	}
 }
 
 func (p *pod) killAgent() {

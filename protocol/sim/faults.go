@@ -25,14 +25,17 @@ var faults = []fault{
 		w.partition(p, d, d)
 		w.begin(&p.noAPI, d)
 	}},
-	{"replay-gossip", true, func(w *world, p *pod, _ time.Duration) { w.net.replay(p) }},
+	{"replay-gossip", true, func(w *world, p *pod, _ time.Duration) { w.net.replay(p, w.net.tape) }},
 
 	{"api-down", true, func(w *world, _ *pod, d time.Duration) { w.begin(&w.api.down, d) }},
 	{"api-slow", true, func(w *world, _ *pod, d time.Duration) { w.begin(&w.api.slow, d) }},
 	{"api-unsure", true, func(w *world, _ *pod, d time.Duration) { w.begin(&w.api.unsure, d) }},
 	{"api-unreachable", true, func(w *world, p *pod, d time.Duration) { w.begin(&p.noAPI, d) }},
 	{"no-watch", true, func(w *world, p *pod, d time.Duration) { w.begin(&p.noWatch, d) }},
-	{"stale-watch", true, func(w *world, p *pod, _ time.Duration) { w.showOldRecords(p) }},
+	{"stale-watch", true, func(w *world, p *pod, d time.Duration) {
+		w.begin(&p.staleWatch, d)
+		w.showOldRecords(p)
+	}},
 	{"label-record", true, func(w *world, _ *pod, _ time.Duration) { w.api.touch() }},
 
 	{"crash-agent", true, func(_ *world, p *pod, d time.Duration) { p.crashAgent(d) }},
@@ -71,11 +74,16 @@ var faults = []fault{
 	}},
 	{"evict-pod", false, func(_ *world, p *pod, _ time.Duration) { p.evict() }},
 	{"kill-pod", false, func(_ *world, p *pod, _ time.Duration) { p.destroy() }},
+	{"kill-pod-stale-watch", false, func(w *world, p *pod, d time.Duration) {
+		w.begin(&p.staleWatch, d+5*sec)
+		p.destroy()
+	}},
 	{"lose-node", false, func(w *world, p *pod, d time.Duration) {
 		w.begin(&p.away, d)
 		p.destroy()
 	}},
-	{"roll-pod", false, func(w *world, p *pod, _ time.Duration) {
+	{"roll-pod", false, func(w *world, p *pod, d time.Duration) {
+		w.begin(&p.away, d)
 		p.outdated = true
 		w.operator.poke()
 	}},
@@ -103,6 +111,10 @@ var faults = []fault{
 	}},
 }
 
+func harmlessFaults() []fault {
+	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.harmless })
+}
+
 func faultNamed(name string) (fault, bool) {
 	i := slices.IndexFunc(faults, func(f fault) bool { return f.name == name })
 	if i < 0 {
@@ -127,6 +139,16 @@ func (w *world) showOldRecords(p *pod) {
 		if !w.oneIn(2) {
 			w.net.carry(p, w.between(ms, 3*sec), protocol.Observed{Record: *rec})
 		}
+	}
+}
+
+// rollBack is a restore of etcd: an old version returns, and nothing marks it as foreign.
+func (w *world) rollBack(old *protocol.Record) {
+	w.oracle.rewound, w.oracle.secretLost = true, true
+	w.api.store(*old)
+	w.api.notify(protocol.Doubt{})
+	if w.trace != nil {
+		w.log("FAULT", "the store is back at "+describeRecord(*old))
 	}
 }
 

@@ -89,7 +89,7 @@ type oracle struct {
 
 	// faultless and secretLost switch checks on and off.
 	faultless, secretLost bool
-	// rewound says that a script has put the store behind a saved record.
+	// rewound says that the store has been put behind a saved record.
 	rewound bool
 }
 
@@ -159,6 +159,7 @@ func (o *oracle) onStop(p *pod, e protocol.Stop) {
 
 func (o *oracle) onVoid(p *pod) {
 	o.w.log(p.name, "VOIDS the record")
+	o.w.reached[RecordVoided]++
 	if !o.rewound {
 		o.w.fail(NoHarm, "%s voids a sound record", p.name)
 	}

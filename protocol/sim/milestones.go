@@ -19,6 +19,7 @@ const (
 	PoolRemoved
 	BinaryChanged
 	RecordReplaced
+	RecordVoided
 	PodRolled
 	WriteConflicted
 	WriteLandedUnknown
@@ -35,7 +36,7 @@ func (m Milestone) String() string {
 	return [milestones]string{
 		"change committed", "round abandoned", "back-off skipped", "generation marked as failed", "revert committed",
 		"failure with no way back", "member left out", "former pod left out", "pool added", "pool removed",
-		"binary changed", "record replaced", "pod replaced under a hold", "write conflicted",
+		"binary changed", "record replaced", "record voided", "pod replaced under a hold", "write conflicted",
 		"write landed but reported failure", "agent crashed between effects", "operator died after a write",
 		"dead agent's command fenced", "launcher thawed MinIO itself", "commit with 1 member", "commit with 64 members",
 	}[m]

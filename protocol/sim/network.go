@@ -23,6 +23,8 @@ type network struct {
 	sent int
 	// tape is an even sample of all messages so far, or in a script all of them.
 	tape []protocol.Event
+	// votes is the first votes, which are the most dangerous to replay.
+	votes []protocol.Event
 }
 
 func (n *network) send(from *pod, send protocol.Send) {
@@ -33,6 +35,9 @@ func (n *network) send(from *pod, send protocol.Send) {
 		n.tape = append(n.tape, e)
 	} else if i := w.rand.IntN(n.sent); i < tapeSize {
 		n.tape[i] = e
+	}
+	if send.Message.Report.Vote.Number != 0 && len(n.votes) < tapeSize {
+		n.votes = append(n.votes, e)
 	}
 	for _, name := range send.To {
 		to := w.byName[name]
@@ -68,10 +73,10 @@ func (n *network) carry(to *pod, delay time.Duration, e protocol.Event) {
 	})
 }
 
-// replay sends the whole tape to a pod, whoever it was meant for.
-func (n *network) replay(to *pod) {
-	for _, e := range n.tape {
-		n.carry(to, n.w.between(ms, 500*ms), e)
+// replay sends old messages to a pod, whoever they were meant for.
+func (n *network) replay(to *pod, messages []protocol.Event) {
+	for _, e := range messages {
+		n.carry(to, n.w.between(5*ms, 100*ms), e)
 	}
 }
 

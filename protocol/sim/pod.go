@@ -48,6 +48,8 @@ type pod struct {
 	lateSecret, cannotApply, slowLauncher window
 	// noAPI fails every call, and noWatch drops only the watch's events.
 	noAPI, noWatch window
+	// staleWatch shows a starting agent an old record before anything else.
+	staleWatch window
 	// farSide is the pod's side of a partition.
 	farSide bool
 

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
 	"lockstep.local/lockstep/protocol"
@@ -35,6 +34,8 @@ func play(seed uint64, t *trace) Result {
 		w.playHarmless()
 	case 3, 4, 5:
 		w.playAbsence()
+	case 6:
+		w.playRollback()
 	default:
 		w.playChaos()
 	}
@@ -122,7 +123,7 @@ func (w *world) playFaultless() {
 func (w *world) playHarmless() {
 	w.settle(w.tend)
 	before := w.starts()
-	w.storm(slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.harmless }), 3+w.rand.IntN(10), 30*sec)
+	w.storm(harmlessFaults(), 3+w.rand.IntN(10), 30*sec)
 	w.calmDown()
 	w.checkStarts(NoHarm, before, 0, 0)
 }
@@ -138,6 +139,8 @@ func (w *world) playAbsence() {
 		if w.oneIn(2) {
 			w.partition(p, away+10*sec, away+10*sec)
 			w.begin(&p.noWatch, away+10*sec)
+			// The last to apply sets off the round, between two looks at the absent pod.
+			w.begin(&pick(w, w.pods).lateSecret, away+w.between(sec, 5*sec))
 		}
 	}
 	if !w.oneIn(6) || !w.changePools() {
@@ -145,6 +148,25 @@ func (w *world) playAbsence() {
 	}
 	w.run(protocol.Grace)
 	w.storm(w.someFaults(), w.rand.IntN(4), 15*sec)
+	w.calmDown()
+}
+
+// playRollback takes the store back in time under an idle tenant, and lets the
+// operator write on from there. No pod is replaced meanwhile: a new one has
+// nothing to compare the store with, which is a known limit.
+func (w *world) playRollback() {
+	w.settle(w.tend)
+	w.userEdits(sound)
+	w.settle(w.tend)
+	if w.oneIn(2) {
+		blind := w.between(0, 15*sec)
+		for _, p := range w.pods {
+			w.begin(&p.noAPI, blind)
+		}
+	}
+	w.rollBack(pick(w, w.api.versions))
+	w.calmAt = max(w.calmAt, w.now+w.burst())
+	w.storm(harmlessFaults(), w.rand.IntN(6), 15*sec)
 	w.calmDown()
 }
 
@@ -190,7 +212,8 @@ func (w *world) someFaults() []fault {
 }
 
 // storm injects about count faults. Most follow a write of the record closely,
-// since a round's steps take only milliseconds of a schedule.
+// since a round's steps take only milliseconds of a schedule. In some storms
+// every round also gets the votes of earlier ones.
 func (w *world) storm(kinds []fault, count int, length time.Duration) {
 	var victim *pod
 	strike := func() {
@@ -208,7 +231,12 @@ func (w *world) storm(kinds []fault, count int, length time.Duration) {
 	for range count - aimed {
 		w.after(w.between(0, length), strike)
 	}
+	echoes := w.oneIn(2)
 	w.onWrite = func(opensOrEnds bool) {
+		if round := w.api.record.Round; echoes && round != nil {
+			w.log("FAULT", "old votes reach the coordinator")
+			w.net.replay(w.byName[round.Coordinator], w.net.votes)
+		}
 		for aimed > 0 && (w.oneIn(8) || (opensOrEnds && !w.oneIn(3))) {
 			aimed--
 			w.after(w.between(0, pick(w, []time.Duration{0, 20 * ms, 500 * ms})), strike)

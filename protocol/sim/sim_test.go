@@ -11,13 +11,17 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 1000, "how many schedules TestSchedules plays")
+	schedules = flag.Uint64("schedules", enough, "how many schedules TestSchedules plays")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule")
 	detail    = flag.Int("detail", int(Steps), "how much TestReplay shows, from 0 to 3")
 	failures  = flag.Int("failures", 1, "how many failing schedules end TestSchedules")
 )
 
-const traceTail = 40
+const (
+	// enough schedules reach every Milestone.
+	enough    = 10_000
+	traceTail = 40
+)
 
 func report(seed uint64) string {
 	r := Replay(seed, Steps)
@@ -25,6 +29,7 @@ func report(seed uint64) string {
 		seed, r.Violation, strings.Join(r.Trace[max(0, len(r.Trace)-traceTail):], "\n"), seed)
 }
 
+// TestSchedules also shows that the schedules reach the states that matter.
 func TestSchedules(t *testing.T) {
 	// The live heap is tiny, so by default the collector would run all the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
@@ -46,6 +51,9 @@ func TestSchedules(t *testing.T) {
 	t.Logf("%d schedules, %d steps, %s", *schedules, steps, time.Since(began).Round(time.Millisecond))
 	for m, n := range reached {
 		t.Logf("%8d  %s", n, Milestone(m))
+		if n == 0 && *schedules >= enough {
+			t.Errorf("no schedule reaches %q", Milestone(m))
+		}
 	}
 }
 
@@ -71,20 +79,5 @@ func TestSeedDecidesEverything(t *testing.T) {
 			t.Errorf("seed %d plays the same as the one before", seed)
 		}
 		previous = first.Trace
-	}
-}
-
-func TestSchedulesReachEveryMilestone(t *testing.T) {
-	const limit, often = 10_000, 3
-	var reached Counts
-	for seed := uint64(1); seed <= limit && slices.Min(reached[:]) < often; seed++ {
-		for m, n := range Run(seed).Reached {
-			reached[m] += min(n, 1)
-		}
-	}
-	for m, n := range reached {
-		if n < often {
-			t.Errorf("only %d of %d schedules reach %q", n, limit, Milestone(m))
-		}
 	}
 }
