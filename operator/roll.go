@@ -3,6 +3,10 @@ package operator
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/status"
 )
@@ -15,8 +19,24 @@ func (p *pass) replacePods(ctx context.Context) error {
 	if progress.Deleted != "" {
 		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")
 	}
+	if err == nil {
+		p.showEvictions(progress.EvictionsHeld)
+	}
 	if p.requeueWithin(progress.RequeueAfter); err != nil || progress.Done {
 		return err
 	}
 	return status.Wait(progress.Reason, progress.Message)
+}
+
+// showEvictions tells whoever drains a node what the drain waits for.
+func (p *pass) showEvictions(held string) {
+	conditions := &p.tenant.Status.Conditions
+	if held == "" {
+		meta.RemoveStatusCondition(conditions, v2.ConditionEvictionsHeld)
+		return
+	}
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: v2.ConditionEvictionsHeld, Status: metav1.ConditionTrue, ObservedGeneration: p.tenant.Generation,
+		Reason: "PoolNotWhole", Message: held,
+	})
 }

@@ -6,6 +6,8 @@ image:
   # sha256:...; wins over the tag.
   digest: ""
   pullPolicy: IfNotPresent
+# The image of the agent and the launcher, to keep tenants on an earlier release. Empty means the one above.
+agentImage: ""
 # Entries are {name: ...}. Tenant pods name them too, so each tenant's namespace needs a copy.
 imagePullSecrets: []
 

@@ -34,7 +34,7 @@ spec:
           command: [/operator]
           env:
             - name: LOCKSTEP_IMAGE
-              value: {{ include "lockstep.image" . | quote }}
+              value: {{ .Values.agentImage | default (include "lockstep.image" .) | quote }}
             - name: LOCKSTEP_IMAGE_PULL_POLICY
               value: {{ quote .Values.image.pullPolicy }}
             - name: LOCKSTEP_IMAGE_PULL_SECRETS

@@ -7,6 +7,8 @@ const (
 	ConditionReady       = "Ready"
 	ConditionReconciling = "Reconciling"
 	ConditionStalled     = "Stalled"
+	// ConditionEvictionsHeld exists only while a disruption budget allows no eviction.
+	ConditionEvictionsHeld = "EvictionsHeld"
 )
 
 // Values that minio/operator's status had, and that tools still match.
