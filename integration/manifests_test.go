@@ -18,7 +18,11 @@ import (
 )
 
 // neverValid gives, for manifests that no release of minio/operator had a schema for, what the refusal must name.
-var neverValid = map[string]string{}
+var neverValid = map[string]string{
+	"07.yaml": `unknown field "spec.mountpath"`,        // misspelt, and a pool has the tenant chart's "size"
+	"26.yaml": `unknown field "spec.pools[0].ingress`,  // the tenant chart's values, pasted into a pool
+	"34.yaml": `unknown field "spec.volumesPerServer"`, // a pool's fields, directly under spec
+}
 
 func TestPublishedManifests(t *testing.T) {
 	t.Parallel()

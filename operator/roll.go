@@ -14,7 +14,7 @@ import (
 // replacePods comes last, because it writes the record behind the publisher's back.
 func (p *pass) replacePods(ctx context.Context) error {
 	rec := p.publisher.Record
-	roller := rollout.Roller{Client: p.client, Reader: p.reader, Applier: p.applier, ClusterDomain: p.options.ClusterDomain}
+	roller := rollout.Roller{Client: p.client, Reader: p.reader, Applier: p.applier, ClusterDomain: p.options.ClusterDomain, Draining: p.drains.Hold != nil}
 	progress, err := roller.Step(ctx, p.tenant, rec, p.publisher.Generation(rec.Committed))
 	if progress.Deleted != "" {
 		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")

@@ -62,7 +62,7 @@ func noPendingGeneration(s State, _ Pod) string {
 }
 
 func noDrain(s State, _ Pod) string {
-	return when(s.Draining != "", "pool "+s.Draining+" is being drained")
+	return when(s.Draining, "a pool is being drained, and a restart would stop that for minutes")
 }
 
 // A tenant that has no quorum without this one pod can only roll with a pause.

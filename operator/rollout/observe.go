@@ -23,11 +23,6 @@ const restartedAt = "kubectl.kubernetes.io/restartedAt"
 // their names, and each from its last pod to its first, as StatefulSets do.
 func Observe(t *v2.Tenant, rec protocol.Record, sets []appsv1.StatefulSet, pods map[string]*corev1.Pod) State {
 	s := State{Record: rec, Paused: t.Paused()}
-	for _, pool := range t.Status.Pools {
-		if pool.Drain != nil && pool.Drain.State == v2.DrainRunning {
-			s.Draining = pool.Name
-		}
-	}
 	for _, set := range slices.SortedFunc(slices.Values(sets), func(a, b appsv1.StatefulSet) int { return cmp.Compare(a.Name, b.Name) }) {
 		for ordinal := int(ptr.Deref(set.Spec.Replicas, 1)) - 1; ordinal >= 0; ordinal-- {
 			name := set.Name + "-" + strconv.Itoa(ordinal)

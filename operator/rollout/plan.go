@@ -16,8 +16,8 @@ type State struct {
 	Paused bool
 	// Pods lists every pod that the StatefulSets call for, in the order of the roll.
 	Pods []Pod
-	// Draining names a pool whose decommission runs.
-	Draining string
+	// Draining says that a pool's decommission runs.
+	Draining bool
 	// Survey is nil until a Decision has asked for it.
 	Survey *Survey
 }
@@ -69,8 +69,31 @@ type Decision struct {
 	Message string
 }
 
-// Plan works out the next step. In order: finish the replacement under way,
-// repair pods that serve nothing, then replace one that serves.
+// step is one kind of disruption.
+type step struct {
+	// wants reports whether a pod that exists is due for it.
+	wants  func(State, Pod) bool
+	checks []check
+	action Action
+	// doing describes it, before the pod's name.
+	doing string
+}
+
+// steps is every disruption, in the order in which they are taken: what costs
+// nothing comes first. Only the first that wants a pod is considered, so two
+// kinds of change never wait for each other.
+var steps = []step{
+	{isBroken, repairChecks, Replace, "repairing"},
+	{func(s State, p Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }, repairChecks, Replace, "replacing"},
+	{func(_ State, p Pod) bool { return p.Outdated && !p.Ready }, unreadyChecks, Replace, "replacing"},
+	{func(_ State, p Pod) bool { return p.Outdated }, servingChecks, Replace, "replacing"},
+}
+
+// Any other template may mend a broken pod, even one that differs only in Lockstep's image.
+func isBroken(_ State, p Pod) bool { return (p.Outdated || p.Differs) && p.Fault != "" }
+
+// Plan works out what to do next: finish the replacement under way, or else
+// take the first of the steps that is due.
 func Plan(s State) Decision {
 	if hold := s.Record.Replacing; hold != nil {
 		// A hold whose pod was never deleted is given back too: its checks are old by now.
@@ -79,11 +102,16 @@ func Plan(s State) Decision {
 		}
 		return Decision{Action: Release, Message: "waiting for pod " + hold.Pod + " to come back"}
 	}
-	pod, checks, found := s.next()
-	if !found {
-		return Decision{Action: Done}
+	for _, step := range steps {
+		if i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.present() && step.wants(s, p) }); i >= 0 {
+			return step.decide(s, s.Pods[i])
+		}
 	}
-	for _, check := range checks {
+	return Decision{Action: Done}
+}
+
+func (st step) decide(s State, pod Pod) Decision {
+	for _, check := range st.checks {
 		if check.needsSurvey && s.Survey == nil && len(s.members()) > 1 {
 			return Decision{Action: Ask, Pod: pod}
 		}
@@ -92,25 +120,7 @@ func Plan(s State) Decision {
 				Message: fmt.Sprintf("pod %s is next, held by check %s: %s%s", pod.Name, check.name, why, s.remark(pod))}
 		}
 	}
-	return Decision{Action: Replace, Pod: pod, Message: "replacing pod " + pod.Name + s.remark(pod)}
-}
-
-// next picks the pod whose loss costs least, with the checks that it needs.
-func (s State) next() (Pod, []check, bool) {
-	for _, class := range []struct {
-		has    func(Pod) bool
-		checks []check
-	}{
-		{func(p Pod) bool { return (p.Outdated || p.Differs) && p.Fault != "" }, repairChecks},
-		{func(p Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }, repairChecks},
-		{func(p Pod) bool { return p.Outdated && !p.Ready }, unreadyChecks},
-		{func(p Pod) bool { return p.Outdated }, servingChecks},
-	} {
-		if i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.present() && class.has(p) }); i >= 0 {
-			return s.Pods[i], class.checks, true
-		}
-	}
-	return Pod{}, nil, false
+	return Decision{Action: st.action, Pod: pod, Message: st.doing + " pod " + pod.Name + s.remark(pod)}
 }
 
 func (s State) pod(name string) Pod {

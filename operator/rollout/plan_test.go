@@ -52,7 +52,7 @@ func TestPlan(t *testing.T) {
 		{"pending generation", func(s *State) { s.Record.Proposed = proposal }, "Wait a-3 NoPendingGeneration"},
 		{"unapproved generation", func(s *State) { s.Record.Proposed, s.Record.AwaitsApproval = proposal, true }, "Replace a-3"},
 		{"generation that cannot be applied", func(s *State) { s.Record.Proposed, s.Pods[1].CannotApply = proposal, true }, "Replace a-3"},
-		{"drain", func(s *State) { s.Draining = "b" }, "Wait a-3 NoDrain"},
+		{"drain", func(s *State) { s.Draining = true }, "Wait a-3 NoDrain"},
 		{"a peer is missing", func(s *State) { s.set(Pod{Name: "a-0"}) }, "Wait a-3 WriteQuorumStays"},
 		{"the next is unverified", func(s *State) { s.Pods[0].Serving = false }, "Wait a-3 EveryServerServes"},
 		{"a drive is unseen", func(s *State) { s.Survey.Unseen = "x" }, "Wait a-3 EveryDriveSeen"},
@@ -66,7 +66,7 @@ func TestPlan(t *testing.T) {
 		{"a repair has no health gate", func(s *State) {
 			s.set(crashing)
 			s.set(Pod{Name: "a-0"})
-			s.Survey, s.Record.Proposed, s.Draining = nil, proposal, "b"
+			s.Survey, s.Record.Proposed, s.Draining = nil, proposal, true
 		}, "Replace a-1"},
 		{"a repair waits for a pause to end", func(s *State) { s.set(crashing); s.Paused = true }, "Wait a-1 NotPaused"},
 		{"a bad image of ours is repaired", func(s *State) {

@@ -36,6 +36,8 @@ type Roller struct {
 	Reader        client.Reader
 	Applier       *children.Applier
 	ClusterDomain string
+	// Draining says that a pool's decommission runs.
+	Draining bool
 }
 
 // Progress is what status should say.
@@ -68,6 +70,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 		return found
 	})
 	state := Observe(t, rec, sets, pods)
+	state.Draining = r.Draining
 	decision := Plan(state)
 	if decision.Action == Ask {
 		state.Survey = survey()
