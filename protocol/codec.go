@@ -17,7 +17,7 @@ const (
 	MaxVarSize        = 60 << 10  // MinIO dies on a line of 64 KiB
 	MaxGenerationSize = 192 << 10 // five must fit into a Secret of 1 MiB
 	MaxRecordSize     = 256 << 10
-	MaxMessageSize    = MaxRecordSize + 4<<10
+	MaxMessageSize    = MaxRecordSize + 72<<10 // Missing may name every member
 )
 
 // ErrNewerVersion marks data that a later release wrote. It is intact, and

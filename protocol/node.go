@@ -23,8 +23,10 @@ type Node struct {
 	// listed says that the committed pool list has this pod.
 	listed bool
 
-	staged            []ID
-	applying, applied ID
+	staged []ID
+	// applying is the last Apply, and applied its ID once it has succeeded.
+	applying Apply
+	applied  ID
 
 	store  store
 	server server
@@ -79,7 +81,7 @@ func (n *Node) handle(event Event) {
 	case Staged:
 		n.staged = e.IDs
 	case Applied:
-		if e.ID == n.applying {
+		if e.ID == n.applying.Target.ID {
 			n.applied = e.ID
 		}
 	case Process:
@@ -158,8 +160,13 @@ func (n *Node) apply() {
 	if target == nil {
 		target = n.rec.Committed
 	}
-	if n.isStaged(target) && target.ID != n.applying {
-		n.applying, n.applied = target.ID, ""
-		n.emit(Apply{Target: *target, Joining: n.rec.Committed != nil && !n.listed && target.Pools.Has(n.self)})
+	if !n.isStaged(target) || target.ID == n.applied {
+		return
+	}
+	// Checks that the record has overtaken might never pass, so they start again.
+	work, last := Apply{Target: *target, Joining: n.rec.Committed != nil && !n.listed && target.Pools.Has(n.self)}, n.applying
+	if target.ID != last.Target.ID || target.Binary != last.Target.Binary || work.Joining != last.Joining {
+		n.applying, n.applied = work, ""
+		n.emit(work)
 	}
 }

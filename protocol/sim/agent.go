@@ -160,7 +160,7 @@ func (a *agent) carryOut(effect protocol.Effect) {
 	case protocol.Apply:
 		a.w.oracle.onApply(a.pod, e)
 		a.applying++
-		a.apply(e.Target.ID, a.applying, a.w.between(20*ms, 100*ms))
+		a.apply(e, a.applying, a.w.between(20*ms, 100*ms))
 	case protocol.Stop:
 		a.w.oracle.onStop(a.pod, e)
 		a.command(e)
@@ -181,17 +181,24 @@ func (a *agent) carryOut(effect protocol.Effect) {
 	}
 }
 
-func (a *agent) apply(id protocol.ID, attempt int, delay time.Duration) {
+func (a *agent) apply(work protocol.Apply, attempt int, delay time.Duration) {
 	a.w.after(delay, func() {
 		switch {
 		case a.dead || a.applying != attempt:
-		case a.asleep() || !a.w.api.reachable(a.pod) || a.w.during(a.cannotApply):
-			a.apply(id, attempt, sec)
+		case a.asleep() || !a.w.api.reachable(a.pod) || !a.passesChecks(work):
+			a.apply(work, attempt, sec)
 		default:
-			a.history.onApplied(id)
-			a.deliver(protocol.Applied{ID: id})
+			a.history.onApplied(work.Target.ID)
+			a.deliver(protocol.Applied{ID: work.Target.ID})
 		}
 	})
+}
+
+func (a *agent) passesChecks(work protocol.Apply) bool {
+	if a.w.during(a.cannotApply) || (work.Joining && a.formatted) {
+		return false
+	}
+	return a.canRun(work.Target) || !hasPool(work.Target.Pools, a.pool)
 }
 
 // stage copies the mounted generations to the disk, and keeps only those
@@ -234,7 +241,7 @@ func (a *agent) onState(s state) {
 	if a.dead || s.seq != a.sent {
 		return
 	}
-	report := protocol.Process{Held: s.held, Binary: a.binary, Deployment: a.deployment}
+	report := protocol.Process{Held: s.held, Binaries: s.binaries, Deployment: a.deployment}
 	if s.process != nil {
 		report.Running = s.process.generation.ID
 	}

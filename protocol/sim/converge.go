@@ -38,6 +38,8 @@ func (w *world) unsettled() string {
 			return "a server takes no writes"
 		case p.saved.UID != rec.UID || p.saved.Revision != rec.Revision || p.agent.node.Status().Phase != protocol.PhaseServing:
 			return "an agent is behind"
+		case !slices.Contains(p.history.applied, application{rec.Committed.ID, never}):
+			return "a pod has not applied the committed generation"
 		}
 	}
 	return ""
@@ -77,17 +79,8 @@ func (w *world) settle(care func()) {
 // when its tag has moved under some pods.
 func (w *world) tend() {
 	w.approve()
-	rec := w.api.record
-	if rec == nil || rec.Round != nil {
-		return
-	}
-	if rec.Committed != nil {
-		w.image = rec.Committed.Binary
-	}
-	for _, p := range w.pods {
-		if p.phase == running && p.binary != w.image {
-			p.evict()
-		}
+	if rec := w.api.record; rec != nil && rec.Round == nil {
+		w.pinImages(rec.Committed)
 	}
 }
 

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"lockstep.local/lockstep/protocol"
@@ -53,6 +52,7 @@ var faults = []fault{
 	{"crash-operator-midway", true, func(w *world, _ *pod, _ time.Duration) { w.operator.crashIn = 1 + w.rand.IntN(4) }},
 	{"stale-operator", true, func(w *world, _ *pod, d time.Duration) { w.begin(&w.operator.staleCache, d) }},
 	{"late-secret", true, func(w *world, p *pod, d time.Duration) { w.begin(&p.lateSecret, d) }},
+	{"slow-pull", true, func(w *world, p *pod, d time.Duration) { w.begin(&p.slowPull, d) }},
 	{"cannot-apply", true, func(w *world, p *pod, d time.Duration) { w.begin(&p.cannotApply, d) }},
 	{"slow-launcher", true, func(w *world, p *pod, d time.Duration) { w.begin(&p.slowLauncher, d) }},
 	{"crash-loop-agent", true, func(w *world, p *pod, d time.Duration) {
@@ -149,16 +149,5 @@ func (w *world) rollBack(old *protocol.Record) {
 	w.api.notify(protocol.Doubt{})
 	if w.trace != nil {
 		w.log("FAULT", "the store is back at "+describeRecord(*old))
-	}
-}
-
-// moveImageTag gives another binary to p, or to every pod.
-func (w *world) moveImageTag(p *pod) {
-	w.image = "binary" + strconv.Itoa(w.serial())
-	all := w.oneIn(2)
-	for _, other := range w.pods {
-		if all || other == p {
-			other.evict()
-		}
 	}
 }

@@ -52,6 +52,8 @@ type history struct {
 	starts int
 	// applied lists what each incarnation applied, and until when it lived.
 	applied []application
+	// goneAt is when the last incarnation ended.
+	goneAt time.Duration
 	// served is the last generation that took writes here.
 	served *generation
 	// disturbed is the last time that the agent or the launcher could not act at once.
@@ -66,6 +68,7 @@ type application struct {
 func (h *history) onApplied(id protocol.ID) { h.applied = append(h.applied, application{id, never}) }
 
 func (h *history) onGone(now time.Duration) {
+	h.goneAt = now
 	for i := range h.applied {
 		h.applied[i].until = min(h.applied[i].until, now)
 	}
@@ -76,9 +79,10 @@ func (h *history) onGone(now time.Duration) {
 // in one of them cannot excuse itself.
 type oracle struct {
 	w *world
-	// processes counts the MinIO processes, which all run running.
+	// processes counts the MinIO processes, which all run running with binary.
 	processes int
 	running   *generation
+	binary    string
 	// committed is the latest commit under any record.
 	committed *protocol.Ref
 	// endedAt is when the last round ended.
@@ -93,21 +97,21 @@ type oracle struct {
 	rewound bool
 }
 
-func (o *oracle) onStart(p *pod, g *generation) {
+func (o *oracle) onStart(p *pod, g *generation, binary protocol.Binary) {
 	w := o.w
 	w.logf(p.name, "MinIO starts %s", g.ID)
 	p.history.starts++
-	if o.processes > 0 && o.running != g {
-		w.fail(OneGeneration, "%s starts %s while %s runs", p.name, g.ID, o.running.ID)
+	if o.processes > 0 && (o.running != g || o.binary != binary.Checksum) {
+		w.fail(OneGeneration, "%s starts %s (%s) while %s (%s) runs", p.name, g.ID, binary.Checksum, o.running.ID, o.binary)
 	}
-	o.processes, o.running = o.processes+1, g
+	o.processes, o.running, o.binary = o.processes+1, g, binary.Checksum
 	switch c := o.committed; {
 	case c == nil || c.ID != g.ID:
 		w.fail(BootFromRecord, "%s starts %s, but %s is committed", p.name, g.ID, describeRef(c))
 	case !hasPool(c.Pools, p.pool):
 		w.fail(BootFromRecord, "%s starts %s, which does not list it", p.name, g.ID)
-	case c.Binary != p.binary:
-		w.fail(BootFromRecord, "%s starts %s with %s, not %s", p.name, g.ID, p.binary, c.Binary)
+	case c.Binary != binary.Checksum || !slices.Contains(p.binaries, binary):
+		w.fail(BootFromRecord, "%s starts %s with %v, but needs %s", p.name, g.ID, binary, c.Binary)
 	}
 }
 

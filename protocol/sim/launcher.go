@@ -38,6 +38,7 @@ type state struct {
 	seq             int
 	process, exited *process
 	held, healthy   bool
+	binaries        protocol.Binaries
 }
 
 // process is one run of MinIO.
@@ -157,7 +158,7 @@ func (l *launcher) report() {
 	if a == nil || a.dead || l.greeted != a {
 		return
 	}
-	s := state{seq: l.seq, process: l.process, exited: l.exited}
+	s := state{seq: l.seq, process: l.process, exited: l.exited, binaries: l.binaries}
 	if p := l.process; p != nil {
 		s.held, s.healthy = p.frozen && !p.released, p.healthy
 	}
@@ -179,7 +180,7 @@ func (l *launcher) start(c protocol.Start) {
 	}
 	p := &process{generation: l.w.generations[c.ID], hold: c.Hold}
 	l.process, l.exited = p, nil
-	l.w.oracle.onStart(l.pod, p.generation)
+	l.w.oracle.onStart(l.pod, p.generation, c.Binary)
 	l.whileRunning(p, l.w.between(300*ms, 1500*ms), l.listen)
 }
 

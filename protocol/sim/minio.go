@@ -16,6 +16,7 @@ const (
 type settings struct {
 	serial int
 	flaw   flaw
+	image  string
 }
 
 type generation struct {
@@ -83,7 +84,7 @@ func (w *world) checkHealthSoon() {
 		}
 		for _, p := range w.pods {
 			if p.online() && !p.minio().healthy {
-				p.minio().healthy, p.history.served = true, g
+				p.minio().healthy, p.formatted, p.history.served = true, true, g
 				p.launcher.report()
 			}
 		}

@@ -24,6 +24,8 @@ type operator struct {
 	// statefulSets is stored in the cluster, and so is joined: the pools whose
 	// claims are stamped.
 	statefulSets, joined protocol.Pools
+	// template is the image of the StatefulSets.
+	template string
 }
 
 func (o *operator) poke() {
@@ -98,7 +100,7 @@ func (o *operator) reconcile() {
 		cached = *w.api.versions[max(0, len(w.api.versions)-1-w.rand.IntN(3))]
 	}
 	switch {
-	case o.createPool() || o.publish(cached) || o.roll(fresh) || o.prune(fresh) || o.deletePool(fresh):
+	case o.createPool() || o.publish(cached) || o.deliverImages(fresh) || o.roll(fresh) || o.prune(fresh) || o.deletePool(fresh):
 	case w.during(o.staleCache):
 		o.wait(sec)
 	default:
@@ -188,7 +190,7 @@ func (o *operator) publish(rec protocol.Record) bool {
 	want := o.reusable(rec, pools)
 	if want == nil {
 		number := len(w.generations) + 1
-		ref := protocol.Ref{Number: uint64(number), ID: protocol.ID("g" + strconv.Itoa(number)), Pools: pools}
+		ref := protocol.Ref{Number: uint64(number), ID: protocol.ID("g" + strconv.Itoa(number)), Pools: pools, Image: w.spec.image}
 		w.generations[ref.ID] = &generation{Ref: ref, settings: w.spec.settings}
 		o.writeSecret(append(slices.Clone(w.secret.ids), ref.ID))
 		return true

@@ -35,17 +35,25 @@ type pod struct {
 	staged  []protocol.ID
 	mounted []protocol.ID
 
-	// deployment is what its drives belong to.
+	// image is the pod's own. exports lists the others that it was asked to
+	// copy a binary from, and binaries what has arrived.
+	image    string
+	exports  []string
+	binaries protocol.Binaries
+
+	// formatted says that MinIO has used the drives, and deployment whose they are.
+	formatted  bool
 	deployment string
-	binary     string
-	agent      *agent
-	launcher   *launcher
+
+	agent    *agent
+	launcher *launcher
 
 	// away keeps the next incarnation from being scheduled.
 	away window
 	// lateSecret delays kubelet, cannotApply fails the agent's checks, and
 	// slowLauncher makes commands land late.
 	lateSecret, cannotApply, slowLauncher window
+	slowPull                              window
 	// noAPI fails every call, and noWatch drops only the watch's events.
 	noAPI, noWatch window
 	// staleWatch shows a starting agent an old record before anything else.
@@ -86,7 +94,7 @@ func (w *world) deleteStatefulSet(pool protocol.Pool) {
 }
 
 func (p *pod) create() {
-	p.phase, p.uid, p.outdated = unscheduled, p.w.serial(), false
+	p.phase, p.uid, p.outdated, p.image = unscheduled, p.w.serial(), false, p.w.operator.template
 	p.later(p.w.between(10*ms, 100*ms), p.schedule)
 }
 
@@ -98,7 +106,8 @@ func (p *pod) schedule() {
 	p.phase = starting
 	p.later(p.w.between(490*ms, 1500*ms), func() {
 		p.w.log(p.name, "pod runs")
-		p.phase, p.binary, p.mounted = running, p.w.image, p.w.secret.ids
+		p.phase, p.mounted = running, p.w.secret.ids
+		p.binaries, p.exports = protocol.Binaries{p.w.pull(p.image)}, nil
 		p.startLauncher()
 		p.startAgent()
 		p.w.operator.poke()

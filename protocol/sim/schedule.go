@@ -89,6 +89,11 @@ func (w *world) userEdits(f flaw) {
 	w.edit(f)
 }
 
+func (w *world) userEditsImage(f flaw) {
+	w.editImage(f)
+	w.logf("user", "asks for %s (fatal: %t)", w.spec.image, f != sound)
+}
+
 // burst returns when its last edit is made.
 func (w *world) burst() (last time.Duration) {
 	for range 2 + w.rand.IntN(9) {
@@ -111,6 +116,8 @@ func (w *world) playFaultless() {
 			most = 2
 			w.run(w.burst())
 		case kind == 1 && w.changePools():
+		case w.oneIn(3):
+			w.userEditsImage(sound)
 		default:
 			w.userEdits(sound)
 		}
@@ -143,7 +150,11 @@ func (w *world) playAbsence() {
 			w.begin(&pick(w, w.pods).lateSecret, away+w.between(sec, 5*sec))
 		}
 	}
-	if !w.oneIn(6) || !w.changePools() {
+	switch n := w.rand.IntN(6); {
+	case n == 0 && w.changePools():
+	case n == 1:
+		w.userEditsImage(sound)
+	default:
 		w.userEdits(pick(w, []flaw{sound, sound, sound, diesAtOnce}))
 	}
 	w.run(protocol.Grace)
@@ -190,6 +201,8 @@ func (w *world) userActs() {
 	case n < 4 && w.changePools():
 	case n == 4:
 		w.calmAt = max(w.calmAt, w.now+w.burst())
+	case n >= 10:
+		w.userEditsImage(pick(w, []flaw{sound, sound, sound, diesAtOnce}))
 	case n == 5:
 		w.log("user", "undoes the last edit")
 		w.undo()

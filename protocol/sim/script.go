@@ -85,10 +85,14 @@ func (w *world) command(line string) (err error) {
 		}
 	case "remove-pool":
 		w.removePool(args.word)
-	case "edit":
+	case "edit", "edit-image":
 		var f flaw
 		f, err = choose(args.word, map[string]flaw{"": sound, "fatal": diesAtOnce})
-		w.edit(f)
+		if name == "edit" {
+			w.edit(f)
+		} else {
+			w.editImage(f)
+		}
 	case "undo":
 		w.undo()
 	case "manual":

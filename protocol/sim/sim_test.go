@@ -44,6 +44,9 @@ func TestSchedules(t *testing.T) {
 			}
 		}
 		steps += r.Steps
+		if played := seed - *firstSeed + 1; played%(5*enough) == 0 {
+			t.Logf("%d so far, in %s", played, time.Since(began).Round(time.Second))
+		}
 		for m, n := range r.Reached {
 			reached[m] += min(n, 1)
 		}

@@ -8,16 +8,17 @@ import (
 
 // spec is what the user has asked for.
 type spec struct {
-	settings, previous settings
-	pools              protocol.Pools
-	poolsMade          int
-	paused, manual     bool
-	approved           protocol.ID
+	settings
+	previous       settings
+	pools          protocol.Pools
+	poolsMade      int
+	paused, manual bool
+	approved       protocol.ID
 }
 
 func (w *world) edit(f flaw) {
 	s := &w.spec
-	s.previous, s.settings = s.settings, settings{w.serial(), f}
+	s.previous, s.settings = s.settings, settings{w.serial(), f, s.image}
 	w.operator.poke()
 }
 

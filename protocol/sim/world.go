@@ -30,8 +30,8 @@ type world struct {
 
 	pods   []*pod
 	byName map[string]*pod
-	// image is the binary that a new pod gets.
-	image string
+	// registry says which binary each image has now.
+	registry map[string]string
 	// generations holds all that the operator ever made.
 	generations map[protocol.ID]*generation
 
@@ -59,9 +59,10 @@ func newWorld(seed uint64, t *trace) *world {
 		trace:       t,
 		byName:      map[string]*pod{},
 		generations: map[protocol.ID]*generation{},
-		image:       "binary1",
+		registry:    map[string]string{firstImage: "binary0"},
 	}
 	w.api.w, w.net.w, w.operator.w, w.oracle.w = w, w, w, w
+	w.spec.image, w.spec.previous.image, w.operator.template = firstImage, firstImage, firstImage
 	return w
 }
 

@@ -21,6 +21,10 @@ func (o *oracle) onWriteSent(next protocol.Record) {
 		if member && !slices.Contains(next.Round.LeftOut, p.name) && !slices.ContainsFunc(p.history.applied, applied) {
 			o.w.fail(AppliedFirst, "a round opens for %s, which %s has not applied", next.Round.Target.ID, p.name)
 		}
+		settled := p.phase == running && p.history.goneAt < o.w.now-protocol.Silence && !slices.Contains(next.Round.LeftOut, p.name)
+		if settled && hasPool(next.Round.Target.Pools, p.pool) && !p.hasBinary(next.Round.Target.Binary) {
+			o.w.fail(AppliedFirst, "a round opens for %s, whose binary %s lacks", next.Round.Target.ID, p.name)
+		}
 	}
 }
 
