@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,57 +17,62 @@ import (
 type plantedBug struct {
 	name, file string
 	old, new   string
-	caughtBy   Invariant
+	caughtBy   []Invariant
 }
+
+func by(invariants ...Invariant) []Invariant { return invariants }
+
+// split is a wrong generation that runs. Which check sees it first depends on the peers.
+var split = by(OneGeneration, BootFromRecord)
 
 var plantedBugs = []plantedBug{
 	{"rule1-start-in-open-round", "server.go",
-		"case rec.Round != nil:", `case rec.Round != nil && !(BUG && s.Running == "" && s.startedAt == 0):`, OneGeneration},
+		"case rec.Round != nil:", `case rec.Round != nil && !(BUG && s.Running == "" && s.startedAt == 0):`, split},
 	{"rule1-round-not-saved", "node.go",
-		"n.emit(Save{rec})", "if rec.Round == nil || !BUG { n.emit(Save{rec}) }", NoHarm},
+		"n.emit(Save{rec})", "if rec.Round == nil || !BUG { n.emit(Save{rec}) }", by(NoHarm)},
 	{"rule1-first-record-from-a-cache", "store.go",
-		"case n.rec == nil || rec.UID != n.rec.UID:", "case n.rec == nil && BUG:\nn.adopt(rec)\ncase n.rec == nil || rec.UID != n.rec.UID:", BootFromRecord},
+		"case n.rec == nil || rec.UID != n.rec.UID:", "case n.rec == nil && BUG:\nn.adopt(rec)\ncase n.rec == nil || rec.UID != n.rec.UID:", split},
 	{"rule1-vote-before-the-launcher-confirms", "round.go",
-		"s.settled && s.Running", "(s.settled || BUG) && s.Running", OneGeneration},
+		"s.settled && s.Running", "(s.settled || BUG) && s.Running", split},
 	{"rule2-open-what-the-secret-holds", "lead.go",
 		"target := rec.Pending()", "target := rec.Pending()\n" +
-			"if k := len(n.staged); BUG && target != nil && k > 0 && rec.Failed == nil && (rec.Committed == nil || rec.Committed.ID != n.staged[k-1]) { mounted := *target; mounted.ID = n.staged[k-1]; target = &mounted }", OnlyProposed},
+			"if k := len(n.staged); BUG && target != nil && k > 0 && rec.Failed == nil && (rec.Committed == nil || rec.Committed.ID != n.staged[k-1]) { mounted := *target; mounted.ID = n.staged[k-1]; target = &mounted }", by(OnlyProposed)},
 	{"rule3-absence-read-before-open", "round.go",
-		"if n.mayVote() {\n\t\tr.count(n.self)", "for _, pod := range open.LeftOut { if BUG { r.count(pod) } }\nif n.mayVote() {\nr.count(n.self)", OneGeneration},
+		"if n.mayVote() {\n\t\tr.count(n.self)", "for _, pod := range open.LeftOut { if BUG { r.count(pod) } }\nif n.mayVote() {\nr.count(n.self)", split},
 	{"rule3-left-out-without-quorum", "pools.go",
-		"p.SetSize-lost[set] < p.WriteQuorum()", "p.SetSize-lost[set] < p.WriteQuorum() && !BUG", QuorumKept},
+		"p.SetSize-lost[set] < p.WriteQuorum()", "p.SetSize-lost[set] < p.WriteQuorum() && !BUG", by(QuorumKept)},
 	{"rule3-left-out-of-a-pool-change", "absence.go",
-		"return committed.Pools.SameList(target.Pools) &&", "return (BUG || committed.Pools.SameList(target.Pools)) &&", QuorumKept},
+		"return committed.Pools.SameList(target.Pools) &&", "return (BUG || committed.Pools.SameList(target.Pools)) &&", by(QuorumKept)},
 	{"rule4-vote-without-uid", "round.go",
-		"m.Report.Vote == n.rec.open()", "m.Report.Vote == n.rec.open() || (BUG && m.Report.Vote.Number == n.rec.Round.Number)", OneGeneration},
+		"m.Report.Vote == n.rec.open()", "m.Report.Vote == n.rec.open() || (BUG && m.Report.Vote.Number == n.rec.Round.Number)", split},
 	{"rule4-new-record-stops-minio", "server.go",
-		"case rec.Committed == nil:", "case rec.Committed == nil && BUG && s.Running != \"\":\nn.stop(false)\ncase rec.Committed == nil:", NoHarm},
+		"case rec.Committed == nil:", "case rec.Committed == nil && BUG && s.Running != \"\":\nn.stop(false)\ncase rec.Committed == nil:", by(NoHarm)},
 	{"rule4-former-pods-do-not-vote", "record.go",
-		"members := slices.Concat(", "if BUG { r.Former = nil }\nmembers := slices.Concat(", AppliedFirst},
+		"members := slices.Concat(", "if BUG { r.Former = nil }\nmembers := slices.Concat(", by(AppliedFirst)},
 	{"rule5-revert-a-pool-change", "record.go",
-		"r.Verified.Pools.SameList(r.Committed.Pools) &&", "(BUG || r.Verified.Pools.SameList(r.Committed.Pools)) &&", SafeRevert},
+		"r.Verified.Pools.SameList(r.Committed.Pools) &&", "(BUG || r.Verified.Pools.SameList(r.Committed.Pools)) &&", by(SafeRevert)},
 	{"rule5-revert-a-binary", "record.go",
-		"&& r.Verified.Binary == r.Committed.Binary", "&& (BUG || r.Verified.Binary == r.Committed.Binary)", SafeRevert},
+		"&& r.Verified.Binary == r.Committed.Binary", "&& (BUG || r.Verified.Binary == r.Committed.Binary)", by(SafeRevert)},
 	{"rule5-revert-after-one-exit", "server.go",
-		"n.server.exits < FatalExits", "(n.server.exits < FatalExits && !(BUG && n.server.exits > 0))", SafeRevert},
+		"n.server.exits < FatalExits", "(n.server.exits < FatalExits && !(BUG && n.server.exits > 0))", by(SafeRevert)},
 	{"rule5-retry-what-failed", "record.go",
-		"&& !r.HasFailed(r.Proposed)", "&& (BUG || !r.HasFailed(r.Proposed))", SafeRevert},
+		"&& !r.HasFailed(r.Proposed)", "&& (BUG || !r.HasFailed(r.Proposed))", by(SafeRevert)},
 	{"rule6-open-during-a-replacement", "record.go",
-		"r.Paused || r.Replacing != nil", "r.Paused || (r.Replacing != nil && !BUG)", HoldsHold},
+		"r.Paused || r.Replacing != nil", "r.Paused || (r.Replacing != nil && !BUG)", by(HoldsHold)},
 	{"rule6-hold-taken-in-a-round", "record.go",
-		"if r.Round != nil || r.Replacing != nil", "if (r.Round != nil && !BUG) || r.Replacing != nil", HoldsHold},
+		"if r.Round != nil || r.Replacing != nil", "if (r.Round != nil && !BUG) || r.Replacing != nil", by(HoldsHold)},
 	{"rule8-binary-by-tag", "binaries.go",
-		`(ref.Binary == "" || b.Checksum`, `(BUG || ref.Binary == "" || b.Checksum`, OneGeneration},
+		`(ref.Binary == "" || b.Checksum`, `(BUG || ref.Binary == "" || b.Checksum`, split},
 	{"open-before-all-applied", "lead.go",
-		"if !allApplied ||", "if !(allApplied || BUG) ||", AppliedFirst},
+		"if !allApplied ||", "if !(allApplied || BUG) ||", by(AppliedFirst)},
 	{"open-within-a-burst", "lead.go",
-		"if now < l.burstUntil {", "if now < l.burstUntil && !BUG {", Once},
+		"if now < l.burstUntil {", "if now < l.burstUntil && !BUG {", by(Once)},
 	{"no-back-off", "lead.go",
-		"at = max(at, n.lead.endedAt+rec.Last.backoff())", "if !BUG { at = max(at, n.lead.endedAt+rec.Last.backoff()) }", BacksOff},
+		"at = max(at, n.lead.endedAt+rec.Last.backoff())", "if !BUG { at = max(at, n.lead.endedAt+rec.Last.backoff()) }", by(BacksOff)},
 	{"no-release-without-coordinator", "start.go",
-		"n.due(s.heldAt+StartWait)", "(!BUG && n.due(s.heldAt+StartWait))", AlwaysThawed},
+		"n.due(s.heldAt+StartWait)", "(!BUG && n.due(s.heldAt+StartWait))", by(AlwaysThawed)},
 	{"failed-write-is-not-read-back", "store.go",
-		"s.stale, s.wanted = true, true", "s.stale, s.wanted, s.reading = true, true, s.reading || BUG", Converges},
+		"s.stale, s.wanted = true, true", "s.stale, s.wanted, s.reading = true, true, s.reading || BUG", by(Converges)},
 }
 
 const plantedSwitch = `package protocol
@@ -140,7 +146,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			switch found := violation.FindSubmatch(out); {
 			case found == nil:
 				t.Errorf("not caught:\n%s", out)
-			case Invariant(found[1]) != bug.caughtBy:
+			case !slices.Contains(bug.caughtBy, Invariant(found[1])):
 				t.Errorf("%q should catch it, but: %s", bug.caughtBy, found[0])
 			default:
 				t.Logf("%s", found[0])
