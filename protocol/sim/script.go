@@ -93,8 +93,6 @@ func (w *world) command(line string) (err error) {
 		} else {
 			w.editImage(f)
 		}
-	case "undo":
-		w.undo()
 	case "manual":
 		w.spec.manual = true
 	case "approve":
