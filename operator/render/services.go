@@ -46,6 +46,12 @@ func Services(t *v2.Tenant, tls bool, handSet map[string]corev1.ServiceType) []*
 
 func service(t *v2.Tenant, name string, port corev1.ServicePort) *corev1.Service {
 	shared := ptr.Deref(t.Spec.Services, v2.Services{})
+	// Kubernetes infers the policy only for a new Service. A live one would keep its old.
+	if shared.IPFamilyPolicy == nil && len(shared.IPFamilies) == 1 {
+		shared.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
+	} else if shared.IPFamilyPolicy == nil && len(shared.IPFamilies) == 2 {
+		shared.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
+	}
 	return &corev1.Service{ObjectMeta: Meta(t, name), Spec: corev1.ServiceSpec{
 		Selector:       tenantSelector(t),
 		Ports:          []corev1.ServicePort{port},

@@ -57,7 +57,7 @@ func StatefulSet(t *v2.Tenant, pool v2.Pool, minioImage string, opts Options, li
 // claimTemplates lists the drives first, in order, and then the sidecars' claims.
 func claimTemplates(t *v2.Tenant, pool v2.Pool) []corev1.PersistentVolumeClaim {
 	var claims []corev1.PersistentVolumeClaim
-	add := func(name string, from corev1.PersistentVolumeClaim) {
+	add := func(name string, from v2.ClaimTemplate) {
 		claims = append(claims, corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: from.Labels, Annotations: from.Annotations},
 			Spec:       from.Spec,

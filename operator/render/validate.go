@@ -142,6 +142,14 @@ func NotInEffect(t *v2.Tenant) []string {
 		// No server is ready before its peers exist.
 		fields = append(fields, "spec.podManagementPolicy")
 	}
+	if t.Spec.ExternalClientCertSecret != nil {
+		fields = append(fields, "spec.externalClientCertSecret")
+	}
+	for i, pool := range t.Spec.Pools {
+		if pool.ReclaimStorage != nil && *pool.ReclaimStorage {
+			fields = append(fields, fmt.Sprintf("spec.pools[%d].reclaimStorage", i))
+		}
+	}
 	if m := t.Spec.ServiceMetadata; m != nil && len(m.KESServiceLabels) > 0 {
 		fields = append(fields, "spec.serviceMetadata.kesServiceLabels")
 	}

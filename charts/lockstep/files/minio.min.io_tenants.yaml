@@ -3714,6 +3714,10 @@ spec:
                               additionalProperties:
                                 type: string
                               type: object
+                            creationTimestamp:
+                              format: date-time
+                              nullable: true
+                              type: string
                             finalizers:
                               items:
                                 type: string
@@ -4982,6 +4986,10 @@ spec:
                               additionalProperties:
                                 type: string
                               type: object
+                            creationTimestamp:
+                              format: date-time
+                              nullable: true
+                              type: string
                             finalizers:
                               items:
                                 type: string

@@ -3,6 +3,7 @@ package v2
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Pool is one StatefulSet and one entry of MinIO's pool list.
@@ -17,8 +18,8 @@ type Pool struct {
 	Servers int32 `json:"servers"`
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1024
-	VolumesPerServer    int32                        `json:"volumesPerServer"`
-	VolumeClaimTemplate corev1.PersistentVolumeClaim `json:"volumeClaimTemplate"`
+	VolumesPerServer    int32         `json:"volumesPerServer"`
+	VolumeClaimTemplate ClaimTemplate `json:"volumeClaimTemplate"`
 
 	// Decommission drains the pool and then removes it. Its PVCs stay.
 	Decommission bool `json:"decommission,omitempty"`
@@ -46,4 +47,27 @@ type Pool struct {
 type ReplaceVolumes struct {
 	StorageClassName string            `json:"storageClassName"`
 	Storage          resource.Quantity `json:"storage"`
+}
+
+// ClaimTemplate has the form of a PersistentVolumeClaim, as tools print one.
+type ClaimTemplate struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	ClaimMeta `json:"metadata,omitzero"`
+	// +optional
+	Spec   corev1.PersistentVolumeClaimSpec    `json:"spec,omitzero"`
+	Status *corev1.PersistentVolumeClaimStatus `json:"status,omitempty"`
+}
+
+// ClaimMeta is a claim's metadata. Only the name, labels and annotations are used.
+type ClaimMeta struct {
+	Name        string            `json:"name,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Namespace   string            `json:"namespace,omitempty"`
+	Finalizers  []string          `json:"finalizers,omitempty"`
+	// CreationTimestamp is null in every manifest that minio/operator's kubectl plugin wrote.
+	//
+	// +nullable
+	CreationTimestamp *metav1.Time `json:"creationTimestamp,omitempty"`
 }

@@ -178,9 +178,9 @@ type CertificateSecret struct {
 
 // SideCars are the user's additions to every pod.
 type SideCars struct {
-	Containers           []corev1.Container             `json:"containers,omitempty"`
-	Volumes              []corev1.Volume                `json:"volumes,omitempty"`
-	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
+	Containers           []corev1.Container `json:"containers,omitempty"`
+	Volumes              []corev1.Volume    `json:"volumes,omitempty"`
+	VolumeClaimTemplates []ClaimTemplate    `json:"volumeClaimTemplates,omitempty"`
 	// Resources is for Lockstep's own containers.
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 }
