@@ -62,7 +62,7 @@ func (p *pass) planGeneration(ctx context.Context) error {
 		return refusal
 	}
 	in := config.Inputs{
-		Env: p.env, ClusterDomain: p.options.ClusterDomain, Image: p.image(), PinnedParity: layout.PinnedParity,
+		Env: p.env, ClusterDomain: p.options.ClusterDomain, Image: p.wantedImage(), PinnedParity: layout.PinnedParity,
 		TLS: p.bundle.TLS, CAs: p.bundle.CAs, Leaves: p.bundle.Leaves,
 	}
 	// A trial with every pool, so that no pod is made for a generation that cannot be built.
@@ -83,37 +83,13 @@ func (p *pass) planGeneration(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) specImage() string { return cmp.Or(p.tenant.Spec.Image, p.options.DefaultMinIOImage) }
-
-// image is the MinIO image of the pods and the generation. Servers of two
-// releases cannot start together, so once one has run, it stays.
-func (p *pass) image() string {
-	rec := p.publisher.Record
-	switch {
-	case rec.Committed != nil:
-		return rec.Committed.Image
-	case rec.Round != nil:
-		return rec.Round.Target.Image
-	}
-	for _, pool := range p.plan.List(pools.Member) {
-		if set := p.sets[pool.StatefulSet]; set != nil && len(rec.Former) > 0 {
-			for _, c := range set.Spec.Template.Spec.Containers {
-				if c.Name == names.MinIOContainer {
-					return c.Image
-				}
-			}
-		}
-	}
-	return p.specImage()
-}
-
 // propose publishes the wanted content and the holds.
 func (p *pass) propose(ctx context.Context) error {
-	delay, err := p.publisher.Propose(ctx, publish.Wish{Content: p.wanted, Members: p.plan.List(pools.Member), Hold: p.drains.Hold})
+	delay, err := p.publisher.Propose(ctx, publish.Wish{Content: p.wanted, Members: p.plan.List(pools.Member), Hold: cmp.Or(p.drains.Hold, p.images.Hold)})
 	if err != nil {
 		return err
 	}
-	if p.requeueWithin(delay.For); delay.Why != nil {
+	if p.requeueWithin(delay.For); delay.Why != nil && delay.Why != p.images.Hold {
 		p.findings = append(p.findings, delay.Why)
 	}
 	if ref := p.publisher.Record.Committed; ref != nil && p.publisher.Generation(ref) == nil {

@@ -33,7 +33,11 @@ func (p *pass) applyChildren(ctx context.Context) error {
 			continue
 		}
 		live := p.sets[p.tenant.StatefulSetName(pool.Name)]
-		p.note(ctx, p.applier.Apply(ctx, render.StatefulSet(p.tenant, *pool.Spec, p.image(), p.options.Options, live)))
+		set := render.StatefulSet(p.tenant, *pool.Spec, p.podImage(), p.options.Options, live)
+		for _, image := range p.images.Carried {
+			render.AddExporter(&set.Spec.Template.Spec, image)
+		}
+		p.note(ctx, p.applier.Apply(ctx, set))
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/images"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
@@ -90,6 +91,7 @@ type pass struct {
 	layout pools.Layout
 	wanted *protocol.Content
 	drains pools.Result
+	images images.Plan
 	// renderable is set if the spec can be turned into child objects.
 	renderable bool
 
@@ -114,6 +116,7 @@ var steps = []step{
 	{(*pass).resolveInput, false},
 	{(*pass).planGeneration, false},
 	{(*pass).drainPools, false},
+	{(*pass).fetchImage, false},
 	{(*pass).applyChildren, false},
 	{(*pass).propose, false},
 	{(*pass).nudge, false},

@@ -75,12 +75,6 @@ func (p *pass) describeIdleFields() {
 		p.findings = append(p.findings, status.Stall(status.NotInEffect,
 			"not in effect, because this release does not implement it: "+status.List(missed)+". The rest of the spec is carried out"))
 	}
-	// A tenant that names no image asks for none, even when the default has moved on.
-	if image := p.image(); p.tenant.Spec.Image != "" && image != p.tenant.Spec.Image {
-		missed = append(missed, "spec.image")
-		p.findings = append(p.findings, status.Stall(status.NotInEffect,
-			"spec.image is not in effect: this release cannot change a tenant's image, so the servers keep "+image))
-	}
 	p.tenant.Status.NotInEffect = slices.Concat(missed, status.Idle(p.tenant), render.NotInEffect(p.tenant))
 }
 

@@ -15,6 +15,9 @@ import (
 func (p *pass) replacePods(ctx context.Context) error {
 	rec := p.publisher.Record
 	roller := rollout.Roller{Client: p.client, Reader: p.reader, Applier: p.applier, ClusterDomain: p.options.ClusterDomain, Draining: p.drains.Hold != nil}
+	if p.wanted != nil {
+		roller.ComingImage = p.images.Coming
+	}
 	progress, err := roller.Step(ctx, p.tenant, rec, p.publisher.Generation(rec.Committed))
 	if progress.Deleted != "" {
 		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")

@@ -27,6 +27,7 @@ var (
 	unreadyChecks = slices.Concat(repairChecks, []check{{name: "NewPodsReady", objection: newPodsReady}})
 	servingChecks = slices.Concat(repairChecks, []check{
 		{name: "NoPendingGeneration", objection: noPendingGeneration},
+		{name: "NoComingImage", objection: noComingImage},
 		{name: "NoDrain", objection: noDrain},
 		{name: "WriteQuorumStays", objection: writeQuorumStays},
 		{name: "EveryServerServes", objection: everyServerServes},
@@ -59,6 +60,10 @@ func templateObserved(_ State, pod Pod) string {
 func noPendingGeneration(s State, _ Pod) string {
 	stuck := slices.ContainsFunc(s.Record.Members(), func(name string) bool { return s.pod(name).CannotApply })
 	return when(s.Record.Pending() != nil && !s.Record.Held() && !stuck, "a new generation takes effect first")
+}
+
+func noComingImage(s State, _ Pod) string {
+	return when(s.ComingImage != "", "image "+s.ComingImage+" takes effect first")
 }
 
 func noDrain(s State, _ Pod) string {

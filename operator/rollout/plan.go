@@ -18,6 +18,8 @@ type State struct {
 	Pods []Pod
 	// Draining says that a pool's decommission runs.
 	Draining bool
+	// ComingImage is a MinIO image that is about to be proposed.
+	ComingImage string
 	// Survey is nil until a Decision has asked for it.
 	Survey *Survey
 }

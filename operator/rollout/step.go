@@ -38,6 +38,8 @@ type Roller struct {
 	ClusterDomain string
 	// Draining says that a pool's decommission runs.
 	Draining bool
+	// ComingImage goes into the State.
+	ComingImage string
 }
 
 // Progress is what status should say.
@@ -71,6 +73,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	})
 	state := Observe(t, rec, sets, pods)
 	state.Draining = r.Draining
+	state.ComingImage = r.ComingImage
 	decision := Plan(state)
 	if decision.Action == Ask {
 		state.Survey = survey()

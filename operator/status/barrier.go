@@ -57,7 +57,7 @@ func hold(rec protocol.Record) *Finding {
 func problems(members []string, pods Pods) *Finding {
 	var said []string
 	for _, name := range members {
-		if problem := pods.agent(name).Problem; problem != "" {
+		if problem := pods.Agent(name).Problem; problem != "" {
 			said = append(said, name+": "+Clip(problem, 400))
 		}
 	}
@@ -71,7 +71,7 @@ func gossip(members []string, pods Pods) *Finding {
 	var cuts []string
 	for _, name := range members {
 		// A pod that does not run is reported as that, and says nothing of the network.
-		peers := slices.DeleteFunc(pods.agent(name).Unreachable, func(peer string) bool {
+		peers := slices.DeleteFunc(pods.Agent(name).Unreachable, func(peer string) bool {
 			return pods.Down(peer) != "" || !slices.Contains(members, peer)
 		})
 		if len(peers) > 0 && pods.Down(name) == "" {

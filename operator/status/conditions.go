@@ -73,6 +73,7 @@ func CurrentState(findings []*Finding) string {
 		Settling:         "Updating configuration",
 		Staging:          "Updating configuration",
 		Restarting:       "Updating configuration",
+		FetchingImage:    "Updating MinIO Version",
 		ReplacingPods:    "Updating pods",
 		Draining:         "Updating pools",
 		DrainFailed:      "Updating pools",

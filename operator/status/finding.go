@@ -35,6 +35,7 @@ const (
 	PoolNotDrained       = "PoolNotDrained"
 	NotEnoughRoom        = "NotEnoughRoom"
 	GenerationFailed     = "GenerationFailed"
+	ImageUnusable        = "ImageUnusable"
 	NotInEffect          = "NotInEffect"
 	NotAdopted           = "NotAdopted"
 	UnusableState        = "UnusableState"
@@ -43,6 +44,7 @@ const (
 // Reasons of the Reconciling condition. DrainFailed stalls once it has happened several times.
 const (
 	WaitingForPool   = "WaitingForPool"
+	FetchingImage    = "FetchingImage"
 	Settling         = "Settling"
 	Staging          = "Staging"
 	AwaitingApproval = "AwaitingApproval"

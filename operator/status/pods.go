@@ -79,7 +79,8 @@ func (p Pods) DownAmong(members []string) []string {
 	return down
 }
 
-func (p Pods) agent(name string) names.AgentStatus {
+// Agent returns what the pod's agent says of itself.
+func (p Pods) Agent(name string) names.AgentStatus {
 	var said names.AgentStatus
 	if p[name] == nil || json.Unmarshal([]byte(p[name].Annotations[names.AgentStatusAnnotation]), &said) != nil {
 		return names.AgentStatus{}

@@ -17,6 +17,10 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch, delete]
+# To copy a new image's server into the running pods.
+- apiGroups: [""]
+  resources: [pods/ephemeralcontainers]
+  verbs: [patch]
 # No delete: the operator cannot remove a volume.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
