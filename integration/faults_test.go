@@ -131,5 +131,5 @@ func underLoad(t *testing.T, test func(tn *lab.Tenant)) {
 	tn := lab.NewTenant(t, fourServers()).Start()
 	load := tn.StartLoad()
 	test(tn)
-	load.Finish()
+	load.FinishAfterFaults()
 }

@@ -164,5 +164,5 @@ func TestControlPlaneFaults(t *testing.T) {
 		startOperator()
 		c.await(tn)
 	})
-	load.Finish()
+	load.FinishAfterFaults()
 }

@@ -179,6 +179,17 @@ func (l Load) Finish() load.Report {
 	return report
 }
 
+// FinishAfterFaults is Finish for a test that takes servers away. It logs the
+// reads that MinIO wrongly answered with "not found" meanwhile: see ReadBack.
+func (l Load) FinishAfterFaults() {
+	l.tn.T.Helper()
+	report := l.Stop()
+	hidden, err := l.ReadBack(context.Background(), l.tn.S3(Service))
+	l.tn.T.Logf("the client saw %d requests, %d failed, %d wrongly not found, %d writes acknowledged",
+		report.Requests, report.Failed, len(hidden), report.Acknowledged)
+	Must(l.tn.T, err)
+}
+
 // FinishWithoutFailures is Finish, and also fails the test if any request failed.
 func (l Load) FinishWithoutFailures() {
 	l.tn.T.Helper()

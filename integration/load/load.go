@@ -37,6 +37,8 @@ const (
 // ErrLost marks an acknowledged write that is gone or reads back changed.
 var ErrLost = errors.New("an acknowledged write is lost")
 
+var errNotFound = fmt.Errorf("%w: not found", ErrLost)
+
 // NewClient returns an S3 client that sends each request once. A nil config means plain HTTP.
 func NewClient(address, user, password string, config *tls.Config) (*minio.Client, error) {
 	return minio.New(address, &minio.Options{
@@ -114,18 +116,31 @@ func (l *Load) Report() Report {
 // Verify reads every acknowledged write through client, which may have newer
 // credentials, and compares checksums. It also fails if any read under load met ErrLost.
 func (l *Load) Verify(ctx context.Context, client *minio.Client) error {
+	hidden, err := l.ReadBack(ctx, client)
+	if err == nil && len(hidden) > 0 {
+		return fmt.Errorf("under load, though it reads back now: %w", hidden[0])
+	}
+	return err
+}
+
+// ReadBack is Verify for a tenant that has been without half its drives. MinIO
+// then denies having an object that one of the others missed, where it should
+// say that it cannot tell. hidden lists such answers.
+func (l *Load) ReadBack(ctx context.Context, client *minio.Client) (hidden []error, err error) {
 	l.mu.Lock()
 	written, requests := l.written, l.requests
 	l.mu.Unlock()
 	if len(written) == 0 {
-		return errors.New("no write was acknowledged, so there is nothing to verify")
+		return nil, errors.New("no write was acknowledged, so there is nothing to verify")
 	}
 	for _, r := range requests {
-		if errors.Is(r.err, ErrLost) {
-			return r.err
+		if errors.Is(r.err, errNotFound) {
+			hidden = append(hidden, r.err)
+		} else if errors.Is(r.err, ErrLost) {
+			return nil, r.err
 		}
 	}
-	return each(len(written), func(i int) error { return read(ctx, client, written[i]) })
+	return hidden, each(len(written), func(i int) error { return read(ctx, client, written[i]) })
 }
 
 func (l *Load) send(n int) {
@@ -170,7 +185,7 @@ func read(ctx context.Context, client *minio.Client, o object) error {
 	defer cancel()
 	body, _, _, err := minio.Core{Client: client}.GetObject(ctx, bucket, o.key, minio.GetObjectOptions{})
 	if code := minio.ToErrorResponse(err).Code; code == minio.NoSuchKey || code == minio.NoSuchBucket {
-		return fmt.Errorf("%w: %s: %s", ErrLost, o.key, code)
+		return fmt.Errorf("%w: %s: %s", errNotFound, o.key, code)
 	}
 	if err != nil {
 		return fmt.Errorf("reading: %w", err)

@@ -97,6 +97,13 @@ func TestVerifyRemembersAnObjectThatWasHidden(t *testing.T) {
 	if err := l.Verify(t.Context(), l.client); !errors.Is(err, ErrLost) {
 		t.Errorf("got %v, want ErrLost", err)
 	}
+	if denied, err := l.ReadBack(t.Context(), l.client); err != nil || len(denied) != 1 {
+		t.Errorf("reading back: %v, with %v hidden", err, denied)
+	}
+	s.change(func() { s.objects = nil })
+	if _, err := l.ReadBack(t.Context(), l.client); !errors.Is(err, ErrLost) {
+		t.Errorf("reading back what stays hidden: got %v, want ErrLost", err)
+	}
 }
 
 func TestTimeWithErrors(t *testing.T) {
