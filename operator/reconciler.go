@@ -33,7 +33,9 @@ const (
 	idlePoll = time.Minute
 	// conflictRetry follows a write that lost to an agent's or a user's.
 	conflictRetry = 20 * time.Millisecond
-	errorRetry    = 2 * time.Second
+	// maxConflicts in a row are no race any more, and are reported like other errors.
+	maxConflicts = 10
+	errorRetry   = 2 * time.Second
 )
 
 // Options are the operator's settings.
@@ -64,10 +66,11 @@ type Reconciler struct {
 
 // memory is what passes over one tenant share. No step's safety depends on it.
 type memory struct {
-	tenant  types.UID
-	publish publish.Memory
-	drains  pools.Memory
-	health  healthCheck
+	tenant    types.UID
+	publish   publish.Memory
+	drains    pools.Memory
+	health    healthCheck
+	conflicts int
 	// metadata identifies what was last applied to the record and the Secret.
 	metadata map[types.UID]string
 }
@@ -148,6 +151,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	if !p.conflict {
+		p.memory.conflicts = 0
 		err = p.writeStatus(ctx, *before, complete)
 	}
 	switch {
@@ -172,7 +176,8 @@ func (p *pass) note(ctx context.Context, err error) {
 		finding = status.Stall(status.InvalidCertificate, err.Error())
 	case is[*children.Refusal](err):
 		finding = status.Stall(status.InvalidSpec, err.Error())
-	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
+	case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && p.memory.conflicts < maxConflicts:
+		p.memory.conflicts++
 		p.conflict = true
 		return
 	default:

@@ -28,6 +28,8 @@ var (
 	exportPrefix = regexp.MustCompile(`^export[ \t]+`)
 )
 
+var errNotText = errors.New("it is not UTF-8 text; save the file as UTF-8")
+
 // ParseEnvFile reads config.env by MinIO's rules: one NAME=value a line, an
 // optional export, one optional pair of quotes, no escapes and no expansion.
 // Where MinIO would read something that the author cannot have meant, it
@@ -39,7 +41,10 @@ func ParseEnvFile(data []byte) ([]Setting, error) {
 	var settings []Setting
 	for i, line := range strings.Split(string(data), "\n") {
 		// Files that were joined can have a byte order mark on any line.
-		line = strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF"))
+		line = strings.TrimSpace(strings.TrimLeft(line, "\uFEFF"))
+		if strings.Contains(line, "\x00") { // UTF-16 gets here, before its CRLF is mistaken for a lone CR.
+			return nil, fmt.Errorf("line %d: %w", i+1, errNotText)
+		}
 		if strings.Contains(line, "\r") {
 			return nil, fmt.Errorf("line %d: it holds a carriage return; end lines with LF or CRLF", i+1)
 		}
@@ -57,8 +62,8 @@ func ParseEnvFile(data []byte) ([]Setting, error) {
 
 // The errors do not quote the name either: on a broken line it may be part of a password.
 func parseLine(line string) (protocol.Var, error) {
-	if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-		return protocol.Var{}, errors.New("it is not UTF-8 text; save the file as UTF-8")
+	if !utf8.ValidString(line) {
+		return protocol.Var{}, errNotText
 	}
 	name, value, found := strings.Cut(exportPrefix.ReplaceAllString(line, ""), "=")
 	if !found {
@@ -75,7 +80,10 @@ func parseLine(line string) (protocol.Var, error) {
 	return protocol.Var{Name: name, Value: value}, checkValue(name, value)
 }
 
-var trailingComment = regexp.MustCompile(`\s#`)
+var (
+	trailingComment = regexp.MustCompile(`\s#`)
+	commentAtStart  = regexp.MustCompile(`^\s+#`)
+)
 
 func unquote(value string) (string, error) {
 	first, _ := utf8.DecodeRuneInString(value)
@@ -85,7 +93,11 @@ func unquote(value string) (string, error) {
 			return "", errors.New("the value opens a quote that does not close at the end of the line; " +
 				"a value cannot span lines, and a comment needs a line of its own")
 		}
-		return value[1 : len(value)-1], nil
+		inner := value[1 : len(value)-1]
+		if _, rest, closed := strings.Cut(inner, value[:1]); closed && commentAtStart.MatchString(rest) {
+			return "", errors.New("MinIO would read the comment after the closing quote as part of the value; move it to a line of its own")
+		}
+		return inner, nil
 	case strings.ContainsRune("“”„‘’", first):
 		return "", errors.New(`the value starts with a typographic quote, which MinIO would keep; use " or '`)
 	case trailingComment.MatchString(value):

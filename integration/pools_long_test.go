@@ -1,0 +1,95 @@
+//go:build integration && long
+
+package integration
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+// Without the first pool, MinIO would take parity 4 from b, and exit because c cannot carry that.
+func TestLongPoolListComesBackFromThePVCs(t *testing.T) {
+	t.Parallel()
+	a, b, c := lab.Pool("a", 1, 4), lab.Pool("b", 1, 8), lab.Pool("c", 1, 4)
+	tn := lab.NewTenant(t, a, b, c).Start()
+	load := tn.StartLoad()
+	lab.Must(t, load.Fill(context.Background(), 60))
+	setDecommission(tn, "a", true)
+	waitPoolGone(tn, "a")
+	lab.Must(t, serversList(tn, "b", "c"))
+	load.Stop()
+
+	recreate := func(pools ...v2.Pool) {
+		tn.Delete(tn.Name, &v2.Tenant{})
+		// The garbage collector can take a while to learn of a new kind.
+		for _, kind := range []client.Object{&appsv1.StatefulSet{}, &corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Pod{}} {
+			lab.Must(t, lab.Client.DeleteAllOf(context.Background(), kind, client.InNamespace(tn.Namespace), client.MatchingLabels{v2.TenantLabel: tn.Name}))
+		}
+		lab.Eventually(t, "the pods are gone", func() error { return lab.Equal("pods", len(tn.Pods()), 0) })
+		tn.Object.Spec.Pools = pools
+		tn.Create()
+	}
+	recreate(c)
+	tn.WaitCondition(v2.ConditionStalled, "PoolNotDrained", "pool b")
+	lab.Must(t, lab.Equal("servers without pool b", len(tn.Servers()), 0))
+
+	a.Decommission = true
+	appendPools(tn, b, a)
+	tn.WaitReady()
+	lab.Must(t, serversList(tn, "b", "c"))
+	lab.Must(t, statefulSetGone(tn, "a"))
+	lab.Must(t, lab.Equal("the parity", standardParity(tn), 2))
+	tn.NewLoad()
+	load.Finish()
+}
+
+// A lost record costs a restart that no drain can hold back.
+func TestLongPoolDrainSurvivesARestart(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 1, 4)).Start()
+	big := newBlobs(tn)
+	load := tn.NewLoad()
+	lab.Must(t, load.Fill(context.Background(), 60))
+	big.put("big", pinSize)
+	tn.Change(func() { appendPools(tn, lab.Pool("b", 1, 4)) })
+	big.pin("store-a-0", "big")
+	setDecommission(tn, "a", true)
+	waitDrain(tn, "a", v2.DrainRunning)
+	tn.Delete(names.Record(tn.Name), &corev1.ConfigMap{})
+	lab.Within(t, 5*time.Minute, "pool a is removed", func() error { return statefulSetGone(tn, "a") })
+	waitPoolGone(tn, "a")
+	big.verify()
+	load.Finish()
+}
+
+func TestLongPoolReplacedWhileTheOperatorKeepsDying(t *testing.T) {
+	lab.Serial(t)
+	tn := lab.NewTenant(t, lab.Pool("a", 2, 2)).Start()
+	load := tn.StartLoad()
+	tn.Edit(func(t *v2.Tenant) {
+		t.Spec.Pools[0].Decommission = true
+		t.Spec.Pools = append(t.Spec.Pools, lab.Pool("b", 2, 2))
+	})
+	for _, after := range []string{"WaitingForPool", "DrainStarted", "DrainConfirming"} {
+		lab.Eventually(t, "the event "+after, func() error {
+			fresh := slices.ContainsFunc(tn.Events(after), func(e corev1.Event) bool { return after != "WaitingForPool" || strings.Contains(e.Message, "pool b") })
+			return lab.Equal("seen", fresh, true)
+		})
+		lab.KillOperator(t)
+	}
+	waitPoolGone(tn, "a")
+	lab.Must(t, serversList(tn, "b"))
+	lab.Must(t, lab.Equal("starts of a server of the new pool", tn.Starts()["store-b-0"], 2))
+	load.Finish()
+}

@@ -1,0 +1,251 @@
+package operator
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/minio"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/pools"
+)
+
+// By itself a gives parity 2; b would give 4, which c cannot carry.
+var a, b, c = pool("a", 2, 2), pool("b", 1, 8), pool("c", 1, 4)
+
+func going(p v2.Pool) v2.Pool {
+	p.Decommission = true
+	return p
+}
+
+func (w *world) wantList(names ...string) {
+	w.t.Helper()
+	want(w, "MinIO's list", poolNames(w.minio.running.Pools), names)
+	var sets appsv1.StatefulSetList
+	w.must(w.api.List(w.t.Context(), &sets))
+	want(w, "StatefulSets", len(sets.Items), len(names))
+}
+
+// comeBack leaves only the manifest, the configuration and the PVCs.
+func (w *world) comeBack() {
+	w.restoring = true
+	w.loseRecord()
+	w.loseSecret()
+	w.must(w.api.DeleteAllOf(w.t.Context(), &appsv1.StatefulSet{}, client.InNamespace(namespace)))
+	w.runKubernetes()
+	w.startOperator()
+}
+
+// The operator dies after each write of a change in turn, and the record may go with it.
+func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) {
+	for name, change := range map[string]struct {
+		from, to []v2.Pool
+		config   string
+		list     []string
+	}{
+		"first boot":   {to: []v2.Pool{c, a}, list: []string{"c", "a"}},
+		"edit":         {from: []v2.Pool{a}, to: []v2.Pool{a}, config: "A=1", list: []string{"a"}},
+		"add":          {from: []v2.Pool{a}, to: []v2.Pool{c, a}, list: []string{"a", "c"}},
+		"remove first": {from: []v2.Pool{c, b}, to: []v2.Pool{going(c), b}, list: []string{"b"}},
+	} {
+		for _, loseRecord := range []bool{false, true} {
+			t.Run(name+map[bool]string{true: ", and the record is lost"}[loseRecord], func(t *testing.T) {
+				t.Parallel()
+				for n := 1; ; n++ {
+					var w *world
+					if change.from == nil {
+						w = newWorld(t, change.to...)
+					} else {
+						w = readyWorld(t, change.from...)
+					}
+					if w.dieAfter = n; loseRecord {
+						w.onDeath = w.loseRecord
+					}
+					w.setPools(change.to...)
+					w.setConfig(change.config)
+					w.until(v2.ConditionReady)
+					if w.writes < n {
+						t.Logf("died after each of %d writes", w.writes)
+						return
+					}
+					w.until(v2.ConditionReady)
+					w.wantList(change.list...)
+					want(w, "the edit is in effect", w.minio.running.Getenv("A") != "", change.config != "")
+					want(w, "parity", w.minio.running.Pools[0].Parity, 2)
+					if !loseRecord {
+						want(w, "restarts", len(w.commits), 1)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestTheListComesBackFromThePVCs(t *testing.T) {
+	w := readyWorld(t, a)
+	w.setPools(b, c, a)
+	w.until(v2.ConditionReady)
+	w.setPools(c, b, going(a))
+	w.until(v2.ConditionReady)
+	before := w.minio.running
+	want(w, "the pinned parity", before.Getenv(minio.EnvStandardClass), "EC:2")
+
+	w.comeBack()
+	w.setPools(c)
+	w.until(v2.ConditionStalled, "PoolNotDrained", "pool b")
+	w.setPools(c, b, going(a))
+	w.until(v2.ConditionReady)
+	w.wantList("b", "c")
+	want(w, "content", w.minio.running.Content, before.Content)
+}
+
+func TestPVCsThatLostTheirStampsLoseNoPool(t *testing.T) {
+	w := readyWorld(t, a, c)
+	var claims corev1.PersistentVolumeClaimList
+	w.must(w.api.List(t.Context(), &claims))
+	for _, claim := range claims.Items {
+		delete(claim.Annotations, pools.StampAnnotation)
+		w.must(w.api.Update(t.Context(), &claim))
+	}
+	w.comeBack()
+	w.setPools(going(a), c)
+	w.until(v2.ConditionReady)
+	w.wantList("c")
+}
+
+func TestAPoolThatCannotStart(t *testing.T) {
+	for name, trouble := range map[string]func(*world){
+		"never scheduled": func(w *world) { w.stuck = []string{"t-c-0"} },
+		"never applies":   func(w *world) { w.frozen = []string{"t-c-0"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := readyWorld(t, a)
+			trouble(w)
+			w.setPools(a, b, c)
+			w.tick(5)
+			w.until(v2.ConditionReconciling, "t-c-0")
+			w.setPools(a)
+			w.until(v2.ConditionReady)
+			want(w, "restarts", len(w.commits), 0)
+			w.wantList("a")
+			w.comeBack()
+			w.until(v2.ConditionReady)
+			w.wantList("a")
+		})
+	}
+}
+
+func TestRefusedPoolEdits(t *testing.T) {
+	for says, to := range map[string][]v2.Pool{
+		"add a pool":                       {pool("a", 4, 2), c},
+		"parity of 2":                      {a, c, pool("d", 1, 4), pool("e", 2, 1)},
+		"single drive":                     {a, c, pool("d", 1, 1)},
+		"no pool would stay":               {going(a), going(c)},
+		"(name: c, servers: 1, volumesPer": {going(a), pool("renamed", 1, 4)},
+	} {
+		w := readyWorld(t, a, c)
+		w.setPools(to...)
+		w.until(v2.ConditionStalled, says)
+		w.tick(3)
+		w.wantList("a", "c")
+		want(w, says+": restarts", len(w.commits), 0)
+		want(w, says+": drain", w.minio.state(0), minio.NotDrained)
+	}
+	w := newWorld(t, b, c)
+	w.until(v2.ConditionStalled, "pool c", "parity of 4")
+	w.wantList()
+}
+
+func TestReplacingPoolsInOneEdit(t *testing.T) {
+	w := readyWorld(t, a, c)
+	w.setPools(going(a), going(c), b)
+	w.until(v2.ConditionReady)
+	w.wantList("b")
+	want(w, "restarts", len(w.commits), 3)
+	want(w, "parity", w.minio.running.Pools[0].Parity, 2)
+	want(w, "a", w.drainOf("a"), v2.DrainRemoved)
+}
+
+func TestOnlyACompleteDrainRemovesAPool(t *testing.T) {
+	for name, c2 := range map[string]struct {
+		trouble func(*fakeMinIO)
+		kind    string
+		says    string
+	}{
+		"it fails":              {func(m *fakeMinIO) { m.outcome = minio.DrainFailed }, v2.ConditionStalled, "as failed"},
+		"it is cancelled":       {func(m *fakeMinIO) { m.outcome = minio.DrainCancelled }, v2.ConditionStalled, "as cancelled"},
+		"MinIO refuses":         {func(m *fakeMinIO) { m.refusal = errors.New("rebalance is in progress") }, v2.ConditionStalled, "rebalance"},
+		"there is no room":      {func(m *fakeMinIO) { m.used, m.stored = 80, 80 }, v2.ConditionStalled, "NotEnoughRoom"},
+		"a server is silent":    {func(m *fakeMinIO) { m.silent = "t-a-1" }, v2.ConditionReconciling, "t-a-1 cannot be asked"},
+		"a server still writes": {func(m *fakeMinIO) { m.unaware = "t-a-1" }, v2.ConditionReconciling, "pool a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := readyWorld(t, a, c)
+			c2.trouble(&w.minio)
+			w.setPools(going(a), c)
+			w.tick(15)
+			w.until(c2.kind, c2.says)
+			w.wantList("a", "c")
+			m := &w.minio
+			m.outcome, m.refusal, m.stored, m.silent, m.unaware = "", nil, 0, "", ""
+			w.until(v2.ConditionReady)
+			w.wantList("c")
+			want(w, "warned of room", slices.Contains(w.events, "NotEnoughRoom"), m.used > 0)
+		})
+	}
+}
+
+func TestTheUsersOwnDrain(t *testing.T) {
+	w := readyWorld(t, a, c)
+	w.minio.outcome = minio.DrainRunning
+	w.minio.set(0, minio.DrainRunning)
+	w.until(v2.ConditionReady)
+	want(w, "the drain", w.drainOf("a"), v2.DrainRunning)
+	w.setPools(c)
+	w.until(v2.ConditionStalled, "still draining")
+	w.minio.outcome = ""
+	w.until(v2.ConditionReady)
+	w.wantList("c")
+}
+
+func TestAnEditDuringADrainSharesTheRemovalsRestart(t *testing.T) {
+	w := readyWorld(t, a, c)
+	w.minio.outcome = minio.DrainRunning
+	w.setPools(going(a), c)
+	w.tick(2)
+	w.setConfig("MINIO_ROOT_PASSWORD=another-password")
+	w.tick(10)
+	w.until(v2.ConditionReconciling, "a change of configuration waits")
+	w.minio.outcome = ""
+	w.until(v2.ConditionReady)
+	w.wantList("c")
+	want(w, "restarts", len(w.commits), 1)
+}
+
+// MinIO forgets the drain of a pool that it knows by a new name, and writes to it again.
+func TestNoPoolCountsAsDrainedWhileARenameIsInFlight(t *testing.T) {
+	w := readyWorld(t, a, c)
+	w.frozen = []string{"t-c-0"}
+	w.reconciler.options.ClusterDomain = "renamed.local"
+	w.tick(2)
+	w.minio.set(0, minio.DrainRunning)
+	w.setPools(c)
+	w.tick(15)
+	w.until(v2.ConditionStalled, "PoolNotDrained")
+	want(w, "proposed", poolNames(w.record().Proposed.Pools), []string{"a", "c"})
+}
+
+func TestAStatefulSetThatWouldTakeItsPVCsAlongStays(t *testing.T) {
+	w := readyWorld(t, a, c)
+	var set appsv1.StatefulSet
+	w.exists("t-a", &set)
+	set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
+	w.must(w.api.Update(t.Context(), &set))
+	w.setPools(going(a), c)
+	w.until(v2.ConditionStalled, "would delete its PVCs")
+	want(w, "the StatefulSet exists", w.exists("t-a", &set), true)
+}
