@@ -1,6 +1,12 @@
 package operator
 
 import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
@@ -248,4 +254,41 @@ func TestTheCacheHoldsNoSecret(t *testing.T) {
 	if kept, err := keepOnlyName(object); err != nil || strings.Contains(fmt.Sprint(kept), "hunter2") || object.Name != "config" {
 		t.Errorf("the cache keeps %v, %v", kept, err)
 	}
+}
+
+func TestCertificatesAreRenewedWhileAChangeWaits(t *testing.T) {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld(t, pool("a", 2, 2))
+	encode := func(kind string, der []byte, err error) []byte {
+		w.must(err)
+		return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+	}
+	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour)}
+	issue := func(template *x509.Certificate) []byte {
+		der, err := x509.CreateCertificate(rand.Reader, template, ca, public, private)
+		return encode("CERTIFICATE", der, err)
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(private)
+	leaf := &x509.Certificate{DNSNames: []string{"*.t-hl.ns.svc.cluster.local"}, NotAfter: ca.NotAfter}
+	secret := &corev1.Secret{ObjectMeta: named("tls"), Data: map[string][]byte{"ca.crt": issue(ca), "tls.crt": issue(leaf), "tls.key": encode("PRIVATE KEY", der, err)}}
+	w.must(w.api.Create(t.Context(), secret))
+	w.edit(func(t *v2.Tenant) {
+		t.Spec.ExternalCertSecret = []v2.CertificateSecret{{Name: "tls", Type: "cert-manager.io/v1"}}
+		t.Spec.Restart = &v2.Restart{Policy: v2.RestartManual}
+	})
+	w.until(v2.ConditionReady)
+
+	for config, reason := range map[string]string{"A=1": "AwaitingApproval", "broken": "InvalidConfiguration"} {
+		w.setConfig(config)
+		secret.Data["tls.crt"] = issue(leaf)
+		w.must(w.api.Update(t.Context(), secret))
+		w.tick(2)
+		want(w, "reason", w.tenant().Status.Conditions[0].Reason, reason)
+		renewed := func(f protocol.File) bool { return bytes.Equal(f.Data, secret.Data["tls.crt"]) }
+		want(w, "renewed in the committed generation", slices.ContainsFunc(w.generation(w.record().Committed).Leaves, renewed), true)
+	}
+	want(w, "restarts", len(w.commits), 1)
 }

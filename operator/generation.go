@@ -23,11 +23,12 @@ func (p *pass) resolveInput(ctx context.Context) error {
 		return status.Stall(status.InvalidSpec, err.Error())
 	}
 	p.renderable = true
-	env, err := config.Resolve(ctx, p.reader, p.tenant)
-	if err != nil {
-		return err
+	// Bad settings must not keep a certificate from being renewed.
+	if env, err := config.Resolve(ctx, p.reader, p.tenant); err != nil {
+		p.note(ctx, err)
+	} else {
+		p.env = env
 	}
-	p.env = env
 	bundle, err := p.issuer.Bundle(ctx, p.tenant, p.plan.List(pools.Member, pools.Joining).Members())
 	if err != nil {
 		return err
@@ -36,7 +37,7 @@ func (p *pass) resolveInput(ctx context.Context) error {
 	if !bundle.RenewAt.IsZero() {
 		p.requeueWithin(bundle.RenewAt.Sub(p.began))
 	}
-	return nil
+	return p.publisher.RenewLeaves(ctx, bundle.CAs, bundle.Leaves)
 }
 
 func (p *pass) makePlan() {
@@ -50,7 +51,7 @@ func (p *pass) makePlan() {
 // planGeneration works out the content that the tenant should run.
 func (p *pass) planGeneration(ctx context.Context) error {
 	p.wanted, p.layout = nil, pools.Layout{}
-	if p.bundle == nil || p.plan.Reshaped() {
+	if p.env == nil || p.bundle == nil || p.plan.Reshaped() {
 		return nil
 	}
 	erasure, err := minio.ParseErasure(p.env.Get)

@@ -26,6 +26,7 @@ type healthCheck struct {
 	generation protocol.ID
 	serving    []string
 	since, due time.Time
+	silent     bool
 }
 
 // checkHealth fills in the health fields that minio/operator had.
@@ -53,6 +54,12 @@ func (p *pass) checkHealth(ctx context.Context) error {
 		storage, err = admin.Storage(ctx)
 		return err
 	})
+	// One slow answer from a busy server says nothing of the tenant.
+	firstSilence := err != nil && !last.silent
+	if last.silent = err != nil; firstSilence {
+		p.requeueWithin(minHealthGap)
+		return nil
+	}
 	if err != nil {
 		log.FromContext(ctx).Info("cannot ask MinIO about its drives", "error", err.Error())
 		s.HealthStatus, s.HealthMessage = v2.HealthYellow, "MinIO does not answer the operator"

@@ -42,15 +42,17 @@ func (w *world) comeBack() {
 
 // The operator dies after each write of a change in turn, and the record may go with it.
 func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) {
+	// Small pools keep the writes few. By itself z would give another parity.
+	x, y, z := pool("x", 1, 2), pool("y", 1, 2), pool("z", 1, 4)
 	for name, change := range map[string]struct {
 		from, to []v2.Pool
 		config   string
 		list     []string
 	}{
-		"first boot":   {to: []v2.Pool{c, a}, list: []string{"c", "a"}},
-		"edit":         {from: []v2.Pool{a}, to: []v2.Pool{a}, config: "A=1", list: []string{"a"}},
-		"add":          {from: []v2.Pool{a}, to: []v2.Pool{c, a}, list: []string{"a", "c"}},
-		"remove first": {from: []v2.Pool{c, b}, to: []v2.Pool{going(c), b}, list: []string{"b"}},
+		"first boot":   {to: []v2.Pool{y, x}, list: []string{"y", "x"}},
+		"edit":         {from: []v2.Pool{x}, to: []v2.Pool{x}, config: "A=1", list: []string{"x"}},
+		"add":          {from: []v2.Pool{y}, to: []v2.Pool{x, y}, list: []string{"y", "x"}},
+		"remove first": {from: []v2.Pool{x, z}, to: []v2.Pool{going(x), z}, list: []string{"z"}},
 	} {
 		for _, loseRecord := range []bool{false, true} {
 			t.Run(name+map[bool]string{true: ", and the record is lost"}[loseRecord], func(t *testing.T) {
@@ -75,7 +77,7 @@ func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) {
 					w.until(v2.ConditionReady)
 					w.wantList(change.list...)
 					want(w, "the edit is in effect", w.minio.running.Getenv("A") != "", change.config != "")
-					want(w, "parity", w.minio.running.Pools[0].Parity, 2)
+					want(w, "parity", w.minio.running.Pools[0].Parity, 1)
 					if !loseRecord {
 						want(w, "restarts", len(w.commits), 1)
 					}

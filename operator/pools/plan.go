@@ -132,8 +132,7 @@ func shapeOf(t *v2.Tenant, spec v2.Pool) Shape {
 }
 
 func (p *Plan) roleOfUnlisted(spec v2.Pool) Role {
-	s, stamped := p.ledger.stamps[spec.Name]
-	if s.Stage == Drained {
+	if p.ledger.stamps[spec.Name].Stage == Drained {
 		if !spec.Decommission {
 			p.refuse("pool %s was drained and removed, and its old drives cannot rejoin; delete its entry or set decommission: true. "+
 				"To add capacity, use a new name or first delete that pool's PVCs", spec.Name)
@@ -145,9 +144,8 @@ func (p *Plan) roleOfUnlisted(spec v2.Pool) Role {
 	}
 	// PVCs that came back without their annotations may be half drained.
 	shape := shapeOf(p.tenant, spec)
-	fromBareClaims := p.record.Committed == nil && len(p.With(Member)) == 0 && len(p.record.Former) == 0 &&
-		(stamped || len(p.ledger.stamps) == 0) && len(p.ledger.missingClaims(spec.Name, shape)) == 0
-	if fromBareClaims {
+	hasClaims := len(p.ledger.missingClaims(spec.Name, shape)) < shape.Servers*shape.Drives
+	if hasClaims && p.record.Committed == nil && len(p.With(Member)) == 0 {
 		return Joining
 	}
 	return Removed

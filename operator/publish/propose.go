@@ -52,9 +52,6 @@ func (p *Publisher) Propose(ctx context.Context, wish Wish) (Delay, error) {
 	proposed := p.Record.Proposed
 	switch {
 	case target != nil:
-		if wish.Content != nil && wish.Content.Same(target.Content) {
-			target.Leaves = wish.Content.Leaves
-		}
 		if err := p.store(ctx, *target); err != nil {
 			return delay, err
 		}

@@ -120,7 +120,21 @@ func (p *Publisher) writeSecret(ctx context.Context, data map[string][]byte) err
 	return nil
 }
 
-// store adds g to the Secret, or renews its leaf certificates there.
+// RenewLeaves puts renewed certificates into every generation that trusts just
+// these CAs (rule 9). The one that runs gets them too, however long a newer one waits.
+func (p *Publisher) RenewLeaves(ctx context.Context, cas, leaves []protocol.File) error {
+	for _, g := range p.generations {
+		renewed := g
+		if renewed.CAs, renewed.Leaves = cas, leaves; renewed.Same(g.Content) {
+			if err := p.store(ctx, renewed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// store writes g to the Secret, unless it is there as it is.
 func (p *Publisher) store(ctx context.Context, g protocol.Generation) error {
 	encoded, err := g.Encode()
 	if err != nil {
