@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	listenPoll = 5 * time.Millisecond
+	// One of two servers waits for no peer, and looks for drives within about 20 ms of listening.
+	listenPoll  = 2 * time.Millisecond
+	soReusePort = 15
 	// testBindLimit is far longer than MinIO's trial of its port lasts.
 	testBindLimit = 50 * time.Millisecond
 )
@@ -52,11 +54,32 @@ func listens(ctx context.Context, port int, limit time.Duration) bool {
 		return false
 	}
 	defer func() { _ = conn.Close() }()
+	if sharesPort(port) {
+		// Either that is the real listener, or the trial has just ended.
+		again, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
+		return err == nil && again.Close() == nil
+	}
 	_ = conn.SetDeadline(time.Now().Add(limit))
 	if _, err = io.WriteString(conn, "GET /minio/health/live HTTP/1.0\r\n\r\n"); err == nil {
 		_, err = conn.Read(make([]byte, 1))
 	}
 	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// sharesPort is false while the port has a listener without SO_REUSEPORT, as
+// MinIO's trial is. It is quicker than waiting for a busy server's answer. Call
+// it only once the trial has begun, which its own bind could make fail.
+func sharesPort(port int) bool {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = syscall.Close(fd) }()
+	return errors.Join(
+		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, soReusePort, 1),
+		syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}),
+	) == nil
 }
 
 func (h *hold) awaitsRelease() bool { return !h.deadline.IsZero() && !h.released }
