@@ -21,16 +21,19 @@ ROUNDS ?= 200
 SEED ?= 1
 CHANGES ?= 1
 
-.PHONY: dist image push generate lint unit sim sim-long model fuzz test root \
+.PHONY: dist image plugin push generate lint unit sim sim-long model fuzz test root \
 	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak demo demo-down clean
 
-dist: image
+dist: image plugin
 	@$(TOOLS) helm
 	$(BIN)/helm package charts/lockstep --destination dist
 
 image:
 	GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o dist/bin/ ./cmd/operator ./cmd/agent ./cmd/launcher
 	go run ./build/image -tag lockstep.local/lockstep:dev -arch $(ARCH) -o dist/lockstep-image.tar dist/bin/{operator,agent,launcher}
+
+plugin:
+	go build -ldflags='-s -w' -o dist/ ./cmd/kubectl-lockstep
 
 push: image
 	$(CRANE) push dist/lockstep-image.tar $(or $(IMAGE),$(error Name the image: make push IMAGE=registry.example.com/lockstep:v1))
@@ -73,7 +76,7 @@ root:
 
 cluster-test: root cluster-build cluster-run
 
-cluster-build: image
+cluster-build: image plugin
 	@$(TOOLS) releases
 	go test -c -tags $(TAGS) -ldflags='-s -w' -o dist/integration.test ./integration
 
