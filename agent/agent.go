@@ -87,7 +87,9 @@ func Run(ctx context.Context, cfg Config) error {
 	go a.watchRecord(ctx)
 	go a.followLauncher(ctx)
 	go a.keepAnnotated(ctx)
-	a.loop(ctx)
+	if a.loop(ctx); a.fatal == nil {
+		a.farewell(ctx)
+	}
 	if a.gossip != nil {
 		return errors.Join(a.fatal, a.gossip.Close())
 	}

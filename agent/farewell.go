@@ -1,0 +1,40 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
+)
+
+const farewellTimeout = 3 * time.Second
+
+// farewell has every peer reach for this pod's drives while its address still
+// refuses connections. MinIO takes a drive offline only when a call to it fails.
+// A peer that first tried after the pod had gone would get no answer at all, and
+// hold clients' reads for 10 s. A sidecar ends last, so MinIO has stopped by now.
+func (a *agent) farewell(ctx context.Context) {
+	if a.record == nil || a.record.Committed == nil || !a.record.Committed.Pools.Has(a.Pod) {
+		return
+	}
+	gen, found := a.disk.Generation(a.record.Committed.ID)
+	if !found {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	var peers sync.WaitGroup
+	for _, pod := range gen.Pools.Members() {
+		peers.Go(func() {
+			client, err := minio.NewClient(net.JoinHostPort(a.host(pod), strconv.Itoa(names.MinIOPort)), a.host(pod), gen.Content)
+			if err == nil && pod != a.Pod {
+				_, _ = client.SeenDrives(ctx) // only its calls to us matter
+			}
+		})
+	}
+	peers.Wait()
+}
