@@ -10,7 +10,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-func TestUpgradeFromFebruary2024(t *testing.T) {
+func TestLongUpgradeFromFebruary2024(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 4, 1))
 	tn.Object.Spec.Image = lab.LoadImage(t, "lab.local/february:1", lab.MinIORelease(t, lab.MinIO2024February))
@@ -20,7 +20,7 @@ func TestUpgradeFromFebruary2024(t *testing.T) {
 	upgrade(tn, lab.MinIOImage)
 }
 
-func TestUpgradeSixteenServers(t *testing.T) {
+func TestLongUpgradeSixteenServers(t *testing.T) {
 	lab.Serial(t)
 	tn := lab.NewTenant(t, lab.Pool("a", 16, 1))
 	tn.Object.Spec.Image = lab.LoadImage(t, "lab.local/sixteen:1", lab.MinIORelease(t, lab.MinIO2024December))
@@ -34,7 +34,7 @@ func digestOf(t *testing.T, tag string) string {
 	return "@" + fields[2]
 }
 
-func TestAPodRejoinsAtAnyMomentOfAnUpgrade(t *testing.T) {
+func TestLongAPodRejoinsAtAnyMomentOfAnUpgrade(t *testing.T) {
 	old := lab.LoadImage(t, "lab.local/rejoin:old", lab.MinIORelease(t, lab.MinIO2024December))
 	next := lab.LoadImage(t, "lab.local/rejoin:next", lab.MinIORelease(t, lab.MinIO2025January))
 	next += digestOf(t, next)
@@ -67,7 +67,7 @@ func TestAPodRejoinsAtAnyMomentOfAnUpgrade(t *testing.T) {
 	load.Finish()
 }
 
-func TestAMovedTagUpgradesNothing(t *testing.T) {
+func TestLongAMovedTagUpgradesNothing(t *testing.T) {
 	t.Parallel()
 	tag := lab.LoadImage(t, "lab.local/moving:latest", lab.MinIORelease(t, lab.MinIO2024December), "MOVING=1")
 	tn := lab.NewTenant(t, lab.Pool("a", 2, 2))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,7 +73,7 @@ func (p *Publisher) existing(wish Wish) *protocol.Generation {
 	// A new record first commits what runs, so that an edit has a verified
 	// generation to fall back on, and a bad spec does not keep pods from booting.
 	if rec.Committed == nil {
-		if running := p.Running(); running != nil && running.Pools.SameList(wish.Members) {
+		if running := p.Running(); running != nil && running.Pools.SameList(wish.Members) && !p.mayHaveUpgraded(*running) {
 			return running
 		}
 	}
@@ -95,6 +96,19 @@ func (p *Publisher) existing(wish Wish) *protocol.Generation {
 		}
 	}
 	return nil
+}
+
+// mayHaveUpgraded reports whether every pod had applied a later generation with
+// another image. It may have been committed and started before any pod said so,
+// and a binary is never taken back.
+func (p *Publisher) mayHaveUpgraded(running protocol.Generation) bool {
+	for _, g := range p.generations {
+		lacks := func(pod string) bool { return p.Pods.Applied(pod) != 0 && p.Pods.Applied(pod) < g.Number }
+		if g.Number > running.Number && g.Image != running.Image && !slices.ContainsFunc(g.Pools.Members(), lacks) {
+			return true
+		}
+	}
+	return false
 }
 
 // outdated reports whether the standing proposal must go even though nothing
