@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
@@ -56,15 +58,6 @@ func TestTLS(t *testing.T) {
 	var cluster corev1.ConfigMap
 	tn.Read("kube-root-ca.crt", &cluster)
 	clusterCA := []byte(cluster.Data["ca.crt"])
-	load := tn.StartLoad()
-
-	t.Run("the automatic certificate is from the cluster's CA, and a change goes through", func(t *testing.T) {
-		tn := tn.In(t)
-		lab.Must(t, servesCertificate(tn, automaticCertificate(tn).Data["public.crt"], clusterCA))
-		before := tn.Snapshot()
-		tn.Change(func() { tn.SetConfig(lab.PublicMetrics) })
-		lab.Must(t, errors.Join(tn.MetricsAnswer(http.StatusOK), before.Restarted(1)))
-	})
 
 	t.Run("a deleted certificate is issued and served anew, with no restart", func(t *testing.T) {
 		tn := tn.In(t)
@@ -73,8 +66,23 @@ func TestTLS(t *testing.T) {
 		tn.Kubectl("wait", "--for=create", "secret/"+old.Name)
 		renewed := automaticCertificate(tn).Data["public.crt"]
 		lab.Must(t, lab.Equal("it is the old one", string(renewed) == string(old.Data["public.crt"]), false))
-		lab.Eventually(t, "the new certificate is served", func() error { return servesCertificate(tn, renewed, clusterCA) })
+		lab.Eventually(t, "the new certificate is served", func() error {
+			// Touching the pods only spares the test kubelet's next sync, up to 90 s away.
+			tn.Kubectl("annotate", "pods", "--all", "--overwrite", "sync="+strconv.FormatInt(time.Now().Unix()/10, 10))
+			time.Sleep(time.Second)
+			return servesCertificate(tn, renewed, clusterCA)
+		})
 		lab.Must(t, before.Restarted(0))
+	})
+
+	load := tn.StartLoad()
+
+	t.Run("the automatic certificate is from the cluster's CA, and a change goes through", func(t *testing.T) {
+		tn := tn.In(t)
+		lab.Must(t, servesCertificate(tn, automaticCertificate(tn).Data["public.crt"], clusterCA))
+		before := tn.Snapshot()
+		tn.Change(func() { tn.SetConfig(lab.PublicMetrics) })
+		lab.Must(t, errors.Join(tn.MetricsAnswer(http.StatusOK), before.Restarted(1)))
 	})
 
 	t.Run("a new pool is one restart, on the same certificate", func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -33,6 +34,10 @@ func (p *pass) applyChildren(ctx context.Context) error {
 			continue
 		}
 		live := p.sets[p.tenant.StatefulSetName(pool.Name)]
+		if err := render.ValidateSidecarClaims(p.tenant, live); err != nil {
+			p.note(ctx, status.Stall(status.InvalidSpec, err.Error()))
+			continue
+		}
 		set := render.StatefulSet(p.tenant, *pool.Spec, p.podImage(), p.options.Options, live)
 		for _, image := range p.images.Carried {
 			render.AddExporter(&set.Spec.Template.Spec, image)

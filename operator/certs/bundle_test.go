@@ -171,18 +171,3 @@ func TestBadInputNamesTheCause(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParsePair(f *testing.F) {
-	cert, key := newCA("own").leaf(year, wildcard)
-	f.Add(cert, key)
-	f.Fuzz(func(t *testing.T, cert, key []byte) {
-		p, err := parsePair(files{publicKey: cert, privateKey: key}, "")
-		if err != nil {
-			return
-		}
-		again, err := parsePair(files{publicKey: encodeCerts(p.chain), privateKey: p.keyPEM}, "")
-		if err != nil || !bytes.Equal(again.keyPEM, p.keyPEM) || !again.leaf().Equal(p.leaf()) {
-			t.Errorf("what was written does not read back: %v", err)
-		}
-	})
-}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"maps"
 	"os"
@@ -212,5 +213,15 @@ func TestRoleNeverCoversEveryPod(t *testing.T) {
 				t.Errorf("with pods %v: %v", pods, rule)
 			}
 		}
+	}
+}
+
+func TestALateSidecarClaimIsRefused(t *testing.T) {
+	tenant := load(t, "full", "")
+	if err := errors.Join(ValidateSidecarClaims(tenant, nil), ValidateSidecarClaims(tenant, firstSet(tenant))); err != nil {
+		t.Error(err)
+	}
+	if err := ValidateSidecarClaims(tenant, firstSet(load(t, "minimal", ""))); err == nil || !strings.Contains(err.Error(), `"spool"`) {
+		t.Errorf("got %v", err)
 	}
 }

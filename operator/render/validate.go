@@ -47,6 +47,18 @@ func Validate(t *v2.Tenant) error {
 	return nil
 }
 
+// ValidateSidecarClaims refuses a claim that the live StatefulSet, which may be
+// nil, cannot take any more. A pod that mounted it could not be created.
+func ValidateSidecarClaims(t *v2.Tenant, live *appsv1.StatefulSet) error {
+	for _, claim := range sideCars(t).VolumeClaimTemplates {
+		if live != nil && !slices.ContainsFunc(live.Spec.VolumeClaimTemplates, func(c corev1.PersistentVolumeClaim) bool { return c.Name == claim.Name }) {
+			return fmt.Errorf("spec.sideCars.volumeClaimTemplates: StatefulSet %s cannot take the new claim %q; "+
+				"delete it with --cascade=orphan, which leaves its pods running, to have it made anew", live.Name, claim.Name)
+		}
+	}
+	return nil
+}
+
 func validateProbe(t *v2.Tenant, name string, probe *corev1.Probe) error {
 	if probe != nil && probe.GRPC != nil {
 		return fmt.Errorf("spec.%s: MinIO answers no gRPC probe; use httpGet, tcpSocket or exec", name)
