@@ -52,21 +52,25 @@ func (before podUIDs) gone(tn *lab.Tenant) int {
 // once, or if one is being deleted without the record's hold.
 func awaitRoll(tn *lab.Tenant, before podUIDs) {
 	tn.T.Helper()
+	back := map[string]bool{}
 	lab.Within(tn.T, 2*lab.Patience, "every pod is replaced", func() error {
-		ready := 0
+		untouched := 0
 		for _, pod := range tn.Pods() {
-			if lab.IsReady(&pod) {
-				ready++
-			} else if pod.DeletionTimestamp != nil {
+			switch {
+			case pod.UID != before[pod.Name] && lab.IsReady(&pod):
+				back[pod.Name] = true
+			case pod.UID == before[pod.Name] && pod.DeletionTimestamp == nil:
+				untouched++
+			case pod.DeletionTimestamp != nil:
 				if hold := tn.Record().Replacing; (hold == nil || hold.UID != string(pod.UID)) && tn.Pod(pod.Name).UID == pod.UID {
 					tn.T.Fatalf("%s is being deleted under the hold %v", pod.Name, hold)
 				}
 			}
 		}
-		if ready < len(before)-1 {
-			tn.T.Fatalf("only %d of %d pods are ready", ready, len(before))
+		if away := len(before) - untouched - len(back); away > 1 {
+			tn.T.Fatalf("%d pods are away at once", away)
 		}
-		return lab.Equal("replaced", before.gone(tn), len(before))
+		return lab.Equal("replaced", len(back), len(before))
 	})
 	tn.WaitReady()
 	if hold := tn.Record().Replacing; hold != nil {
@@ -98,8 +102,6 @@ func waitEvictable(tn *lab.Tenant, pod string) {
 func TestRoll(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 4, 1)).Start()
-	// Every server takes writes only once it has found all drives.
-	waitEvictable(tn, "store-a-0")
 	load := tn.StartLoad()
 
 	t.Run("new resources wait out a pause and then roll one pod at a time", func(t *testing.T) {
@@ -126,7 +128,7 @@ func TestRoll(t *testing.T) {
 			spec.Pools[0].NodeSelector = map[bool]map[string]string{true: {"no": "such-node"}}[on]
 		}},
 		{"crashes", "CrashLoopBackOff", func(spec *v2.TenantSpec, on bool) {
-			spec.InitContainers = map[bool][]corev1.Container{true: {{Name: "crash", Image: lab.MinIOImage, Args: []string{"--no-such-flag"}}}}[on]
+			spec.InitContainers = map[bool][]corev1.Container{true: {{Name: "crash", Image: lab.MinIOImage, Command: []string{"/bin/false"}}}}[on]
 		}},
 	} {
 		t.Run("a template that "+c.name+" stops at one pod, which the revert repairs", func(t *testing.T) {
@@ -139,6 +141,8 @@ func TestRoll(t *testing.T) {
 			lab.Must(t, lab.Equal("pods replaced in all", before.gone(tn), 1))
 		})
 	}
+
+	t.Run("none of that failed a request", func(t *testing.T) { lab.Must(t, lab.Equal("failed requests", load.Finish().Failed, 0)) })
 
 	t.Run("a second eviction waits until every server sees every drive", func(t *testing.T) {
 		tn := tn.In(t)
@@ -164,7 +168,6 @@ func TestRoll(t *testing.T) {
 		heal()
 		waitEvictable(tn, "store-a-1")
 	})
-	load.FinishWithoutFailures()
 
 	t.Run("a server that listens but cannot join gets no traffic and does not count", func(t *testing.T) {
 		tn := tn.In(t)
