@@ -16,7 +16,14 @@ here=$(dirname "$(realpath "$0")")
 # shellcheck source=integration/lab/settings.sh
 . "$here/settings.sh"
 
-on_node() { nsenter -t "$(cat "$LAB_DIR/pid")" -n -m -p -u -i --wd="$PWD" "$@"; }
+on_node() (
+  # Shares the node's weight, or else a busy host would starve the tests' clients.
+  for group in $(cat "$LAB_DIR/cgroups" 2>/dev/null); do
+    [ ! -e "$group/cpu.shares" ] || echo $BASHPID >"$group/cgroup.procs"
+    [ ! -d "$group/node" ] || echo $BASHPID >"$group/node/cgroup.procs"
+  done
+  exec nsenter -t "$(cat "$LAB_DIR/pid")" -n -m -p -u -i --wd="$PWD" "$@"
+)
 
 is_up() { grep -qsa "lab/node.sh" "/proc/$(cat "$LAB_DIR/pid" 2>/dev/null || echo none)/cmdline"; }
 

@@ -19,6 +19,22 @@ cgroup_v2() { [ -e /sys/fs/cgroup/cgroup.controllers ]; }
 
 delegate() { sed -E 's/[a-z_]+/+&/g' "$1/cgroup.controllers" >"$1/cgroup.subtree_control"; }
 
+# weigh CGROUP N gives it the CPU share of N threads. By default it gets that of one.
+weigh() {
+  [ ! -e "$1/cpu.shares" ] || echo $((1024 * $2)) >"$1/cpu.shares"
+  [ ! -e "$1/cpu.weight" ] || echo $((100 * $2)) >"$1/cpu.weight"
+}
+
+# containerd puts all pods below k8s.io.
+weigh_pods() {
+  local root
+  for root in /sys/fs/cgroup /sys/fs/cgroup/cpu /sys/fs/cgroup/cpu,*; do
+    [ -e "$root/cgroup.procs" ] || continue
+    mkdir -p "$root/k8s.io"
+    weigh "$root/k8s.io" 4
+  done
+}
+
 join_cgroup() {
   mkdir -p "$1"
   echo "$1" >>"$LAB_DIR/cgroups"
@@ -26,9 +42,7 @@ join_cgroup() {
     cat "$1/../cpuset.cpus" >"$1/cpuset.cpus"
     cat "$1/../cpuset.mems" >"$1/cpuset.mems"
   fi
-  # Else all pods together get the CPU share of one compiler process.
-  [ ! -e "$1/cpu.shares" ] || echo 4096 >"$1/cpu.shares"
-  [ ! -e "$1/cpu.weight" ] || echo 400 >"$1/cpu.weight"
+  weigh "$1" 8
   echo $$ >"$1/cgroup.procs"
 }
 
@@ -212,6 +226,7 @@ if [ "${1-}" != in-own-cgroups ]; then
 fi
 cd "$LAB_DIR"
 mount_cgroups
+weigh_pods
 isolate
 network
 credentials
