@@ -59,6 +59,10 @@ func TestChooseWhenToRestart(t *testing.T) {
 		lab.Must(t, lab.Equal("committed", tn.Get().Status.Config.Committed, first))
 	})
 
+	// MinIO's own restart is not coordinated, so servers may answer with half their drives.
+	load.FinishAfterFaults()
+	load = tn.StartLoad()
+
 	t.Run("paused holds an approved generation", func(t *testing.T) {
 		tn := tn.In(t)
 		before := tn.Snapshot()

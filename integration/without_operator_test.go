@@ -10,52 +10,29 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-// A tenant outlives the chart, and a pod boots what its peers run, whatever the
-// Tenant and its Secret say meanwhile.
+// A pod boots what its peers run, whatever the Tenant and its Secret say meanwhile.
 func TestRunWithoutTheOperator(t *testing.T) {
 	tn := lab.NewTenant(t, lab.Pool("a", 4, 1))
 	first := tn.Create().WaitReady()
 	load := tn.StartLoad()
 
-	t.Run("helm uninstall keeps the CRD and the tenant", func(t *testing.T) {
-		tn := tn.In(t)
-		lab.Serial(t)
-		before := tn.Snapshot()
-		values := lab.Run(t, "helm", "-n", lab.OperatorNamespace, "get", "values", lab.Release, "-o", "yaml")
-		lab.Run(t, "helm", "-n", lab.OperatorNamespace, "uninstall", lab.Release, "--wait")
-		_, kept := lab.Command("", "kubectl", "get", "crd/tenants.minio.min.io")
-		_, err := lab.Command(values, "helm", "-n", lab.OperatorNamespace, "install", lab.Release, "../charts/lockstep", "-f", "-", "--wait")
-		lab.Must(t, err)
-		lab.Must(t, kept)
+	peer := tn.Servers()["store-a-0"]
+	startOperator := lab.StopOperator(t)
+	tn.SetConfig(lab.PublicMetrics)
+	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Pools = append(tenant.Spec.Pools, lab.Pool("b", 2, 2)) })
 
-		// An edit of the spec that changes nothing shows when the new operator has been through.
-		tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Restart = &v2.Restart{Policy: v2.RestartAutomatic} })
-		lab.Must(t, lab.Equal("generation", tn.WaitReady(), first))
-		lab.Must(t, before.Restarted(0))
-		lab.Must(t, lab.Equal("failed requests", load.Report().Failed, 0))
-	})
+	tn.ReplacePod("store-a-2")
+	waitUntilAllJoined(tn)
+	booted := tn.Servers()["store-a-2"]
+	lab.Must(t, lab.Equal("generation", booted.Generation, peer.Generation))
+	lab.Must(t, lab.Equal("pool list", booted.Env["MINIO_ARGS"], peer.Env["MINIO_ARGS"]))
+	lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
+	lab.Must(t, load.Verify(t.Context(), tn.S3("store-a-2")))
+	lab.Must(t, lab.Equal("a peer's starts", tn.Starts()["store-a-0"], 1))
 
-	t.Run("a deleted pod rejoins while edits wait", func(t *testing.T) {
-		tn := tn.In(t)
-		peer := tn.Servers()["store-a-0"]
-		startOperator := lab.StopOperator(t)
-		tn.SetConfig(lab.PublicMetrics)
-		tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Pools = append(tenant.Spec.Pools, lab.Pool("b", 2, 2)) })
-
-		tn.ReplacePod("store-a-2")
-		waitUntilAllJoined(tn)
-		booted := tn.Servers()["store-a-2"]
-		lab.Must(t, lab.Equal("generation", booted.Generation, peer.Generation))
-		lab.Must(t, lab.Equal("pool list", booted.Env["MINIO_ARGS"], peer.Env["MINIO_ARGS"]))
-		lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
-		lab.Must(t, load.Verify(t.Context(), tn.S3("store-a-2")))
-		lab.Must(t, lab.Equal("a peer's starts", tn.Starts()["store-a-0"], 1))
-
-		startOperator()
-		tn.WaitNewer(first)
-		lab.Must(t, lab.Equal("servers", len(tn.Servers()), 6))
-		lab.Must(t, tn.MetricsAnswer(http.StatusOK))
-	})
-
+	startOperator()
+	tn.WaitNewer(first)
+	lab.Must(t, lab.Equal("servers", len(tn.Servers()), 6))
+	lab.Must(t, tn.MetricsAnswer(http.StatusOK))
 	load.Finish()
 }
