@@ -129,7 +129,10 @@ func runTrials(t *testing.T, tn *lab.Tenant, trials ...trial) {
 func underLoad(t *testing.T, test func(tn *lab.Tenant)) {
 	t.Helper()
 	tn := lab.NewTenant(t, fourServers()).Start()
-	load := tn.StartLoad()
+	load := tn.NewLoad()
+	lab.Must(t, load.Fill(context.Background(), 8))
+	// Several tenants restart side by side, and need the CPU for that.
+	load.StartEvery(300 * time.Millisecond)
 	test(tn)
 	load.FinishAfterFaults()
 }

@@ -30,13 +30,13 @@ type health struct {
 
 // follow polls the process for as long as it is wanted.
 func (h *health) follow(p *process) {
-	for pause := h.timing.poll / 20; sleep(p.wanted, pause); {
+	for pause := h.timing.poll / 4; sleep(p.wanted, pause); {
 		ctx, cancel := context.WithTimeout(p.wanted, healthTimeout)
 		status, err := p.api.status(ctx, p.api.port, readHealthPath, nil)
 		cancel()
 		h.observe(p, status, err)
 		if pause = h.timing.poll; status != http.StatusOK {
-			pause /= 20
+			pause /= 4
 		}
 	}
 }

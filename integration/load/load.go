@@ -82,11 +82,14 @@ func (l *Load) Fill(ctx context.Context, n int) error {
 }
 
 // Start sends two writes, then a read of an earlier write, and so on until Stop.
-func (l *Load) Start() {
+func (l *Load) Start() { l.StartEvery(Interval) }
+
+// StartEvery is Start at another pace, for a test that does not time its outages.
+func (l *Load) StartEvery(interval time.Duration) {
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.inFlight.Go(func() {
-		tick := time.NewTicker(Interval)
+		tick := time.NewTicker(interval)
 		defer tick.Stop()
 		for n := 0; ; n++ {
 			l.inFlight.Go(func() { l.send(n) })
