@@ -4,6 +4,7 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -92,4 +93,23 @@ func TestLongPoolReplacedWhileTheOperatorKeepsDying(t *testing.T) {
 	lab.Must(t, serversList(tn, "b"))
 	lab.Must(t, lab.Equal("starts of a server of the new pool", tn.Starts()["store-b-0"], 2))
 	load.Finish()
+}
+
+// This logs what each kind of change costs a client, to be compared within the run.
+func TestLongPoolChangesCostOnePause(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("p0", 4, 1)).Start()
+	measure := func(what string, edit func()) {
+		load, starts := tn.StartLoad(), tn.Starts()
+		tn.Change(edit)
+		lab.Must(t, startedOnceSince(tn, starts))
+		t.Logf("%s: %.1f s with errors", what, load.Finish().TimeWithErrors.Seconds())
+	}
+	for i := range 2 {
+		old, next := fmt.Sprint("p", i), fmt.Sprint("p", i+1)
+		measure("configuration, 4 servers", func() { tn.Annotate(v2.RestartAnnotation, old) })
+		measure("adding a pool, to 8 servers", func() { appendPools(tn, lab.Pool(next, 4, 1)) })
+		measure("configuration, 8 servers", func() { tn.Annotate(v2.RestartAnnotation, old+next) })
+		measure("removing a pool, to 4 servers", func() { setDecommission(tn, old, true) })
+	}
 }

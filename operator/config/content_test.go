@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/config/envfile"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -148,10 +149,14 @@ func TestEnvironmentOfMinIOOperator(t *testing.T) {
 		if errors.Is(err, os.ErrNotExist) {
 			t.Skip("the files that minio/operator wrote are not beside this checkout")
 		}
-		want, parseErr := ParseEnvFile(theirs)
+		settings, parseErr := envfile.Parse(theirs)
+		var want []protocol.Var
+		for _, s := range settings {
+			want = append(want, s.Var)
+		}
 		got, buildErr := build(t, c.spec, user, c.in)
-		if err = errors.Join(err, parseErr, buildErr); err != nil || !slices.Equal(got.Env, varsOf(want)) {
-			t.Errorf("%s: got %v, %v\nwant %v", name, got.Env, err, varsOf(want))
+		if err = errors.Join(err, parseErr, buildErr); err != nil || !slices.Equal(got.Env, want) {
+			t.Errorf("%s: got %v, %v\nwant %v", name, got.Env, err, want)
 		}
 	}
 }

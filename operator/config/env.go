@@ -1,3 +1,5 @@
+// Package config turns a Tenant and the Secrets and ConfigMaps that it names
+// into the content of a generation. No error of this package quotes a value.
 package config
 
 import (
@@ -12,6 +14,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/config/envfile"
 )
 
 // FileKey is the key of the configuration Secret.
@@ -72,7 +75,7 @@ func Resolve(ctx context.Context, reader client.Reader, t *v2.Tenant) (Env, erro
 }
 
 func (e Env) addVar(ctx context.Context, from *sources, v corev1.EnvVar, origin string) error {
-	if err := checkName(v.Name); err != nil {
+	if err := envfile.CheckName(v.Name); err != nil {
 		return &Invalid{err.Error()}
 	}
 	value, optional := []byte(v.Value), false
@@ -104,7 +107,7 @@ func (e Env) addVar(ctx context.Context, from *sources, v corev1.EnvVar, origin 
 func (e Env) addValue(name string, raw []byte, origin string) error {
 	// echo, editors and YAML blocks leave a line ending, and Windows a byte order mark.
 	value := strings.TrimRight(strings.TrimPrefix(string(raw), "\uFEFF"), "\r\n")
-	if err := checkValue(name, value); err != nil {
+	if err := envfile.CheckValue(name, value); err != nil {
 		return &Invalid{err.Error()}
 	}
 	e[name] = entry{value, origin}
@@ -116,7 +119,7 @@ func (e Env) addFile(ctx context.Context, from *sources, name string) error {
 	if err != nil {
 		return fmt.Errorf("spec.configuration: %w", err)
 	}
-	settings, err := ParseEnvFile(data)
+	settings, err := envfile.Parse(data)
 	if err != nil {
 		return &Invalid{fmt.Sprintf("%s of Secret %s: %v", FileKey, name, err)}
 	}

@@ -9,7 +9,7 @@ import (
 	"lockstep.local/lockstep/operator/status"
 )
 
-// settleTime is the least time between the starts of a drain and its repeat.
+// settleTime is how long uploads get to land between a drain and its repeat.
 const settleTime = 10 * time.Second
 
 // confirm deals with a drain that MinIO calls complete. An upload picks its
@@ -32,21 +32,25 @@ func (d *Drainer) confirm(ctx context.Context, s subject) error {
 		return nil
 	}
 	stillOpen := slices.ContainsFunc(views, func(v minio.PoolState) bool { return v.Drain == minio.NotDrained })
-	if s.stamp.Stage == Confirming && !own.Started.Equal(s.stamp.FirstPass) && !stillOpen {
+	first := s.stamp.FirstPass
+	repeated := s.stamp.Stage == Confirming && !own.Started.Equal(first.Started)
+	if repeated && !stillOpen {
 		return d.finish(ctx, s)
 	}
 	if s.stamp.Stage != Confirming {
 		delete(d.Memory.attempts, s.Name)
 	}
-	if err := d.setStage(ctx, s, Confirming, own.Started); err != nil {
-		return err
+	if s.stamp.Stage != Confirming || repeated {
+		first = Pass{Started: own.Started.UTC(), Completed: d.Now.UTC()}
+		if err := d.setStage(ctx, s, Confirming, first); err != nil {
+			return err
+		}
 	}
 	if tried := d.Memory.attempts[s.Name]; d.Now.Before(tried.next) {
 		d.reportRetry(s, tried)
 		return nil
 	}
-	// MinIO's clock may be ahead of ours by any amount; that must not make the wait longer.
-	if left := own.Started.Add(settleTime).Sub(d.Now); left > 0 && left <= 2*settleTime {
+	if left := first.Completed.Add(settleTime).Sub(d.Now); left > 0 {
 		d.hold(s)
 		d.wait("pool %s is drained, and will be drained a second time for uploads that were under way", s.Name)
 		d.poll(left)
@@ -60,7 +64,7 @@ func (d *Drainer) finish(ctx context.Context, s subject) error {
 	if pinned, err := d.pinParity(ctx, s); err != nil || !pinned {
 		return err
 	}
-	if err := d.setStage(ctx, s, Drained, time.Time{}); err != nil {
+	if err := d.setStage(ctx, s, Drained, Pass{}); err != nil {
 		return err
 	}
 	delete(d.Memory.attempts, s.Name)

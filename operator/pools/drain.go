@@ -188,7 +188,7 @@ func (d *Drainer) begin(ctx context.Context, s subject) error {
 	}
 	if s.stamp.Stage == "" {
 		// First the stamp: a drain without one is taken for the user's own.
-		if err := d.setStage(ctx, s, Draining, time.Time{}); err != nil {
+		if err := d.setStage(ctx, s, Draining, Pass{}); err != nil {
 			return err
 		}
 	}
@@ -250,14 +250,14 @@ func (d *Drainer) cancel(ctx context.Context, s subject) error {
 		d.poll(fastPoll)
 	}
 	delete(d.Memory.attempts, s.Name)
-	return d.setStage(ctx, s, "", time.Time{})
+	return d.setStage(ctx, s, "", Pass{})
 }
 
-func (d *Drainer) setStage(ctx context.Context, s subject, stage Stage, firstPass time.Time) error {
+func (d *Drainer) setStage(ctx context.Context, s subject, stage Stage, firstPass Pass) error {
 	if s.stamp.Pool == "" {
 		return status.Stall(status.InvalidPool, "pool "+s.Name+" has no stamped PVC on which to note its drain; restore its entry in spec.pools and let its pods start")
 	}
-	s.stamp.Stage, s.stamp.FirstPass = stage, firstPass.UTC()
+	s.stamp.Stage, s.stamp.FirstPass = stage, firstPass
 	return d.Plan.ledger.write(ctx, s.stamp)
 }
 

@@ -51,8 +51,16 @@ type Stamp struct {
 	// Parity, if set, is the tenant's parity once this pool is the first.
 	Parity *int  `json:"parity,omitempty"`
 	Stage  Stage `json:"stage,omitempty"`
-	// FirstPass is when MinIO began the drain that Confirming repeats.
-	FirstPass time.Time `json:"firstPass,omitzero"`
+	// FirstPass is the drain that Confirming repeats.
+	FirstPass Pass `json:"firstPass,omitzero"`
+}
+
+// Pass is one complete drain.
+type Pass struct {
+	// Started is by MinIO's clock, and only tells one drain from another.
+	Started time.Time `json:"started"`
+	// Completed is when the operator learned of it.
+	Completed time.Time `json:"completed"`
 }
 
 // Stage is how far the operator has taken a pool's removal.

@@ -1,4 +1,4 @@
-package config
+package envfile
 
 import (
 	"slices"
@@ -27,7 +27,7 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		"blanks":            "\n  \n\t# it's a=b\n  A=one  \n\n\tB=two\t\n\n",
 		"spaces round =":    "A = one\nexport B = 'two'\n",
 	} {
-		if got, err := ParseEnvFile([]byte(text)); err != nil || !slices.Equal(varsOf(got), want) {
+		if got, err := Parse([]byte(text)); err != nil || !slices.Equal(varsOf(got), want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}
@@ -39,7 +39,7 @@ func TestValuesStayIntact(t *testing.T) {
 		`'say "hi"'`: `say "hi"`, `""x""`: `"x"`, `a"`: `a"`, `"a\nb"`: `a\nb`, `a#b`: `a#b`, `#a`: `#a`, `"a # b"`: `a # b`,
 		`pässwörd`: `pässwörd`, `env://host/x`: `env://host/x`,
 	} {
-		if got, err := ParseEnvFile([]byte("MINIO_X-y.z=" + written)); err != nil || got[0].Value != want {
+		if got, err := Parse([]byte("MINIO_X-y.z=" + written)); err != nil || got[0].Value != want {
 			t.Errorf("%s: got %v, %v; want %s", written, got, err, want)
 		}
 	}
@@ -67,24 +67,24 @@ func TestRefusalsNameLineAndCauseButNoValue(t *testing.T) {
 
 		"A=hunter2" + strings.Repeat("x", protocol.MaxVarSize): "more than",
 	} {
-		_, err := ParseEnvFile([]byte("# first\r\nOK=1\n" + line + "\n"))
+		_, err := Parse([]byte("# first\r\nOK=1\n" + line + "\n"))
 		if err == nil || !strings.HasPrefix(err.Error(), "line 3: ") || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40q: got %v, want line 3 and %q", line, err, cause)
 		}
 	}
-	if _, err := ParseEnvFile([]byte(strings.Repeat("A=1\n", MaxFileSize))); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := Parse([]byte(strings.Repeat("A=1\n", MaxFileSize))); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("a huge file: %v", err)
 	}
 }
 
-// FuzzParseEnvFile checks that what is accepted can be staged, and that neither
+// FuzzParse checks that what is accepted can be staged, and that neither
 // a BOM nor CRLF changes it.
-func FuzzParseEnvFile(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"export A=\"x\"\n#c\nB='y z'", "A = \"\"x\"\"\r\n", "\uFEFFA=", "export export=1", "A='", "A=\"x\" # \"y\""} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		settings, err := ParseEnvFile([]byte(text))
+		settings, err := Parse([]byte(text))
 		if err != nil || len(text) > MaxFileSize/4 {
 			return
 		}
@@ -94,7 +94,7 @@ func FuzzParseEnvFile(f *testing.F) {
 			t.Fatal(err)
 		}
 		windows := "\uFEFF" + strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\n", "\r\n")
-		if again, err := ParseEnvFile([]byte(windows)); err != nil || !slices.Equal(again, settings) {
+		if again, err := Parse([]byte(windows)); err != nil || !slices.Equal(again, settings) {
 			t.Fatalf("saved on Windows it gives %v, %v; want %v", again, err, settings)
 		}
 	})

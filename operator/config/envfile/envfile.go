@@ -1,6 +1,6 @@
-// Package config turns a Tenant and the Secrets and ConfigMaps that it names
-// into the content of a generation. No error of this package quotes a value.
-package config
+// Package envfile reads config.env, and knows which names and values MinIO
+// would misread. No error quotes a value.
+package envfile
 
 import (
 	"errors"
@@ -15,10 +15,9 @@ import (
 // MaxFileSize limits config.env. Real files take a few KiB.
 const MaxFileSize = 128 << 10
 
-// Setting is one variable and where it came from.
+// Setting is one variable and the line that sets it.
 type Setting struct {
 	protocol.Var
-	// Line is its line in config.env, or 0 if it came from elsewhere.
 	Line int
 }
 
@@ -30,11 +29,11 @@ var (
 
 var errNotText = errors.New("it is not UTF-8 text; save the file as UTF-8")
 
-// ParseEnvFile reads config.env by MinIO's rules: one NAME=value a line, an
+// Parse reads config.env by MinIO's rules: one NAME=value a line, an
 // optional export, one optional pair of quotes, no escapes and no expansion.
 // Where MinIO would read something that the author cannot have meant, it
 // returns an error. Settings keep the file's order; of duplicates the last wins.
-func ParseEnvFile(data []byte) ([]Setting, error) {
+func Parse(data []byte) ([]Setting, error) {
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("it takes %d bytes; the limit is %d", len(data), MaxFileSize)
 	}
@@ -70,14 +69,14 @@ func parseLine(line string) (protocol.Var, error) {
 		return protocol.Var{}, errors.New("it has no '='; write NAME=value, on one line")
 	}
 	name = strings.TrimSpace(name)
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return protocol.Var{}, err
 	}
 	value, err := unquote(strings.TrimSpace(value))
 	if err != nil {
 		return protocol.Var{}, err
 	}
-	return protocol.Var{Name: name, Value: value}, checkValue(name, value)
+	return protocol.Var{Name: name, Value: value}, CheckValue(name, value)
 }
 
 var (
@@ -107,7 +106,8 @@ func unquote(value string) (string, error) {
 	return value, nil
 }
 
-func checkName(name string) error {
+// CheckName refuses a name that MinIO would not read back.
+func CheckName(name string) error {
 	switch {
 	case !namePattern.MatchString(name):
 		return errors.New("the name must start with a letter or '_' and hold only letters, digits, '_', '-' and '.'")
@@ -117,7 +117,8 @@ func checkName(name string) error {
 	return nil
 }
 
-func checkValue(name, value string) error {
+// CheckValue refuses a value that MinIO would not read back.
+func CheckValue(name, value string) error {
 	switch {
 	case len(name)+len(value) > protocol.MaxVarSize:
 		return fmt.Errorf("the name and value take more than %d bytes", protocol.MaxVarSize)
