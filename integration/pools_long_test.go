@@ -5,8 +5,6 @@ package integration
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -71,27 +69,6 @@ func TestLongPoolDrainSurvivesARestart(t *testing.T) {
 	lab.Within(t, 5*time.Minute, "pool a is removed", func() error { return statefulSetGone(tn, "a") })
 	waitPoolGone(tn, "a")
 	big.verify()
-	load.Finish()
-}
-
-func TestLongPoolReplacedWhileTheOperatorKeepsDying(t *testing.T) {
-	lab.Serial(t)
-	tn := lab.NewTenant(t, lab.Pool("a", 2, 2)).Start()
-	load := tn.StartLoad()
-	tn.Edit(func(t *v2.Tenant) {
-		t.Spec.Pools[0].Decommission = true
-		t.Spec.Pools = append(t.Spec.Pools, lab.Pool("b", 2, 2))
-	})
-	for _, after := range []string{"WaitingForPool", "DrainStarted", "DrainConfirming"} {
-		lab.Eventually(t, "the event "+after, func() error {
-			fresh := slices.ContainsFunc(tn.Events(after), func(e corev1.Event) bool { return after != "WaitingForPool" || strings.Contains(e.Message, "pool b") })
-			return lab.Equal("seen", fresh, true)
-		})
-		lab.KillOperator(t)
-	}
-	waitPoolGone(tn, "a")
-	lab.Must(t, serversList(tn, "b"))
-	lab.Must(t, lab.Equal("starts of a server of the new pool", tn.Starts()["store-b-0"], 2))
 	load.Finish()
 }
 

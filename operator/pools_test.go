@@ -40,8 +40,10 @@ func (w *world) comeBack() {
 	w.startOperator()
 }
 
-// The operator dies after each write of a change in turn, and the record may go with it.
-func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) {
+func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) { dieAfterEachWrite(t, false) }
+
+// dieAfterEachWrite repeats each kind of change, killing the operator one write later each time.
+func dieAfterEachWrite(t *testing.T, loseRecord bool) {
 	// Small pools keep the writes few. By itself z would give another parity.
 	x, y, z := pool("x", 1, 2), pool("y", 1, 2), pool("z", 1, 4)
 	for name, change := range map[string]struct {
@@ -54,36 +56,34 @@ func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) {
 		"add":          {from: []v2.Pool{y}, to: []v2.Pool{x, y}, list: []string{"y", "x"}},
 		"remove first": {from: []v2.Pool{x, z}, to: []v2.Pool{going(x), z}, list: []string{"z"}},
 	} {
-		for _, loseRecord := range []bool{false, true} {
-			t.Run(name+map[bool]string{true: ", and the record is lost"}[loseRecord], func(t *testing.T) {
-				t.Parallel()
-				for n := 1; ; n++ {
-					var w *world
-					if change.from == nil {
-						w = newWorld(t, change.to...)
-					} else {
-						w = readyWorld(t, change.from...)
-					}
-					if w.dieAfter = n; loseRecord {
-						w.onDeath = w.loseRecord
-					}
-					w.setPools(change.to...)
-					w.setConfig(change.config)
-					w.until(v2.ConditionReady)
-					if w.writes < n {
-						t.Logf("died after each of %d writes", w.writes)
-						return
-					}
-					w.until(v2.ConditionReady)
-					w.wantList(change.list...)
-					want(w, "the edit is in effect", w.minio.running.Getenv("A") != "", change.config != "")
-					want(w, "parity", w.minio.running.Pools[0].Parity, 1)
-					if !loseRecord {
-						want(w, "restarts", len(w.commits), 1)
-					}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for n := 1; ; n++ {
+				var w *world
+				if change.from == nil {
+					w = newWorld(t, change.to...)
+				} else {
+					w = readyWorld(t, change.from...)
 				}
-			})
-		}
+				if w.dieAfter = n; loseRecord {
+					w.onDeath = w.loseRecord
+				}
+				w.setPools(change.to...)
+				w.setConfig(change.config)
+				w.until(v2.ConditionReady)
+				if w.writes < n {
+					t.Logf("died after each of %d writes", w.writes)
+					return
+				}
+				w.until(v2.ConditionReady)
+				w.wantList(change.list...)
+				want(w, "the edit is in effect", w.minio.running.Getenv("A") != "", change.config != "")
+				want(w, "parity", w.minio.running.Pools[0].Parity, 1)
+				if !loseRecord {
+					want(w, "restarts", len(w.commits), 1)
+				}
+			}
+		})
 	}
 }
 
@@ -173,7 +173,7 @@ func TestReplacingPoolsInOneEdit(t *testing.T) {
 }
 
 func TestOnlyACompleteDrainRemovesAPool(t *testing.T) {
-	for name, c2 := range map[string]struct {
+	for name, fault := range map[string]struct {
 		trouble func(*fakeMinIO)
 		kind    string
 		says    string
@@ -187,10 +187,10 @@ func TestOnlyACompleteDrainRemovesAPool(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := readyWorld(t, a, c)
-			c2.trouble(&w.minio)
+			fault.trouble(&w.minio)
 			w.setPools(going(a), c)
 			w.tick(15)
-			w.until(c2.kind, c2.says)
+			w.until(fault.kind, fault.says)
 			w.wantList("a", "c")
 			m := &w.minio
 			m.outcome, m.refusal, m.stored, m.silent, m.unaware = "", nil, 0, "", ""

@@ -102,12 +102,19 @@ func (w *world) runAgents() {
 		}
 		w.annotatePods(rec.Committed.Pools.Members(), names.RunningGeneration, rec.Committed.Number)
 		next.Verified = rec.Committed
-	case pending != nil && w.annotatePods(rec.Members(), names.AppliedGeneration, pending.Number) && !rec.Held():
+	case pending != nil && w.annotatePods(w.voters(rec), names.AppliedGeneration, pending.Number) && !rec.Held():
 		next.Round, w.staged = &protocol.Round{Number: rec.Revision, Target: pending.Ref()}, *pending
 	default:
 		return
 	}
 	w.writeRecord(next)
+}
+
+// voters leaves out the pods of a lost record that are gone and not wanted, as the agents do.
+func (w *world) voters(rec protocol.Record) []string {
+	return slices.DeleteFunc(rec.Members(), func(pod string) bool {
+		return rec.Committed == nil && !rec.Pending().Pools.Has(pod) && !w.exists(pod, &corev1.Pod{})
+	})
 }
 
 func (w *world) writeRecord(next protocol.Record) {

@@ -1,0 +1,7 @@
+//go:build long
+
+package operator
+
+import "testing"
+
+func TestTheRecordMayDieWithTheOperator(t *testing.T) { dieAfterEachWrite(t, true) }
