@@ -4,7 +4,6 @@ package integration
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"testing"
@@ -44,7 +43,7 @@ func TestChooseWhenToRestart(t *testing.T) {
 	t.Run("a replaced pod boots the running generation", func(t *testing.T) {
 		tn := tn.In(t)
 		tn.ReplacePod("store-a-1")
-		waitUntilAllJoined(tn)
+		tn.WaitAllDrivesSeen()
 		lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
 		tn.WaitApplied(staged.Proposed)
 	})
@@ -54,7 +53,7 @@ func TestChooseWhenToRestart(t *testing.T) {
 		asked := time.Now()
 		tn.MC("admin", "service", "restart", "lab")
 		lab.Eventually(t, "every server has restarted", func() error { return allBootedAfter(tn, asked) })
-		waitUntilAllJoined(tn)
+		tn.WaitAllDrivesSeen()
 		lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
 		lab.Must(t, lab.Equal("committed", tn.Get().Status.Config.Committed, first))
 	})
@@ -119,16 +118,4 @@ func allBootedAfter(tn *lab.Tenant, moment time.Time) error {
 		}
 	}
 	return lab.Equal("servers", len(info.Servers), len(tn.PodNames()))
-}
-
-// waitUntilAllJoined waits until each server says that the cluster takes writes.
-func waitUntilAllJoined(tn *lab.Tenant) {
-	tn.T.Helper()
-	lab.Eventually(tn.T, "every server has joined", func() (problems error) {
-		for _, pod := range tn.PodNames() {
-			status, _, err := tn.Fetch(pod, "/minio/health/cluster")
-			problems = errors.Join(problems, err, lab.Equal(pod+"'s cluster health", status, http.StatusOK))
-		}
-		return problems
-	})
 }

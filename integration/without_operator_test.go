@@ -22,7 +22,7 @@ func TestRunWithoutTheOperator(t *testing.T) {
 	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Pools = append(tenant.Spec.Pools, lab.Pool("b", 2, 2)) })
 
 	tn.ReplacePod("store-a-2")
-	waitUntilAllJoined(tn)
+	tn.WaitAllDrivesSeen()
 	booted := tn.Servers()["store-a-2"]
 	lab.Must(t, lab.Equal("generation", booted.Generation, peer.Generation))
 	lab.Must(t, lab.Equal("pool list", booted.Env["MINIO_ARGS"], peer.Env["MINIO_ARGS"]))

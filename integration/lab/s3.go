@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/minio/madmin-go/v3"
 	"github.com/minio/minio-go/v7"
@@ -21,7 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/integration/load"
+	lockstepminio "lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/protocol"
 )
 
 // Service, in place of a pod's name, stands for the tenant's S3 Service.
@@ -141,6 +145,43 @@ func (tn *Tenant) MC(args ...string) string {
 	return Run(tn.T, "env", append([]string{alias, "mc", "--insecure", "--json", "--config-dir", tn.T.TempDir()}, args...)...)
 }
 
+// waitForService is needed because kube-proxy learns of ready pods a moment after the API server.
+func (tn *Tenant) waitForService() {
+	tn.T.Helper()
+	Eventually(tn.T, "the Service has an endpoint", func() error {
+		address, config := tn.endpoint(Service)
+		port := "80"
+		if config != nil {
+			port = "443"
+		}
+		conn, err := net.DialTimeout("tcp", net.JoinHostPort(address.Host, port), time.Second)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}
+
+// WaitAllDrivesSeen waits until each server is itself connected to every drive.
+// MinIO's health checks pass earlier, while it may still deny having an object.
+func (tn *Tenant) WaitAllDrivesSeen() {
+	tn.T.Helper()
+	pools := tn.Record().Committed.Pools
+	root := []protocol.Var{{Name: "MINIO_ROOT_USER", Value: tn.User}, {Name: "MINIO_ROOT_PASSWORD", Value: tn.Password}}
+	seesAll := func(pod string) error {
+		address, config := tn.endpoint(pod)
+		server, err := lockstepminio.NewClientWithTLS(address.Host, config, protocol.Content{Env: root, Pools: pools, TLS: config != nil})
+		Must(tn.T, err)
+		ctx, cancel := context.WithTimeout(context.Background(), load.Timeout)
+		defer cancel()
+		view, err := server.SeenDrives(ctx)
+		return errors.Join(err, Equal(pod+": drives seen", view.Seen, view.Total))
+	}
+	for _, pod := range pools.Members() {
+		Eventually(tn.T, pod+" sees every drive", func() error { return seesAll(pod) })
+	}
+}
+
 // Load is a load client of the tenant's Service.
 type Load struct {
 	*load.Load
@@ -150,11 +191,7 @@ type Load struct {
 // NewLoad makes the client's bucket, and sends no more until Fill or Start.
 func (tn *Tenant) NewLoad() Load {
 	tn.T.Helper()
-	// kube-proxy learns of ready pods a moment after the API server.
-	Eventually(tn.T, "the Service has an endpoint", func() error {
-		_, _, err := tn.Fetch(Service, "/minio/health/live")
-		return err
-	})
+	tn.waitForService()
 	l, err := load.New(context.Background(), tn.S3(Service))
 	Must(tn.T, err)
 	tn.T.Cleanup(func() { l.Stop() })
@@ -174,6 +211,7 @@ func (tn *Tenant) StartLoad() Load {
 func (l Load) Finish() load.Report {
 	l.tn.T.Helper()
 	report := l.Stop()
+	l.tn.waitForService()
 	l.tn.T.Logf("the client saw %v", report)
 	Must(l.tn.T, l.Verify(context.Background(), l.tn.S3(Service)))
 	return report
@@ -184,6 +222,7 @@ func (l Load) Finish() load.Report {
 func (l Load) FinishAfterFaults() {
 	l.tn.T.Helper()
 	report := l.Stop()
+	l.tn.waitForService()
 	hidden, err := l.ReadBack(context.Background(), l.tn.S3(Service))
 	l.tn.T.Logf("the client saw %d requests, %d failed, %d wrongly not found, %d writes acknowledged",
 		report.Requests, report.Failed, len(hidden), report.Acknowledged)

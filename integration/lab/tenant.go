@@ -106,10 +106,11 @@ func (tn *Tenant) Create() *Tenant {
 	return tn
 }
 
-// Start is Create and WaitReady.
+// Start is Create and WaitReady, and returns once the Service answers.
 func (tn *Tenant) Start() *Tenant {
 	tn.T.Helper()
 	tn.Create().WaitReady()
+	tn.waitForService()
 	return tn
 }
 

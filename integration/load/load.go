@@ -117,13 +117,24 @@ func (l *Load) Report() Report {
 }
 
 // Verify reads every acknowledged write through client, which may have newer
-// credentials, and compares checksums. It also fails if any read under load met ErrLost.
+// credentials, and compares checksums. It also fails if an object was hidden
+// from a read under load while the tenant was otherwise serving. During a
+// pause such a read is one more failed request: see ReadBack.
 func (l *Load) Verify(ctx context.Context, client *minio.Client) error {
-	hidden, err := l.ReadBack(ctx, client)
-	if err == nil && len(hidden) > 0 {
-		return fmt.Errorf("under load, though it reads back now: %w", hidden[0])
+	if _, err := l.ReadBack(ctx, client); err != nil {
+		return err
 	}
-	return err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.requests {
+		sameOutage := func(other request) bool {
+			return other.err != nil && !errors.Is(other.err, ErrLost) && other.sent.Sub(r.sent).Abs() < Timeout
+		}
+		if errors.Is(r.err, errNotFound) && !slices.ContainsFunc(l.requests, sameOutage) {
+			return fmt.Errorf("outside any pause, though it reads back now: %w", r.err)
+		}
+	}
+	return nil
 }
 
 // ReadBack is Verify for a tenant that has been without half its drives. MinIO
