@@ -115,3 +115,16 @@ func TestTimeWithErrors(t *testing.T) {
 		t.Errorf("got %v", report)
 	}
 }
+
+func TestNotFoundDuringAPauseIsAFailedRequest(t *testing.T) {
+	s, l := filled(t)
+	var hidden map[string][]byte
+	s.change(func() { hidden, s.objects = s.objects, nil })
+	l.send(2)
+	s.change(func() { s.objects, s.down = hidden, true })
+	l.send(0)
+	s.change(func() { s.down = false })
+	if err := l.Verify(t.Context(), l.client); err != nil || l.Report().Failed != 2 {
+		t.Errorf("got %v, and the report: %v", err, l.Report())
+	}
+}
