@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && long
 
 package integration
 
@@ -28,7 +28,7 @@ func upgradeChart(t testing.TB, values ...string) {
 	})
 }
 
-func TestChartLifecycle(t *testing.T) {
+func TestLongChartLifecycle(t *testing.T) {
 	lab.Serial(t)
 	const pod, repository = "store-a-0", "lockstep.local/lockstep"
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 1)).Start()

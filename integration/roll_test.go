@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && long
 
 package integration
 
@@ -99,7 +99,7 @@ func waitEvictable(tn *lab.Tenant, pod string) {
 	})
 }
 
-func TestRoll(t *testing.T) {
+func TestLongRoll(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 4, 1)).Start()
 	load := tn.StartLoad()

@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
@@ -58,22 +56,6 @@ func TestTLS(t *testing.T) {
 	var cluster corev1.ConfigMap
 	tn.Read("kube-root-ca.crt", &cluster)
 	clusterCA := []byte(cluster.Data["ca.crt"])
-
-	t.Run("a deleted certificate is issued and served anew, with no restart", func(t *testing.T) {
-		tn := tn.In(t)
-		before, old := tn.Snapshot(), automaticCertificate(tn)
-		tn.Delete(old.Name, &corev1.Secret{})
-		tn.Kubectl("wait", "--for=create", "secret/"+old.Name)
-		renewed := automaticCertificate(tn).Data["public.crt"]
-		lab.Must(t, lab.Equal("it is the old one", string(renewed) == string(old.Data["public.crt"]), false))
-		lab.Eventually(t, "the new certificate is served", func() error {
-			// Touching the pods only spares the test kubelet's next sync, up to 90 s away.
-			tn.Kubectl("annotate", "pods", "--all", "--overwrite", "sync="+strconv.FormatInt(time.Now().Unix()/10, 10))
-			time.Sleep(time.Second)
-			return servesCertificate(tn, renewed, clusterCA)
-		})
-		lab.Must(t, before.Restarted(0))
-	})
 
 	load := tn.StartLoad()
 

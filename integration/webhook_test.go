@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && long
 
 package integration
 
@@ -73,7 +73,7 @@ func installWebhook(tn *lab.Tenant) {
 	})
 }
 
-func TestRollOfTwoPoolsBehindAWebhook(t *testing.T) {
+func TestLongRollOfTwoPoolsBehindAWebhook(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 2, 2), lab.Pool("b", 1, 4))
 	tn.Object.Spec.Startup = &corev1.Probe{PeriodSeconds: 1, FailureThreshold: 120, ProbeHandler: corev1.ProbeHandler{

@@ -71,6 +71,8 @@ type memory struct {
 	drains    pools.Memory
 	health    healthCheck
 	conflicts int
+	// settling is rollout.Progress.Settling.
+	settling bool
 	// metadata identifies what was last applied to the record and the Secret.
 	metadata map[types.UID]string
 }

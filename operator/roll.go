@@ -15,6 +15,7 @@ import (
 func (p *pass) replacePods(ctx context.Context) error {
 	rec := p.publisher.Record
 	roller := rollout.Roller{Client: p.client, Reader: p.reader, Applier: p.applier, ClusterDomain: p.options.ClusterDomain, Draining: p.drains.Hold != nil}
+	roller.Settling = p.memory.settling
 	if p.wanted != nil {
 		roller.ComingImage = p.images.Coming
 	}
@@ -23,6 +24,7 @@ func (p *pass) replacePods(ctx context.Context) error {
 		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")
 	}
 	if err == nil {
+		p.memory.settling = progress.Settling
 		p.showEvictions(progress.EvictionsHeld)
 	}
 	if p.requeueWithin(progress.RequeueAfter); err != nil || progress.Done {

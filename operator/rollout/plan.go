@@ -20,6 +20,9 @@ type State struct {
 	Draining bool
 	// ComingImage is a MinIO image that is about to be proposed.
 	ComingImage string
+	// Settling says that no survey has passed since the last pod was deleted.
+	// Only the time at which the roll counts as done depends on it.
+	Settling bool
 	// Survey is nil until a Decision has asked for it.
 	Survey *Survey
 }
@@ -108,6 +111,18 @@ func Plan(s State) Decision {
 		if i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.present() && step.wants(s, p) }); i >= 0 {
 			return step.decide(s, s.Pods[i])
 		}
+	}
+	return s.settle()
+}
+
+// settle keeps a roll from counting as done before the last pod's peers use its drives.
+func (s State) settle() Decision {
+	switch {
+	case !s.Settling || len(s.members()) < 2 || s.absence(s.members()) != "":
+	case s.Survey == nil:
+		return Decision{Action: Ask}
+	case s.Survey.Unseen != "":
+		return Decision{Action: Wait, Message: "every pod is replaced, but " + s.Survey.Unseen}
 	}
 	return Decision{Action: Done}
 }

@@ -45,6 +45,8 @@ func TestPlan(t *testing.T) {
 	}{
 		{"all is well", func(*State) {}, "Replace a-3"},
 		{"only our image is new", (*State).upToDate, "Done"},
+		{"the last pod's drives are unseen", func(s *State) { s.upToDate(); s.Settling, s.Survey.Unseen = true, "x" }, "Wait"},
+		{"the last pod's drives are seen", func(s *State) { s.upToDate(); s.Settling = true }, "Done"},
 		{"no survey yet", func(s *State) { s.Survey = nil }, "Ask a-3"},
 		{"paused", func(s *State) { s.Paused = true }, "Wait a-3 NotPaused"},
 		{"open round", func(s *State) { s.Record.Round = &protocol.Round{} }, "Wait a-3 NoOpenRound"},

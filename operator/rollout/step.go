@@ -38,6 +38,8 @@ type Roller struct {
 	ClusterDomain string
 	// Draining says that a pool's decommission runs.
 	Draining bool
+	// Settling is that of the last Progress.
+	Settling bool
 	// ComingImage goes into the State.
 	ComingImage string
 }
@@ -49,6 +51,8 @@ type Progress struct {
 	Reason, Message string
 	// Deleted names the pod that this step deleted.
 	Deleted string
+	// Settling is for the next Roller; see State.
+	Settling bool
 	// EvictionsHeld says why a disruption budget allows none, or is "".
 	EvictionsHeld string
 	RequeueAfter  time.Duration
@@ -61,7 +65,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	if err != nil {
 		return Progress{}, err
 	}
-	var progress Progress
+	progress := Progress{Settling: r.Settling}
 	survey := sync.OnceValue(func() *Survey {
 		found := r.survey(ctx, t, committed, pods)
 		if found.Unseen != "" {
@@ -72,7 +76,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 		return found
 	})
 	state := Observe(t, rec, sets, pods)
-	state.Draining = r.Draining
+	state.Draining, state.Settling = r.Draining, r.Settling
 	state.ComingImage = r.ComingImage
 	decision := Plan(state)
 	if decision.Action == Ask {
@@ -86,13 +90,15 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	switch decision.Action {
 	case Replace:
 		if err = r.replace(ctx, t, rec, decision.Pod); err == nil {
-			progress.Deleted = decision.Pod.Name
+			progress.Deleted, progress.Settling = decision.Pod.Name, true
 		}
 	case Release:
 		released := rec.Next()
 		released.Replacing = nil
 		err = r.write(ctx, t, released)
-	case Done, Wait, Ask:
+	case Done:
+		progress.Settling = r.Settling && state.absence(state.members()) != ""
+	case Wait, Ask:
 	}
 	if apierrors.IsConflict(err) {
 		progress.RequeueAfter = drivePoll
