@@ -42,7 +42,10 @@ func (p *pass) applyChildren(ctx context.Context) error {
 		for _, image := range p.images.Carried {
 			render.AddExporter(&set.Spec.Template.Spec, image)
 		}
-		p.note(ctx, p.applier.Apply(ctx, set))
+		err := p.applier.Apply(ctx, set)
+		if p.note(ctx, err); err == nil {
+			p.applied = append(p.applied, pool.Name)
+		}
 	}
 	return nil
 }

@@ -24,7 +24,9 @@ import (
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -52,13 +54,14 @@ type Options struct {
 type Reconciler struct {
 	client client.Client
 	// reader is uncached. Whatever safety rests on is read through it.
-	reader   client.Reader
-	recorder events.EventRecorder
-	options  Options
-	applier  *children.Applier
-	issuer   *certs.Issuer
-	dial     func(address, serverName string, gen protocol.Content) (pools.Admin, error)
-	now      func() time.Time
+	reader     client.Reader
+	recorder   events.EventRecorder
+	options    Options
+	applier    *children.Applier
+	issuer     *certs.Issuer
+	dial       func(address, serverName string, gen protocol.Content) (pools.Admin, error)
+	dialDrives rollout.Dialer
+	now        func() time.Time
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -73,6 +76,7 @@ type memory struct {
 	conflicts int
 	// settling is rollout.Progress.Settling.
 	settling bool
+	witness  volumes.Witness
 	// metadata identifies what was last applied to the record and the Secret.
 	metadata map[types.UID]string
 }
@@ -99,6 +103,8 @@ type pass struct {
 	images images.Plan
 	// renderable is set if the spec can be turned into child objects.
 	renderable bool
+	// applied lists the pools whose StatefulSet was applied without fault.
+	applied []string
 
 	findings []*status.Finding
 	requeue  time.Duration
@@ -118,6 +124,7 @@ type step struct {
 var steps = []step{
 	{(*pass).observe, true},
 	{(*pass).loadState, true},
+	{(*pass).markNewVolumes, true},
 	{(*pass).resolveInput, false},
 	{(*pass).planGeneration, false},
 	{(*pass).drainPools, false},

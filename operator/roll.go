@@ -19,8 +19,10 @@ func (p *pass) replacePods(ctx context.Context) error {
 	if p.wanted != nil {
 		roller.ComingImage = p.images.Coming
 	}
+	roller.Dial, roller.Disks = p.dialDrives, p.disks()
 	progress, err := roller.Step(ctx, p.tenant, rec, p.publisher.Generation(rec.Committed))
-	if progress.Deleted != "" {
+	p.findings = append(p.findings, progress.Findings...)
+	if progress.Deleted != "" && !progress.ForVolumes {
 		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")
 	}
 	if err == nil {
@@ -30,7 +32,7 @@ func (p *pass) replacePods(ctx context.Context) error {
 	if p.requeueWithin(progress.RequeueAfter); err != nil || progress.Done {
 		return err
 	}
-	return status.Wait(progress.Reason, progress.Message)
+	return &status.Finding{Reason: progress.Reason, Message: progress.Message, Stalled: progress.Stalled}
 }
 
 // showEvictions tells whoever drains a node what the drain waits for.

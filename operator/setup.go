@@ -30,6 +30,7 @@ import (
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -84,8 +85,9 @@ func newReconciler(cached client.Client, uncached client.Reader, recorder events
 		dial: func(address, serverName string, gen protocol.Content) (pools.Admin, error) {
 			return minio.NewClient(address, serverName, gen)
 		},
-		now:      time.Now,
-		memories: map[client.ObjectKey]*memory{},
+		dialDrives: rollout.DialMinIO,
+		now:        time.Now,
+		memories:   map[client.ObjectKey]*memory{},
 	}
 }
 
@@ -109,6 +111,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		WatchesMetadata(&corev1.Secret{}, r.tenantsThatRead(bySecret)).
 		WatchesMetadata(&corev1.ConfigMap{}, r.tenantsThatRead(byConfigMap)).
 		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(notStatus)).
+		WatchesMetadata(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(tenantOf)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),

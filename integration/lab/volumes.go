@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,7 +47,7 @@ func provisionVolumes() {
 		}
 		for event := range claims.ResultChan() {
 			claim, ok := event.Object.(*corev1.PersistentVolumeClaim)
-			if !ok || event.Type == watch.Deleted || ptr.Deref(claim.Spec.StorageClassName, "") != StorageClass {
+			if !ok || event.Type == watch.Deleted || !strings.HasPrefix(ptr.Deref(claim.Spec.StorageClassName, ""), StorageClass) {
 				continue
 			}
 			if err := provision(claim); err != nil {

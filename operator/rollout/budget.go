@@ -49,6 +49,8 @@ func (r *Roller) keepBudgets(ctx context.Context, t *v2.Tenant, s State, deleted
 		switch {
 		case slices.Contains(pods, deleted):
 			why = "pod " + deleted + " is stopping"
+		case s.unhealed(pool.StatefulSet) != "":
+			why = s.unhealed(pool.StatefulSet)
 		case live != nil && live.Annotations[settledAnnotation] != identity:
 			if why = s.absence(pods); why == "" {
 				why = cmp.Or(survey().Unseen, survey().Healing)

@@ -17,11 +17,12 @@ type check struct {
 
 var (
 	// None of these looks at health: a repair must not wait for what it would mend.
-	repairChecks = []check{
+	recordChecks = []check{
 		{name: "NotPaused", objection: notPaused},
 		{name: "NoOpenRound", objection: noOpenRound},
 		{name: "TemplateObserved", objection: templateObserved},
 	}
+	repairChecks = slices.Concat(recordChecks, []check{{name: "NoVolumeLeaving", objection: noVolumeLeaving}})
 	// An unready pod may still lend its drives, and may be unready only for
 	// want of a peer that the new template broke.
 	unreadyChecks = slices.Concat(repairChecks, []check{{name: "NewPodsReady", objection: newPodsReady}})

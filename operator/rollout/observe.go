@@ -13,11 +13,11 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
-// restartedAt is what kubectl rollout restart puts on a StatefulSet's template.
-const restartedAt = "kubectl.kubernetes.io/restartedAt"
+const restartedAt = volumes.RestartedAt
 
 // Observe turns the tenant's objects into a State. Pools go in the order of
 // their names, and each from its last pod to its first, as StatefulSets do.
@@ -46,6 +46,7 @@ func observePod(set *appsv1.StatefulSet, live *corev1.Pod, committed *protocol.R
 		Terminating: live.DeletionTimestamp != nil,
 		Unobserved:  set.Status.ObservedGeneration != set.Generation,
 		Ready:       !readySince(live).IsZero(),
+		Unscheduled: live.Spec.NodeName == "",
 		CannotApply: report.Problem != "",
 	}
 	p.Serving = p.Ready && !p.Terminating && committed != nil && running == strconv.FormatUint(committed.Number, 10)

@@ -1,11 +1,13 @@
-// Package rollout replaces outdated pods, one at a time across a tenant, and
-// keeps evictions to the same pace.
+// Package rollout plans and makes every change that needs new pods or volumes,
+// one disruption at a time across a tenant, and keeps evictions to the same pace.
 package rollout
 
 import (
 	"fmt"
 	"slices"
 
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -23,8 +25,10 @@ type State struct {
 	// Settling says that no survey has passed since the last pod was deleted.
 	// Only the time at which the roll counts as done depends on it.
 	Settling bool
-	// Survey is nil until a Decision has asked for it.
-	Survey *Survey
+	Disks    volumes.State
+	// Survey and Evidence are nil until a Decision has asked for them.
+	Survey   *Survey
+	Evidence *volumes.Evidence
 }
 
 // Pod is one place in a StatefulSet.
@@ -44,6 +48,8 @@ type Pod struct {
 	Ready   bool
 	// Fault says why the pod itself runs no MinIO, whatever its peers do.
 	Fault string
+	// Unscheduled says that it has no node, and so keeps no deleted PVC alive.
+	Unscheduled bool
 	// CannotApply says that its agent reports a problem.
 	CannotApply bool
 }
@@ -59,39 +65,97 @@ const (
 	Wait Action = "Wait"
 	// Ask calls for a Survey, and then for another plan.
 	Ask Action = "Ask"
-	// Replace takes the hold and deletes the pod.
+	// AskVolumes calls for Evidence, and then for another plan.
+	AskVolumes Action = "AskVolumes"
+	// Replace takes the hold, and deletes the Volumes' PVCs, if any, and then the pod.
 	Replace Action = "Replace"
 	// Release gives the hold back.
 	Release Action = "Release"
+	// Grow raises the requests of the Volumes.
+	Grow Action = "Grow"
+	// Orphan deletes the Template's StatefulSet and keeps its pods.
+	Orphan Action = "Orphan"
+	// Wake has the StatefulSet of a lost volume make it again now.
+	Wake Action = "Wake"
+	// Audit has MinIO check and mend every object of the Set, and waits for that.
+	Audit Action = "Audit"
+	// Accept records that a new volume has healed.
+	Accept Action = "Accept"
 )
 
 // Decision is the planner's answer.
 type Decision struct {
-	Action Action
-	Pod    Pod
-	// Check names the safety check that holds Pod back.
-	Check   string
+	Action   Action
+	Pod      Pod
+	Volumes  []volumes.Volume
+	Template volumes.Template
+	Set      minio.Set
+	// Check names the safety check that holds the step back.
+	Check string
+	// Reason is for the status. Without one, it is that pods are being replaced.
+	Reason  string
 	Message string
+	// Stalled says that only the user can help.
+	Stalled bool
 }
 
-// step is one kind of disruption.
-type step struct {
-	// wants reports whether a pod that exists is due for it.
-	wants  func(State, Pod) bool
-	checks []check
-	action Action
-	// doing describes it, before the pod's name.
-	doing string
+// behind returns d, or a wait for the first of the checks that objects.
+func (d Decision) behind(s State, subject string, checks []check) Decision {
+	for _, check := range checks {
+		if check.needsSurvey && s.Survey == nil && len(s.members()) > 1 {
+			return Decision{Action: Ask, Pod: d.Pod}
+		}
+		if why := check.objection(s, d.Pod); why != "" {
+			return d.held(subject, check.name, why)
+		}
+	}
+	return d
 }
 
-// steps is every disruption, in the order in which they are taken: what costs
-// nothing comes first. Only the first that wants a pod is considered, so two
-// kinds of change never wait for each other.
+func (d Decision) held(subject, check, why string) Decision {
+	d.Action, d.Check, d.Message = Wait, check, fmt.Sprintf("%s is next, held by check %s: %s", subject, check, why)
+	return d
+}
+
+// step is one kind of change. It reports whether it is due, and if so what to do or wait for.
+type step func(State) (Decision, bool)
+
+// steps is the one order of all changes. Only the first that is due is
+// considered, and none waits for a later one, so edits that arrive together all finish.
+//
+// Drains and generations, which carry settings, pool lists and images, need no
+// step: MinIO and the agents run them. They stand where the list says, because
+// the steps below that line wait for them and those above do not.
 var steps = []step{
-	{isBroken, repairChecks, Replace, "repairing"},
-	{func(s State, p Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }, repairChecks, Replace, "replacing"},
-	{func(_ State, p Pod) bool { return p.Outdated && !p.Ready }, unreadyChecks, Replace, "replacing"},
-	{func(_ State, p Pod) bool { return p.Outdated }, servingChecks, Replace, "replacing"},
+	// What stops no pod.
+	growVolumes,
+	renewClaimTemplate,
+	// Repairs, which wait for no health.
+	podStep("repairing", repairChecks, isBroken),
+	restoreClaim,
+	replaceUnbound,
+	podStep("replacing", repairChecks, func(s State, p Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }),
+	replaceFailed,
+	podStep("replacing", unreadyChecks, func(_ State, p Pod) bool { return p.Outdated && !p.Ready }),
+	proveHealed,
+	// Here stand drains, then generations. Pods go before volumes, so that a new
+	// template or image has proved itself before any data is deleted.
+	podStep("replacing", servingChecks, func(_ State, p Pod) bool { return p.Outdated }),
+	replaceWhole,
+}
+
+// podStep replaces the first pod that exists and that it wants.
+func podStep(doing string, checks []check, wants func(State, Pod) bool) step {
+	return func(s State) (Decision, bool) {
+		i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.present() && wants(s, p) })
+		if i < 0 {
+			return Decision{}, false
+		}
+		pod := s.Pods[i]
+		d := Decision{Action: Replace, Pod: pod, Message: doing + " pod " + pod.Name}.behind(s, "pod "+pod.Name, checks)
+		d.Message += s.remark(pod)
+		return d, true
+	}
 }
 
 // Any other template may mend a broken pod, even one that differs only in Lockstep's image.
@@ -103,13 +167,13 @@ func Plan(s State) Decision {
 	if hold := s.Record.Replacing; hold != nil {
 		// A hold whose pod was never deleted is given back too: its checks are old by now.
 		if pod := s.pod(hold.Pod); pod.UID == hold.UID && pod.Terminating {
-			return Decision{Action: Wait, Pod: pod, Message: "waiting for pod " + pod.Name + " to stop" + s.remark(pod)}
+			return Decision{Action: Wait, Pod: pod, Message: "waiting for pod " + pod.Name + " to stop" + when(pod.Outdated, s.remark(pod))}
 		}
 		return Decision{Action: Release, Message: "waiting for pod " + hold.Pod + " to come back"}
 	}
 	for _, step := range steps {
-		if i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.present() && step.wants(s, p) }); i >= 0 {
-			return step.decide(s, s.Pods[i])
+		if d, due := step(s); due {
+			return d
 		}
 	}
 	return s.settle()
@@ -125,19 +189,6 @@ func (s State) settle() Decision {
 		return Decision{Action: Wait, Message: "every pod is replaced, but " + s.Survey.Unseen}
 	}
 	return Decision{Action: Done}
-}
-
-func (st step) decide(s State, pod Pod) Decision {
-	for _, check := range st.checks {
-		if check.needsSurvey && s.Survey == nil && len(s.members()) > 1 {
-			return Decision{Action: Ask, Pod: pod}
-		}
-		if why := check.objection(s, pod); why != "" {
-			return Decision{Action: Wait, Pod: pod, Check: check.name,
-				Message: fmt.Sprintf("pod %s is next, held by check %s: %s%s", pod.Name, check.name, why, s.remark(pod))}
-		}
-	}
-	return Decision{Action: st.action, Pod: pod, Message: st.doing + " pod " + pod.Name + s.remark(pod)}
 }
 
 func (s State) pod(name string) Pod {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"lockstep.local/lockstep/internal/record"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -36,6 +38,8 @@ type Roller struct {
 	Reader        client.Reader
 	Applier       *children.Applier
 	ClusterDomain string
+	Dial          Dialer
+	Disks         Disks
 	// Draining says that a pool's decommission runs.
 	Draining bool
 	// Settling is that of the last Progress.
@@ -46,13 +50,17 @@ type Roller struct {
 
 // Progress is what status should say.
 type Progress struct {
-	// Done says that no pod is outdated.
+	// Done says that no step is due.
 	Done            bool
 	Reason, Message string
-	// Deleted names the pod that this step deleted.
-	Deleted string
 	// Settling is for the next Roller; see State.
 	Settling bool
+	Stalled  bool
+	// Findings are about volumes that no step can change.
+	Findings []*status.Finding
+	// Deleted names the pod that this step deleted, and ForVolumes says that it went for their sake.
+	Deleted    string
+	ForVolumes bool
 	// EvictionsHeld says why a disruption budget allows none, or is "".
 	EvictionsHeld string
 	RequeueAfter  time.Duration
@@ -78,19 +86,32 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	state := Observe(t, rec, sets, pods)
 	state.Draining, state.Settling = r.Draining, r.Settling
 	state.ComingImage = r.ComingImage
-	decision := Plan(state)
-	if decision.Action == Ask {
-		state.Survey = survey()
-		decision = Plan(state)
+	disks, err := r.observeDisks(ctx, t, &state, committed, sets, pods)
+	if err != nil {
+		return progress, err
 	}
+	decision := Plan(state)
+	for ; decision.Action == Ask || decision.Action == AskVolumes || decision.Action == Grow; decision = Plan(state) {
+		switch decision.Action {
+		case Ask:
+			state.Survey = survey()
+		case AskVolumes:
+			state.Evidence = disks.Witness.Ask(ctx, disks.servers, state.Disks, disks.Now)
+		default:
+			if err := disks.grow(ctx, &state, decision); err != nil {
+				return progress, err
+			}
+		}
+	}
+	progress.Findings = state.Disks.Findings
 	if progress.Done = decision.Action == Done; !progress.Done {
-		progress.Reason, progress.Message = ReasonReplacingPods, decision.Message
+		progress.Reason, progress.Message, progress.Stalled = cmp.Or(decision.Reason, ReasonReplacingPods), decision.Message, decision.Stalled
 	}
 
 	switch decision.Action {
 	case Replace:
-		if err = r.replace(ctx, t, rec, decision.Pod); err == nil {
-			progress.Deleted, progress.Settling = decision.Pod.Name, true
+		if err = r.replace(ctx, t, rec, decision, disks); err == nil {
+			progress.Deleted, progress.ForVolumes, progress.Settling = decision.Pod.Name, decision.Reason != "", true
 		}
 	case Release:
 		released := rec.Next()
@@ -99,6 +120,10 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	case Done:
 		progress.Settling = r.Settling && state.absence(state.members()) != ""
 	case Wait, Ask:
+	default:
+		var again time.Duration
+		again, err = disks.carryOut(ctx, decision)
+		progress.RequeueAfter = cmp.Or(again, progress.RequeueAfter)
 	}
 	if apierrors.IsConflict(err) {
 		progress.RequeueAfter = drivePoll
@@ -129,12 +154,16 @@ func (r *Roller) read(ctx context.Context, t *v2.Tenant) ([]appsv1.StatefulSet, 
 
 // replace deletes the pod under a hold (rule 6). The hold's compare-and-swap
 // also proves that no round has opened since the record that the checks saw.
-func (r *Roller) replace(ctx context.Context, t *v2.Tenant, rec protocol.Record, pod Pod) error {
+func (r *Roller) replace(ctx context.Context, t *v2.Tenant, rec protocol.Record, d Decision, disks diskWork) error {
+	pod := d.Pod
 	held, ok := rec.HoldFor(protocol.Replacement{Pod: pod.Name, UID: pod.UID})
 	if !ok {
 		return fmt.Errorf("the record allows no hold for pod %s", pod.Name)
 	}
 	if err := r.write(ctx, t, held); err != nil {
+		return err
+	}
+	if err := disks.deleteClaims(ctx, d.Volumes); err != nil {
 		return err
 	}
 	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: pod.Name}}

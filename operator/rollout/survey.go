@@ -51,7 +51,7 @@ func (r *Roller) survey(ctx context.Context, t *v2.Tenant, gen *protocol.Generat
 		}
 		group.Go(func() {
 			address := net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(names.MinIOPort))
-			server, err := minio.NewClient(address, names.PodHost(name, t.Name, t.Namespace, r.ClusterDomain), gen.Content)
+			server, err := r.Dial(address, names.PodHost(name, t.Name, t.Namespace, r.ClusterDomain), gen.Content)
 			if err == nil {
 				unseen[i], err = unseenBy(ctx, server, name)
 			}
@@ -73,12 +73,12 @@ func (r *Roller) survey(ctx context.Context, t *v2.Tenant, gen *protocol.Generat
 	return &Survey{Unseen: cmp.Or(unseen...), Healing: healing}
 }
 
-func unseenBy(ctx context.Context, server *minio.Client, pod string) (string, error) {
+func unseenBy(ctx context.Context, server Server, pod string) (string, error) {
 	view, err := server.SeenDrives(ctx)
 	return when(view.Seen < view.Total, fmt.Sprintf("pod %s sees %d of %d drives", pod, view.Seen, view.Total)), err
 }
 
-func healingDrive(ctx context.Context, server *minio.Client) (string, error) {
+func healingDrive(ctx context.Context, server Server) (string, error) {
 	drives, err := server.HealingDrives(ctx)
 	if len(drives) == 0 {
 		return "", err

@@ -65,6 +65,8 @@ func CurrentState(findings []*Finding) string {
 		return "Pool Decommissioning Not Allowed"
 	case sum.Stalled:
 		return "Stalled: " + sum.Reason
+	case slices.Contains([]string{GrowingVolumes, UpdatingClaimTemplate, ReplacingVolumes, Healing}, sum.Reason):
+		return "Updating volumes"
 	}
 	return cmp.Or(map[string]string{
 		WaitingForPool:   "Waiting for pods",

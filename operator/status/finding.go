@@ -63,6 +63,17 @@ const (
 	Retrying         = "Retrying"
 )
 
+// Reasons that concern volumes. The first three stall.
+const (
+	VolumesNotChanged     = "VolumesNotChanged"
+	ReplacementRefused    = "ReplacementRefused"
+	HealStalled           = "HealStalled"
+	GrowingVolumes        = "GrowingVolumes"
+	UpdatingClaimTemplate = "UpdatingClaimTemplate"
+	ReplacingVolumes      = "ReplacingVolumes"
+	Healing               = "Healing"
+)
+
 // InEffect is the reason of a true Ready condition.
 const InEffect = "InEffect"
 

@@ -21,10 +21,15 @@
 - apiGroups: [""]
   resources: [pods/ephemeralcontainers]
   verbs: [patch]
-# No delete: the operator cannot remove a volume.
+# Delete is for replacing a volume, which takes its owner's consent.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [get, list, watch, patch]
+  verbs: [get, list, watch, patch, delete]
+{{- if not .Values.watchedNamespaces }}
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get]
+{{- end }}
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, list, watch, create, patch]

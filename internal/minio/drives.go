@@ -1,0 +1,80 @@
+package minio
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/minio/madmin-go/v3"
+
+	"lockstep.local/lockstep/protocol"
+)
+
+// Set names an erasure set by its pool's place in the list, and its own in the pool.
+type Set struct{ Pool, Index int }
+
+// Slot is a drive's place in its erasure set.
+type Slot struct {
+	Set      Set
+	Position int
+}
+
+// SlotOf returns where MinIO puts a server's drive. It expands a pool's
+// argument with the host varying fastest, and cuts that list into sets.
+func SlotOf(list protocol.Pools, pool, server, drive int) Slot {
+	n, size := drive*list[pool].Servers+server, list[pool].SetSize
+	return Slot{Set: Set{Pool: pool, Index: n / size}, Position: n % size}
+}
+
+// Drive is what its own server says of a drive.
+type Drive struct {
+	Endpoint string
+	State    string
+	// Online says that the drive is formatted and answers. It may still be empty.
+	Online bool
+	// Healing says that MinIO has yet to fill the drive.
+	Healing bool
+	// Used counts the whole file system, which the drive may share.
+	Used int64
+	Heal Heal
+}
+
+// Whole says that MinIO knows of nothing that the drive lacks. Only an Audit proves it.
+func (d Drive) Whole() bool { return d.Online && !d.Healing }
+
+// Heal is the progress of a new drive. MinIO saves it about once a minute.
+type Heal struct {
+	Done, Failed int64
+	// Total is the scanner's last count of the set's objects, or 0.
+	Total int64
+}
+
+// Drives returns the deployment's drives. Those of a server that is down may be left out.
+func (c *Client) Drives(ctx context.Context) (map[Slot]Drive, error) {
+	info, err := c.admin.StorageInfo(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("ask for the state of the drives: %w", err)
+	}
+	drives := map[Slot]Drive{}
+	for _, disk := range info.Disks {
+		slot := Slot{Set: Set{Pool: disk.PoolIndex, Index: disk.SetIndex}, Position: disk.DiskIndex}
+		// Some releases give an offline drive no place, which reads as the first.
+		if !drives[slot].Online {
+			drives[slot] = driveOf(disk)
+		}
+	}
+	return drives, nil
+}
+
+func driveOf(disk madmin.Disk) Drive {
+	d := Drive{
+		Endpoint: disk.Endpoint, State: disk.State, Used: int64(disk.UsedSpace),
+		Online:  disk.State == madmin.DriveStateOk && disk.UUID != "",
+		Healing: disk.Healing || disk.State == madmin.DriveStateUnformatted,
+	}
+	// The flag is cached and the tracker is not. Older releases delete a finished tracker.
+	if h := disk.HealInfo; h != nil {
+		d.Healing = d.Healing || !h.Finished
+		d.Heal = Heal{Done: int64(h.ItemsHealed + h.ItemsSkipped), Failed: int64(h.ItemsFailed), Total: int64(h.ObjectsTotalCount)}
+	}
+	return d
+}

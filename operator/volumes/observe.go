@@ -1,0 +1,269 @@
+package volumes
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"lockstep.local/lockstep/internal/minio"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	// startPatience is how long an unready pod counts as starting.
+	startPatience = time.Minute
+	// RestartedAt is what kubectl rollout restart puts on a StatefulSet's template.
+	RestartedAt = "kubectl.kubernetes.io/restartedAt"
+)
+
+// Cluster is the objects from which a State follows.
+type Cluster struct {
+	Tenant *v2.Tenant
+	Record protocol.Record
+	Pools  []pools.Pool
+	// Applied lists the pools whose StatefulSet is known to follow from the spec,
+	// so that it could be made again. The others' volumes are only repaired.
+	Applied   []string
+	Sets      []appsv1.StatefulSet
+	Pods      status.Pods
+	Claims    map[string]*corev1.PersistentVolumeClaim
+	Expansion func(class string) Expansion
+	Now       time.Time
+}
+
+// Observe compares each pool's PVCs and claim template with the spec.
+func Observe(c Cluster) State {
+	var s State
+	for _, pool := range c.Pools {
+		if pool.Role == pools.Removed {
+			continue
+		}
+		o := observer{Cluster: c, state: &s, pool: pool, name: c.Tenant.StatefulSetName(pool.Name)}
+		if i := slices.IndexFunc(c.Sets, func(set appsv1.StatefulSet) bool { return set.Name == o.name }); i >= 0 {
+			o.set = &c.Sets[i]
+		}
+		list := o.volumes()
+		if going := o.set == nil || o.set.DeletionTimestamp != nil; going && slices.Contains(c.Applied, pool.Name) {
+			s.Findings = append(s.Findings, status.Wait(status.UpdatingClaimTemplate, "StatefulSet "+o.name+" is being made again"))
+		} else if template := o.template(); template != nil {
+			o.compare(list, template)
+		}
+		s.Volumes = append(s.Volumes, list...)
+	}
+	return s
+}
+
+// observer looks at one pool.
+type observer struct {
+	Cluster
+	state *State
+	pool  pools.Pool
+	// name is that of set, which is nil while it does not exist.
+	name string
+	set  *appsv1.StatefulSet
+}
+
+// claimPool is as much of a spec as names the pool's PVCs.
+func (o observer) claimPool() v2.Pool {
+	spec := v2.Pool{Name: o.pool.Name}
+	spec.VolumeClaimTemplate.Name = o.pool.Shape.Claim
+	return spec
+}
+
+func (o observer) volumes() []Volume {
+	var list protocol.Pools
+	if o.Record.Committed != nil {
+		list = o.Record.Committed.Pools
+	}
+	place := slices.IndexFunc(list, func(p protocol.Pool) bool { return p.Name == o.pool.Name })
+	var volumes []Volume
+	for server := o.pool.Shape.Servers - 1; server >= 0; server-- {
+		for drive, path := range o.Tenant.DrivePaths(o.pool.Shape.Drives) {
+			v := Volume{Pod: protocol.Pool{StatefulSet: o.name}.Pod(server), StatefulSet: o.name, Member: place >= 0, Path: path}
+			if v.Name = o.Tenant.PVCName(o.claimPool(), server, drive); v.Member {
+				v.Slot = minio.SlotOf(list, place, server, drive)
+			}
+			volumes = append(volumes, o.describe(v))
+		}
+	}
+	stamped := slices.ContainsFunc(volumes, func(v Volume) bool { return v.Stamp != "" })
+	for i := range volumes {
+		v := &volumes[i]
+		// A claim that appeared since MarkNew is known by its lack of a stamp.
+		v.Unproven = v.Member && (v.Unproven || (v.UID != "" && v.Stamp == "" && stamped) || (v.Leaving && !o.Pods.Ready(v.Pod)))
+		if v.Member && v.UID == "" && o.Pods[v.Pod] == nil && o.set != nil && o.set.Annotations[wakeAnnotation] != identity(volumes) {
+			v.Wake = identity(volumes)
+		}
+	}
+	return volumes
+}
+
+func (o observer) describe(v Volume) Volume {
+	if pod := o.Pods[v.Pod]; pod != nil && !o.Pods.Ready(v.Pod) {
+		v.Stranded = o.Now.Sub(unreadySince(pod)) >= startPatience
+	}
+	claim := o.Claims[v.Name]
+	if v.Leaving = claim == nil || claim.DeletionTimestamp != nil; claim == nil {
+		return v
+	}
+	v.UID, v.Version, v.Finalizers = claim.UID, claim.ResourceVersion, claim.Finalizers
+	v.Stamp, v.Unproven = claim.Annotations[pools.StampAnnotation], claim.Annotations[HealingAnnotation] != ""
+	v.Age, v.Bound = o.Now.Sub(claim.CreationTimestamp.Time), claim.Spec.VolumeName != ""
+	return v
+}
+
+func unreadySince(pod *corev1.Pod) time.Time {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return pod.CreationTimestamp.Time
+}
+
+// identity changes whenever one of the claims goes or comes.
+func identity(volumes []Volume) string {
+	var text []byte
+	for _, v := range volumes {
+		text = fmt.Appendln(text, v.UID)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
+// template returns the live claim template of the drives, or nil.
+func (o observer) template() *corev1.PersistentVolumeClaim {
+	if o.set == nil || o.set.DeletionTimestamp != nil {
+		return nil
+	}
+	claims := o.set.Spec.VolumeClaimTemplates
+	if i := slices.IndexFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == o.claimPool().ClaimName(0) }); i >= 0 {
+		return &claims[i]
+	}
+	return nil
+}
+
+func (o observer) refuse(format string, args ...any) {
+	o.state.Findings = append(o.state.Findings, status.Stall(status.VolumesNotChanged, "pool "+o.pool.Name+": "+fmt.Sprintf(format, args...)))
+}
+
+// compare works out what the user has asked of the volumes.
+func (o observer) compare(list []Volume, template *corev1.PersistentVolumeClaim) {
+	made := kindOf(template)
+	endless := template.Annotations[ReplaceAnnotation] == "true"
+	if endless {
+		o.refuse("%s is ignored, because the claim template would put it on every new PVC too", ReplaceAnnotation)
+	}
+	for i := range list {
+		v := &list[i]
+		v.Asked = !v.Leaving && !endless && o.Claims[v.Name].Annotations[ReplaceAnnotation] == "true"
+		v.Due, v.Successor = v.Asked, made.size
+	}
+	spec := o.pool.Spec
+	if spec == nil || spec.Decommission || !slices.Contains(o.Applied, o.pool.Name) {
+		return
+	}
+	asked := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Annotations: spec.VolumeClaimTemplate.Annotations}, Spec: spec.VolumeClaimTemplate.Spec}
+	want := target{kind: kindOf(&asked), expansion: o.Expansion}
+	want.consented, want.shrinks = want.isNamedBy(spec.ReplaceVolumes), want.size.Cmp(made.size) < 0
+	current := made.equals(want.kind)
+	reached := o.judge(list, want, current)
+	// The template stays while no volume can follow it, so that a lost PVC comes back as it was.
+	if current || !reached && !want.consented {
+		return
+	}
+	for i := range list {
+		list[i].Successor.Reset()
+	}
+	o.renewTemplate()
+}
+
+// judge notes what each claim needs, and reports whether the target is within reach as things are.
+func (o observer) judge(list []Volume, want target, templateCurrent bool) (reached bool) {
+	var blocked, growing, altered []Volume
+	var replace []*Volume
+	obstacle, claims := "", 0
+	for i := range list {
+		v := &list[i]
+		if v.Leaving {
+			continue
+		}
+		claim := o.Claims[v.Name]
+		claims++
+		switch needs := want.judge(claim); {
+		case needs.grow:
+			v.GrowTo = want.size
+		case needs.replace && templateCurrent && claim.CreationTimestamp.After(o.set.CreationTimestamp.Time):
+			altered = append(altered, *v)
+		case needs.replace:
+			replace = append(replace, v)
+		case needs.obstacle != "":
+			blocked, obstacle = append(blocked, *v), cmp.Or(obstacle, needs.obstacle)
+		default:
+			if reached = true; isGrowing(claim) {
+				growing = append(growing, *v)
+			}
+		}
+	}
+	if blocked != nil {
+		mismatch := ""
+		if o.pool.Spec.ReplaceVolumes != nil {
+			mismatch = ", in place of the one that names another target"
+		}
+		o.refuse("volumeClaimTemplate is not in effect for PVC %s, because %s. Set it back or, to delete these volumes one at a time and rebuild their data on new ones, give the pool %s%s",
+			Names(blocked), obstacle, want.consent(), mismatch)
+	}
+	if growing != nil {
+		o.state.Findings = append(o.state.Findings, status.Wait(status.GrowingVolumes,
+			"waiting for the storage driver to grow PVC "+Names(growing)+resizeHint(o.Claims[growing[0].Name])))
+	}
+	// Its successor would come out the same, and be replaced in its turn for ever.
+	if altered != nil {
+		o.refuse("PVC %s was made from the new claim template and yet differs from it, so no more is replaced; "+
+			"make volumeClaimTemplate say what the cluster grants, or remove replaceVolumes", Names(altered))
+		return reached
+	}
+	for _, v := range replace {
+		v.Due = true
+	}
+	return reached || claims == 0
+}
+
+func resizeHint(claim *corev1.PersistentVolumeClaim) string {
+	for _, c := range claim.Status.Conditions {
+		if c.Type == corev1.PersistentVolumeClaimFileSystemResizePending && c.Status == corev1.ConditionTrue {
+			return "; if it cannot grow a mounted file system, run kubectl rollout restart on the StatefulSet"
+		}
+	}
+	return ""
+}
+
+func (o observer) renewTemplate() {
+	policy := o.set.Spec.PersistentVolumeClaimRetentionPolicy
+	switch {
+	case policy != nil && policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType:
+		o.refuse("StatefulSet %s must be made again for its new claim template, but owns its PVCs; "+
+			"set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain", o.name)
+	case o.Record.Committed == nil && len(o.Record.Former) > 0:
+		// Until a lost record is made good, only the StatefulSet says which image runs.
+	case metav1.IsControlledBy(o.set, o.Tenant):
+		restart := o.set.Spec.Template.Annotations[RestartedAt]
+		pods := protocol.Pools{{StatefulSet: o.name, Servers: o.pool.Shape.Servers}}.Members()
+		o.state.Templates = append(o.state.Templates, Template{
+			Object: Object{Name: o.name, UID: o.set.UID, Version: o.set.ResourceVersion},
+			Restarting: restart != "" && slices.ContainsFunc(pods, func(pod string) bool {
+				return o.Pods[pod] != nil && o.Pods[pod].Annotations[RestartedAt] != restart
+			}),
+		})
+	}
+}
