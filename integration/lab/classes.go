@@ -1,0 +1,49 @@
+//go:build integration
+
+package lab
+
+import (
+	"context"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// NewStorageClass makes another class whose claims the lab provides for, and returns its name.
+func NewStorageClass(t testing.TB, expandable bool) string {
+	t.Helper()
+	class := &storagev1.StorageClass{
+		ObjectMeta:           metav1.ObjectMeta{GenerateName: StorageClass + "-"},
+		Provisioner:          "lab.local/folder",
+		VolumeBindingMode:    new(storagev1.VolumeBindingWaitForFirstConsumer),
+		AllowVolumeExpansion: &expandable,
+	}
+	Must(t, Client.Create(context.Background(), class))
+	return class.Name
+}
+
+// Claims returns the namespace's PVCs, by name.
+func (tn *Tenant) Claims() map[string]*corev1.PersistentVolumeClaim {
+	tn.T.Helper()
+	var list corev1.PersistentVolumeClaimList
+	Must(tn.T, Client.List(context.Background(), &list, client.InNamespace(tn.Namespace)))
+	claims := map[string]*corev1.PersistentVolumeClaim{}
+	for i := range list.Items {
+		claims[list.Items[i].Name] = &list.Items[i]
+	}
+	return claims
+}
+
+// Resize plays the storage driver that the lab lacks: it reports every claim
+// to be as large as it asks. The folders behind them have no size.
+func (tn *Tenant) Resize() {
+	tn.T.Helper()
+	for _, claim := range tn.Claims() {
+		before := claim.DeepCopy()
+		claim.Status.Capacity = claim.Spec.Resources.Requests
+		Must(tn.T, Client.Status().Patch(context.Background(), claim, client.MergeFrom(before)))
+	}
+}
