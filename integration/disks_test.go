@@ -16,6 +16,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"lockstep.local/lockstep/integration/lab"
@@ -112,7 +113,7 @@ func awaitReplacement(tn *lab.Tenant, old oldClaims, n int) {
 					held[name] = objectsOn(tn, name)
 				}
 			}
-			return lab.HasCondition(tn.Get(), v2.ConditionReady, "never")
+			return fmt.Errorf("the status is %+v", meta.FindStatusCondition(tn.Get().Status.Conditions, v2.ConditionReady))
 		})
 		fresh := slices.DeleteFunc(slices.Clone(gone), func(name string) bool { return slices.Contains(seen, name) })
 		lab.Must(t, lab.Equal("PVCs that went together", len(fresh), 1))
@@ -123,13 +124,18 @@ func awaitReplacement(tn *lab.Tenant, old oldClaims, n int) {
 		}
 		seen = gone
 	}
-	lab.Eventually(t, "the last has healed", func() error { return lab.Equal("healed", len(tn.Events("VolumeHealed")) >= n, true) })
+	lab.Eventually(t, "every PVC has its stamp and has healed", func() error {
+		claims := tn.Claims()
+		err := lab.Equal("PVCs", len(claims), len(old))
+		for name, claim := range claims {
+			err = errors.Join(err, lab.Equal(name+" is being deleted", claim.DeletionTimestamp != nil, false),
+				lab.Equal(name+"'s stamp", claim.Annotations[pools.StampAnnotation], old[name].Annotations[pools.StampAnnotation]),
+				lab.Equal(name+"'s mark", claim.Annotations[volumes.HealingAnnotation], ""))
+		}
+		return err
+	})
 	tn.WaitReady()
 	lab.Must(t, lab.Equal("replaced", len(old.gone(tn)), n))
-	for name, claim := range tn.Claims() {
-		lab.Must(t, lab.Equal(name+"'s stamp", claim.Annotations[pools.StampAnnotation], old[name].Annotations[pools.StampAnnotation]))
-		lab.Must(t, lab.Equal(name+"'s mark", claim.Annotations[volumes.HealingAnnotation], ""))
-	}
 }
 
 func TestGrowVolumes(t *testing.T) {
