@@ -38,7 +38,7 @@ func (w *world) checkInvariants() {
 		if rec.Pending() != nil && !slices.Contains(poolNames(rec.Pending().Pools), pool.Name) {
 			w.t.Errorf("pool %s holds data, yet a list without it is proposed", pool.Name)
 		}
-		if !w.exists(pool.StatefulSet, &appsv1.StatefulSet{}) && !w.restoring {
+		if !w.exists(pool.StatefulSet, &appsv1.StatefulSet{}) && !w.restoring && !w.disks.isOrphaned(pool.StatefulSet) {
 			w.t.Errorf("pool %s holds data, yet has no StatefulSet", pool.Name)
 		}
 	}
@@ -51,7 +51,7 @@ func poolNames(list protocol.Pools) (names []string) {
 	return names
 }
 
-// runKubernetes gives each StatefulSet its PVCs and pods. The pods have no address, so nothing dials them.
+// runKubernetes gives each StatefulSet its PVCs and pods. The pods have no address and are never outdated.
 func (w *world) runKubernetes() {
 	ctx := w.t.Context()
 	var sets appsv1.StatefulSetList
@@ -65,7 +65,7 @@ func (w *world) runKubernetes() {
 				continue
 			}
 			for _, claim := range set.Spec.VolumeClaimTemplates {
-				w.must(client.IgnoreAlreadyExists(w.api.Create(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: named(claim.Name + "-" + name)})))
+				w.must(client.IgnoreAlreadyExists(w.api.Create(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: named(claim.Name + "-" + name), Spec: claim.Spec})))
 			}
 			pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 			if pod.Namespace, pod.Name = namespace, name; !slices.Contains(w.stuck, name) {

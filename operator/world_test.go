@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,8 @@ type world struct {
 	now        time.Time
 	events     []string
 	minio      fakeMinIO
+	// disks is nil unless the test needs pods that roll and drives that heal.
+	disks *fakeDisks
 	// commits lists what the agents have switched to.
 	commits []protocol.Generation
 	// stuck names the pods that get no node, and frozen those whose agent does nothing.
@@ -79,7 +82,8 @@ func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: 
 
 var scheme = sync.OnceValue(func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(s), appsv1.AddToScheme(s), rbacv1.AddToScheme(s), policyv1.AddToScheme(s), v2.AddToScheme(s)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(s), appsv1.AddToScheme(s), rbacv1.AddToScheme(s), policyv1.AddToScheme(s),
+		storagev1.AddToScheme(s), v2.AddToScheme(s)); err != nil {
 		panic(err)
 	}
 	return s
@@ -142,7 +146,9 @@ func (w *world) write(do func() error) error {
 	err := do()
 	w.writes++
 	w.dead = w.writes == w.dieAfter
-	w.checkInvariants()
+	if w.checkInvariants(); w.disks != nil {
+		w.disks.afterWrite()
+	}
 	return err
 }
 
@@ -160,8 +166,11 @@ func (w *world) startOperator() {
 		Apply: func(ctx context.Context, c client.WithWatch, o runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
 			return w.write(func() error { return c.Apply(ctx, o, opts...) })
 		},
-		Delete: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.DeleteOption) error {
-			return w.write(func() error { return c.Delete(ctx, o, opts...) })
+		Delete: func(ctx context.Context, _ client.WithWatch, o client.Object, opts ...client.DeleteOption) error {
+			return w.write(func() error { return w.deleteForOperator(ctx, o, opts) })
+		},
+		SubResourcePatch: func(ctx context.Context, c client.Client, _ string, o client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
+			return w.write(func() error { return c.Patch(ctx, o, patch) })
 		},
 		SubResourceUpdate: func(ctx context.Context, c client.Client, sub string, o client.Object, opts ...client.SubResourceUpdateOption) error {
 			return w.write(func() error { return c.SubResource(sub).Update(ctx, o, opts...) })
@@ -169,7 +178,10 @@ func (w *world) startOperator() {
 	})
 	w.reconciler = newReconciler(counted, w.api, w, Options{Options: render.Options{Image: "lockstep", ClusterDomain: "cluster.local"}})
 	w.reconciler.now, w.reconciler.dial = func() time.Time { return w.now }, w.minio.dial
-	w.dead = false
+	w.reconciler.dialDrives, w.dead = w.dialDrives, false
+	if w.disks != nil && w.disks.applier != nil {
+		w.reconciler.applier = w.disks.applier
+	}
 }
 
 // Eventf makes the world the operator's event recorder.
@@ -193,7 +205,11 @@ func (w *world) reconcile() {
 
 func (w *world) tick(n int) {
 	for range n {
-		w.runKubernetes()
+		if w.disks != nil {
+			w.disks.run()
+		} else {
+			w.runKubernetes()
+		}
 		w.runAgents()
 		w.minio.run()
 		w.now = w.now.Add(4 * time.Second)
@@ -205,7 +221,7 @@ func (w *world) tick(n int) {
 func (w *world) until(kind string, texts ...string) {
 	w.t.Helper()
 	w.reconcile()
-	for range 80 {
+	for range 200 {
 		w.tick(1)
 		c := meta.FindStatusCondition(w.tenant().Status.Conditions, kind)
 		if c != nil && c.Status == metav1.ConditionTrue && !slices.ContainsFunc(texts, func(s string) bool { return !strings.Contains(c.Reason+": "+c.Message, s) }) {

@@ -1,0 +1,361 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/rollout"
+	"lockstep.local/lockstep/operator/volumes"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	// The classes of the stand-in. Only the first lets volumes grow, and the last binds none.
+	elastic, fixed, unbindable = "elastic", "fixed", "unbindable"
+	protection                 = "kubernetes.io/pvc-protection"
+)
+
+// The life of a new drive, a stage for each tick.
+const (
+	blank = iota
+	// formatted is the moment at which MinIO shows an empty drive as well.
+	formatted
+	healing
+	healed
+)
+
+// fakeDisks stands in for the controllers, kubelet and MinIO where pods are
+// replaced and drives heal. It knows what each drive really holds.
+type fakeDisks struct {
+	*world
+	orphaned map[string]bool
+	stages   map[types.UID]int
+	// neverHeals keeps new drives blank.
+	neverHeals bool
+	// deleted lists the PVCs that the operator deleted.
+	deleted []string
+	// seen, if not nil, holds the states that the cluster has been in. The operator dies on reaching any other.
+	seen    map[string]bool
+	applier *children.Applier
+
+	// gaps holds the drives that missed writes, which only an audit mends. Audits run beside the ticks.
+	gapsMu sync.Mutex
+	gaps   map[types.UID]bool
+	audit  func(*minio.Audit)
+}
+
+func (w *world) withDisks() *fakeDisks {
+	w.disks = &fakeDisks{world: w, orphaned: map[string]bool{}, stages: map[types.UID]int{}, gaps: map[types.UID]bool{}}
+	for _, class := range []string{elastic, fixed} {
+		w.must(w.api.Create(w.t.Context(), &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: class}, AllowVolumeExpansion: new(class == elastic)}))
+	}
+	return w.disks
+}
+
+func (d *fakeDisks) isOrphaned(set string) bool { return d != nil && d.orphaned[set] }
+
+func (d *fakeDisks) claims() map[string]*corev1.PersistentVolumeClaim {
+	var list corev1.PersistentVolumeClaimList
+	d.must(d.api.List(d.t.Context(), &list))
+	claims := map[string]*corev1.PersistentVolumeClaim{}
+	for i := range list.Items {
+		claims[list.Items[i].Name] = &list.Items[i]
+	}
+	return claims
+}
+
+func (d *fakeDisks) pods() map[string]*corev1.Pod {
+	var list corev1.PodList
+	d.must(d.api.List(d.t.Context(), &list))
+	pods := map[string]*corev1.Pod{}
+	for i := range list.Items {
+		pods[list.Items[i].Name] = &list.Items[i]
+	}
+	return pods
+}
+
+func podOf(claim string) string { return claim[strings.Index(claim, "-")+1:] }
+
+func (d *fakeDisks) run() {
+	ctx, pods := d.t.Context(), d.pods()
+	var sets appsv1.StatefulSetList
+	d.must(d.api.List(ctx, &sets))
+	claims := d.claims()
+	for _, claim := range claims {
+		d.runClaim(claim, pods[podOf(claim.Name)])
+	}
+	for _, set := range sets.Items {
+		delete(d.orphaned, set.Name)
+		if hash := set.Spec.Template.Annotations[v2.TemplateHashAnnotation]; set.Status.UpdateRevision != hash {
+			set.Status.UpdateRevision = hash
+			d.must(d.api.Status().Update(ctx, &set))
+		}
+		for i := range *set.Spec.Replicas {
+			if name := fmt.Sprint(set.Name, "-", i); pods[name] == nil {
+				d.makePod(&set, name, claims)
+			}
+		}
+	}
+	for name, pod := range pods {
+		set := name[:strings.LastIndex(name, "-")]
+		if !d.orphaned[set] && !slices.ContainsFunc(sets.Items, func(s appsv1.StatefulSet) bool { return s.Name == set }) {
+			d.must(d.api.Delete(ctx, pod))
+		} else {
+			d.runAgent(pod)
+		}
+	}
+}
+
+func (d *fakeDisks) runClaim(claim *corev1.PersistentVolumeClaim, pod *corev1.Pod) {
+	running := pod != nil && pod.Spec.NodeName != ""
+	switch {
+	case claim.DeletionTimestamp != nil && !running && slices.Contains(claim.Finalizers, protection):
+		claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(f string) bool { return f == protection })
+		d.must(d.api.Update(d.t.Context(), claim))
+	case claim.Spec.VolumeName != "" && !claim.Status.Capacity.Storage().Equal(*claim.Spec.Resources.Requests.Storage()):
+		claim.Status.Capacity = claim.Spec.Resources.Requests
+		d.must(d.api.Status().Update(d.t.Context(), claim))
+	}
+	if running && !d.neverHeals {
+		d.stages[claim.UID] = min(d.stages[claim.UID]+1, healed)
+	}
+}
+
+// makePod makes no pod while one of its claims is being deleted, as the real controller.
+func (d *fakeDisks) makePod(set *appsv1.StatefulSet, name string, claims map[string]*corev1.PersistentVolumeClaim) {
+	serves, bound := d.minio.running.Pools.Has(name), true
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		claim := claims[template.Name+"-"+name]
+		if claim == nil {
+			claim = &corev1.PersistentVolumeClaim{ObjectMeta: named(template.Name + "-" + name), Spec: template.Spec}
+			if claim.Finalizers = []string{protection}; ptr.Deref(claim.Spec.StorageClassName, "") != unbindable {
+				claim.Spec.VolumeName, claim.Status.Phase, claim.Status.Capacity = "volume", corev1.ClaimBound, claim.Spec.Resources.Requests
+			}
+			if d.must(d.api.Create(d.t.Context(), claim)); !serves {
+				d.stages[claim.UID] = healed
+			}
+		} else if claim.DeletionTimestamp != nil {
+			return
+		}
+		bound = bound && claim.Spec.VolumeName != ""
+		d.gapsMu.Lock()
+		d.gaps[claim.UID] = serves
+		d.gapsMu.Unlock()
+	}
+	pod := &corev1.Pod{ObjectMeta: *set.Spec.Template.ObjectMeta.DeepCopy(), Spec: set.Spec.Template.Spec}
+	pod.Namespace, pod.Name, pod.Labels[appsv1.StatefulSetRevisionLabel] = namespace, name, set.Status.UpdateRevision
+	if pod.CreationTimestamp = metav1.NewTime(d.now); bound && !slices.Contains(d.stuck, name) {
+		pod.Spec.NodeName, pod.Status.PodIP = "node", "127.0.0.1"
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: pod.CreationTimestamp}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: names.MinIOContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+	}
+	d.must(d.api.Create(d.t.Context(), pod))
+}
+
+// runAgent joins a new pod to what runs, and reports the images that were fetched into it.
+func (d *fakeDisks) runAgent(pod *corev1.Pod) {
+	before, rec := maps.Clone(pod.Annotations), d.record()
+	if pod.Spec.NodeName != "" && rec.Verified.Is(rec.Committed) && rec.Committed.Pools.Has(pod.Name) {
+		pod.Annotations[names.RunningGeneration] = fmt.Sprint(rec.Committed.Number)
+	}
+	var said names.AgentStatus
+	for _, c := range pod.Spec.EphemeralContainers {
+		said.Exports = append(said.Exports, names.Export{Image: c.Image})
+		text, err := json.Marshal(said)
+		d.must(err)
+		pod.Annotations[names.AgentStatusAnnotation] = string(text)
+	}
+	if !maps.Equal(before, pod.Annotations) {
+		d.must(d.api.Update(d.t.Context(), pod))
+	}
+}
+
+// eachDrive visits the drives of the running list. claim is nil if there is none.
+func (d *fakeDisks) eachDrive(visit func(slot minio.Slot, name string, claim *corev1.PersistentVolumeClaim)) {
+	list, claims := d.minio.running.Pools, d.claims()
+	for i, pool := range list {
+		for server := range pool.Servers {
+			for drive := range pool.Drives {
+				name := fmt.Sprint(drive, "-", pool.Pod(server))
+				visit(minio.SlotOf(list, i, server, drive), name, claims[name])
+			}
+		}
+	}
+}
+
+// deleteForOperator judges each deletion by what the drives really hold.
+func (w *world) deleteForOperator(ctx context.Context, object client.Object, opts []client.DeleteOption) error {
+	d := w.disks
+	switch object.(type) {
+	case *corev1.PersistentVolumeClaim:
+		if d == nil {
+			w.t.Fatalf("PVC %s is deleted", object.GetName())
+		}
+		d.judgeDeletion(d.claims()[object.GetName()])
+	case *corev1.Pod:
+		if hold := w.record().Replacing; hold == nil || hold.Pod != object.GetName() {
+			w.t.Errorf("pod %s is deleted under the hold %v", object.GetName(), hold)
+		}
+	case *appsv1.StatefulSet:
+		if policy := (&client.DeleteOptions{}).ApplyOptions(opts).PropagationPolicy; d != nil && ptr.Deref(policy, "") == metav1.DeletePropagationOrphan {
+			d.orphaned[object.GetName()] = true
+		}
+	}
+	return w.api.Delete(ctx, object, opts...)
+}
+
+func (d *fakeDisks) judgeDeletion(going *corev1.PersistentVolumeClaim) {
+	d.deleted = append(d.deleted, going.Name)
+	asked := going.Annotations[volumes.ReplaceAnnotation] == "true"
+	if !asked && !slices.ContainsFunc(d.tenant().Spec.Pools, func(p v2.Pool) bool {
+		return strings.Contains(going.Name, "-"+p.Name+"-") && p.ReplaceVolumes != nil && p.ReplaceVolumes.StorageClassName == *p.VolumeClaimTemplate.Spec.StorageClassName
+	}) {
+		d.t.Errorf("PVC %s is deleted without consent", going.Name)
+	}
+	if going.Spec.VolumeName == "" {
+		return
+	}
+	var set minio.Set
+	d.eachDrive(func(slot minio.Slot, name string, _ *corev1.PersistentVolumeClaim) {
+		if name == going.Name {
+			set = slot.Set
+		}
+	})
+	d.gapsMu.Lock()
+	defer d.gapsMu.Unlock()
+	d.eachDrive(func(slot minio.Slot, name string, claim *corev1.PersistentVolumeClaim) {
+		switch {
+		case name == going.Name || (podOf(name) == podOf(going.Name) && slices.Contains(d.stuck, podOf(name))):
+		case claim == nil || claim.DeletionTimestamp != nil || d.stages[claim.UID] != healed || (slot.Set == set && d.gaps[claim.UID]):
+			d.t.Errorf("PVC %s is deleted while %s is not whole", going.Name, name)
+		case claim.Annotations[pools.StampAnnotation] == "":
+			d.t.Errorf("PVC %s is deleted while %s has no stamp", going.Name, name)
+		}
+	})
+}
+
+func (d *fakeDisks) afterWrite() {
+	pods := d.pods()
+	if away := slices.DeleteFunc(d.minio.running.Pools.Members(), func(name string) bool { return pods[name] != nil }); len(away) > 1 {
+		d.t.Errorf("pods %v are away at once", away)
+	}
+	if d.seen != nil {
+		state := d.describe(pods)
+		d.dead, d.seen[state] = !d.seen[state], true
+	}
+}
+
+// describe leaves out counters and random IDs, with which no state would ever recur.
+func (d *fakeDisks) describe(pods map[string]*corev1.Pod) string {
+	var sets appsv1.StatefulSetList
+	var secret corev1.Secret
+	d.must(d.api.List(d.t.Context(), &sets))
+	d.exists(names.GenerationSecret(tenantName), &secret)
+	rec := d.record()
+	text := fmt.Appendln(nil, rec.Replacing, rec.Pending() != nil, rec.Paused, len(d.commits), len(secret.Data), d.minio.drains)
+	for _, set := range sets.Items {
+		text = fmt.Appendln(text, set.UID, set.Annotations, set.Spec.Template.Annotations, len(set.Spec.Template.Spec.InitContainers))
+	}
+	for _, name := range slices.Sorted(maps.Keys(pods)) {
+		text = fmt.Appendln(text, pods[name].UID, len(pods[name].Annotations), len(pods[name].Spec.EphemeralContainers))
+	}
+	claims := d.claims()
+	for _, name := range slices.Sorted(maps.Keys(claims)) {
+		claim := claims[name]
+		text = fmt.Appendln(text, claim.UID, claim.Annotations, claim.DeletionTimestamp != nil, claim.Spec.Resources.Requests.Storage())
+	}
+	return string(text)
+}
+
+// driveServer answers from the moment at which it was dialled.
+type driveServer struct {
+	disks  *fakeDisks
+	drives map[minio.Slot]minio.Drive
+	uids   map[minio.Slot]types.UID
+	// empty holds the drives that look well and are not.
+	empty map[minio.Slot]bool
+	list  protocol.Pools
+}
+
+func (w *world) dialDrives(string, string, protocol.Content) (rollout.Server, error) {
+	d := w.disks
+	if d == nil {
+		return nil, errors.New("no answer")
+	}
+	// The operator asks all servers at once.
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := driveServer{disks: d, drives: map[minio.Slot]minio.Drive{}, uids: map[minio.Slot]types.UID{}, empty: map[minio.Slot]bool{}, list: w.minio.running.Pools}
+	pods := d.pods()
+	d.eachDrive(func(slot minio.Slot, name string, claim *corev1.PersistentVolumeClaim) {
+		if pod := pods[podOf(name)]; claim != nil && pod != nil && pod.Spec.NodeName != "" {
+			stage, path := d.stages[claim.UID], "/export"
+			if s.list[slot.Set.Pool].Drives > 1 {
+				path += name[:1]
+			}
+			s.drives[slot] = minio.Drive{Endpoint: "http://" + pod.Name + ".hl" + path, Online: stage > blank, Healing: stage == blank || stage == healing}
+			s.uids[slot], s.empty[slot] = claim.UID, stage != healed
+		}
+	})
+	return s, nil
+}
+
+func (s driveServer) Drives(context.Context) (map[minio.Slot]minio.Drive, error) {
+	return s.drives, nil
+}
+
+func (s driveServer) HealingDrives(context.Context) (endpoints []string, _ error) {
+	for _, drive := range s.drives {
+		if drive.Healing {
+			endpoints = append(endpoints, drive.Endpoint)
+		}
+	}
+	return endpoints, nil
+}
+
+func (s driveServer) SeenDrives(context.Context) (view minio.View, _ error) {
+	for _, pool := range s.list {
+		view.Total += pool.Servers * pool.Drives
+	}
+	for _, drive := range s.drives {
+		if drive.Online {
+			view.Seen++
+		}
+	}
+	return view, nil
+}
+
+func (s driveServer) Audit(_ context.Context, set minio.Set, _ func(int64)) (minio.Audit, error) {
+	s.disks.gapsMu.Lock()
+	defer s.disks.gapsMu.Unlock()
+	spread := minio.Spread{Needed: s.list[set.Pool].SetSize - s.list[set.Pool].Parity}
+	for slot, uid := range s.uids {
+		if slot.Set == set && !s.empty[slot] {
+			spread.Holders, s.disks.gaps[uid] = spread.Holders.With(slot.Position), false
+		}
+	}
+	audit := minio.Audit{Spreads: map[minio.Spread]int64{spread: 100}, DriveBytes: 100 << 20}
+	if s.disks.audit != nil {
+		s.disks.audit(&audit)
+	}
+	return audit, nil
+}
