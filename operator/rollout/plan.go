@@ -131,7 +131,7 @@ var steps = []step{
 	growVolumes,
 	renewClaimTemplate,
 	// Repairs, which wait for no health.
-	podStep("repairing", repairChecks, isBroken),
+	podStep("repairing", repairChecks, func(s State, p Pod) bool { return isBroken(s, p) && noVolumeLeaving(s, p) == "" }),
 	restoreClaim,
 	replaceUnbound,
 	podStep("replacing", repairChecks, func(s State, p Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }),

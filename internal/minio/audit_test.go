@@ -1,0 +1,75 @@
+package minio
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/minio/madmin-go/v3"
+
+	"lockstep.local/lockstep/protocol"
+)
+
+func result(index int64, detail string, states ...string) madmin.HealResultItem {
+	item := madmin.HealResultItem{ResultIndex: index, Type: madmin.HealItemObject, Detail: detail, DataBlocks: 2}
+	for _, state := range states {
+		item.After.Drives = append(item.After.Drives, madmin.HealDriveInfo{State: state})
+	}
+	return item
+}
+
+func TestWhatAHealResultProves(t *testing.T) {
+	for name, c := range map[string]struct {
+		item madmin.HealResultItem
+		// Of the first drive.
+		lost, lacking int64
+	}{
+		"whole":                   {result(1, "", "ok", "ok", "ok"), 0, 0},
+		"another shard is absent": {result(1, "", "ok", "offline", "ok"), 1, 0},
+		"its own is absent":       {result(1, "all drives had write errors", "missing", "ok", "ok"), 0, 1},
+		"deleted meanwhile":       {result(1, "Version not found: b/o(null)", "missing", "missing", "missing"), 0, 0},
+		"ok without a quorum":     {result(1, "Storage resources are insufficient", "ok", "ok", "ok"), 1, 1},
+	} {
+		a := Audit{Spreads: map[Spread]int64{}}
+		if a.add(c.item); a.Lost(1) != c.lost || a.Lacking(0) != c.lacking {
+			t.Errorf("%s: %d lost and %d lacking", name, a.Lost(1), a.Lacking(0))
+		}
+	}
+}
+
+func TestOnlyAHealThatRanToItsEndIsAnAudit(t *testing.T) {
+	first, third := []madmin.HealResultItem{result(1, "", "ok", "ok")}, []madmin.HealResultItem{result(3, "", "ok", "ok")}
+	now := time.Now()
+	running, forgotten := madmin.HealTaskStatus{Summary: "running", StartTime: now, Items: first}, madmin.HealTaskStatus{Summary: "finished"}
+	finished := madmin.HealTaskStatus{Summary: "finished", StartTime: now}
+	for name, answers := range map[string][]madmin.HealTaskStatus{
+		"":                     {running, finished, finished},
+		"the server restarted": {running, forgotten},
+		"someone stopped it":   {running, finished, forgotten},
+		"it gave up":           {running, {Summary: "stopped", StartTime: now}},
+		"a result is missing":  {running, {Summary: "finished", StartTime: now, Items: third}, finished},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if !r.URL.Query().Has("clientToken") {
+					_ = json.NewEncoder(w).Encode(madmin.HealStartSuccess{ClientToken: "token"})
+					return
+				}
+				_ = json.NewEncoder(w).Encode(answers[0])
+				answers = answers[1:]
+			}))
+			defer server.Close()
+			client, err := NewClient(server.Listener.Addr().String(), "", protocol.Content{Pools: make(protocol.Pools, 1)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			audit, err := client.Audit(t.Context(), Set{}, func(int64) {})
+			if (err == nil) != (name == "") || (err == nil && audit.Lost(1) != 1) {
+				t.Errorf("got %+v, %v", audit, err)
+			}
+		})
+	}
+}
