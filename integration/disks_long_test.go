@@ -5,140 +5,216 @@ package integration
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"lockstep.local/lockstep/integration/lab"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
 
-// filled starts a tenant and writes some objects to all its drives.
-func filled(tn *lab.Tenant) lab.Load {
-	tn.T.Helper()
-	tn.Start()
-	waitEvictable(tn, "store-a-0")
-	load := tn.NewLoad()
-	lab.Must(tn.T, load.Fill(context.Background(), 40))
-	return load
+func onVolumes(pool v2.Pool, class, size string) v2.Pool {
+	pool.VolumeClaimTemplate.Spec.StorageClassName = &class
+	pool.VolumeClaimTemplate.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}
+	return pool
 }
 
-func TestLongVolumesMoveWithANewImageAndConfig(t *testing.T) {
+func movingTo(pool v2.Pool, class, size string) v2.Pool {
+	pool.ReplaceVolumes = &v2.ReplaceVolumes{StorageClassName: class, Storage: resource.MustParse(size)}
+	return onVolumes(pool, class, size)
+}
+
+func setOnlyPool(tn *lab.Tenant, pool v2.Pool) {
+	tn.T.Helper()
+	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Pools = []v2.Pool{pool} })
+}
+
+// volumesAre checks the PVCs and the claim template of pool a.
+func volumesAre(tn *lab.Tenant, class, size string) error {
+	var set appsv1.StatefulSet
+	err := lab.Client.Get(context.Background(), tn.Key("store-a"), &set)
+	claims := set.Spec.VolumeClaimTemplates
+	for _, claim := range tn.Claims() {
+		claims = append(claims, *claim)
+	}
+	for _, claim := range claims {
+		err = errors.Join(err, lab.Equal(claim.Name, ptr.Deref(claim.Spec.StorageClassName, lab.StorageClass)+" "+claim.Spec.Resources.Requests.Storage().String(), class+" "+size))
+	}
+	return err
+}
+
+// oldClaims is a tenant's PVCs at one time.
+type oldClaims map[string]*corev1.PersistentVolumeClaim
+
+// gone lists those that have since been deleted.
+func (old oldClaims) gone(tn *lab.Tenant) []string {
+	now := tn.Claims()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(old)), func(name string) bool {
+		return now[name] != nil && now[name].UID == old[name].UID && now[name].DeletionTimestamp == nil
+	})
+}
+
+// objectsOn lists the load's objects of which a claim's folder holds a shard.
+func objectsOn(tn *lab.Tenant, claim string) []string {
+	var objects []string
+	// An object that is being written may come and go, and a new drive has no bucket.
+	_ = fs.WalkDir(os.DirFS(filepath.Join(tn.VolumeDir(claim), "load")), ".", func(path string, _ fs.DirEntry, _ error) error {
+		if object, found := strings.CutSuffix(path, "/xl.meta"); found {
+			objects = append(objects, object)
+		}
+		return nil
+	})
+	return objects
+}
+
+func holdsAll(tn *lab.Tenant, claim string, objects []string) error {
+	has := map[string]bool{}
+	for _, object := range objectsOn(tn, claim) {
+		has[object] = true
+	}
+	lacks := slices.DeleteFunc(slices.Clone(objects), func(object string) bool { return has[object] })
+	if len(objects) == 0 || len(lacks) > 0 {
+		return fmt.Errorf("%s lacks %d of %d objects: %s", claim, len(lacks), len(objects), status.List(lacks))
+	}
+	return nil
+}
+
+// awaitReplacement waits until n of the claims, of one erasure set, are replaced
+// and healed. Whenever one goes, it looks into the folders, whatever MinIO and
+// the operator say: all the others must hold every object that it held.
+func awaitReplacement(tn *lab.Tenant, old oldClaims, n int) {
+	t := tn.T
+	t.Helper()
+	seen := old.gone(tn)
+	for len(seen) < n {
+		var gone []string
+		list := func() map[string][]string {
+			held := map[string][]string{}
+			for name := range old {
+				held[name] = objectsOn(tn, name)
+			}
+			return held
+		}
+		held, listed := list(), time.Now()
+		earlier := held
+		lab.Within(t, 3*lab.Patience, fmt.Sprintf("volume %d of %d goes", len(seen)+1, n), func() error {
+			if gone = old.gone(tn); len(gone) > len(seen) {
+				return nil
+			}
+			// The older listing has no write in it that is still under way.
+			if time.Since(listed) > 2*time.Second {
+				earlier, held, listed = held, list(), time.Now()
+			}
+			return fmt.Errorf("the status is %+v", meta.FindStatusCondition(tn.Get().Status.Conditions, v2.ConditionReady))
+		})
+		fresh := slices.DeleteFunc(slices.Clone(gone), func(name string) bool { return slices.Contains(seen, name) })
+		lab.Must(t, lab.Equal("PVCs that went together", len(fresh), 1))
+		for name := range old {
+			if name != fresh[0] {
+				lab.Must(t, holdsAll(tn, name, earlier[fresh[0]]))
+			}
+		}
+		seen = gone
+	}
+	lab.Within(t, 2*lab.Patience, "every PVC has its stamp and has healed", func() error {
+		claims := tn.Claims()
+		err := lab.Equal("PVCs", len(claims), len(old))
+		for name, claim := range claims {
+			err = errors.Join(err, lab.Equal(name+" is being deleted", claim.DeletionTimestamp != nil, false),
+				lab.Equal(name+"'s stamp", claim.Annotations[pools.StampAnnotation], old[name].Annotations[pools.StampAnnotation]),
+				lab.Equal(name+"'s mark", claim.Annotations[volumes.HealingAnnotation], ""))
+		}
+		return err
+	})
+	tn.WaitReady()
+	lab.Must(t, lab.Equal("replaced", len(old.gone(tn)), n))
+}
+
+func TestLongVolumesGrow(t *testing.T) {
+	t.Parallel()
+	class := lab.NewStorageClass(t, true)
+	pool := lab.Pool("a", 1, 1)
+	tn := lab.NewTenant(t, onVolumes(pool, class, "10Gi")).Start()
+	old := oldClaims(tn.Claims())
+
+	t.Run("PVCs and the claim template grow while the pod runs", func(t *testing.T) {
+		tn := tn.In(t)
+		before := tn.Snapshot()
+		setOnlyPool(tn, onVolumes(pool, class, "20Gi"))
+		lab.Eventually(t, "the requests are raised", func() error { return volumesAre(tn, class, "20Gi") })
+		tn.WaitCondition(v2.ConditionReconciling, status.GrowingVolumes, "storage driver")
+		tn.Resize()
+		tn.WaitReady()
+		lab.Must(t, before.Restarted(0))
+	})
+
+	t.Run("what cannot be done is reported", func(t *testing.T) {
+		tn := tn.In(t)
+		setOnlyPool(tn, onVolumes(pool, class, "5Gi"))
+		tn.WaitCondition(v2.ConditionStalled, status.VolumesNotChanged, "cannot shrink", "replaceVolumes")
+		tn.Kubectl("patch", "storageclass", class, "--patch", `{"allowVolumeExpansion":false}`)
+		setOnlyPool(tn, onVolumes(pool, class, "30Gi"))
+		tn.WaitCondition(v2.ConditionStalled, status.VolumesNotChanged, "does not allow expansion")
+		lab.Must(t, volumesAre(tn, class, "20Gi"))
+	})
+
+	t.Run("without a StorageClass object an upgrade goes ahead", func(t *testing.T) {
+		tn := tn.In(t)
+		const image = "lab.local/minio:beside-static-volumes"
+		lab.Run(t, "ctr", "-n", "k8s.io", "images", "tag", lab.MinIOImage, image)
+		tn.Kubectl("delete", "storageclass", class)
+		setImage(tn, image)
+		lab.Eventually(t, "the pod has the image", func() error {
+			return errors.Join(podsName(tn, image), lab.Equal("pods", len(tn.Pods()), 1), lab.Equal("verified", tn.Record().Verified.Image, image))
+		})
+		tn.WaitCondition(v2.ConditionStalled, status.VolumesNotChanged, "there is no StorageClass")
+	})
+
+	t.Run("a single drive is never replaced", func(t *testing.T) {
+		tn := tn.In(t)
+		setOnlyPool(tn, movingTo(pool, lab.StorageClass, "20Gi"))
+		tn.WaitCondition(v2.ConditionStalled, status.ReplacementRefused, "only drive")
+		setOnlyPool(tn, onVolumes(pool, class, "20Gi"))
+		tn.WaitReady()
+		lab.Must(t, errors.Join(volumesAre(tn, class, "20Gi"), lab.Equal("replaced", len(old.gone(tn)), 0)))
+	})
+}
+
+// Three drives have a parity of one, so a single shard that is not rebuilt loses its object.
+func TestLongVolumesMoveUnderLoad(t *testing.T) {
 	t.Parallel()
 	class, pool := lab.NewStorageClass(t, false), lab.Pool("a", 3, 1)
-	tn := lab.NewTenant(t, pool)
-	tn.Object.Spec.Image = lab.LoadImage(t, "lab.local/disks:old", lab.MinIORelease(t, lab.MinIO2024December))
-	load := filled(tn)
-	old := oldClaims(tn.Claims())
+	tn := lab.NewTenant(t, pool).Start()
+	waitEvictable(tn, "store-a-0")
+	load, old := tn.StartLoad(), oldClaims(tn.Claims())
 
-	tn.SetConfig(lab.PublicMetrics)
-	tn.Edit(func(tenant *v2.Tenant) {
-		tenant.Spec.Image, tenant.Spec.Pools[0] = lab.MinIOImage, movingTo(pool, class, "2Gi")
-	})
-	awaitReplacement(tn, old, 3)
-	lab.Must(t, errors.Join(volumesAre(tn, class, "2Gi"), podsName(tn, lab.MinIOImage), runRelease(tn, lab.MinIO2025January), tn.MetricsAnswer(200)))
-	// All servers start together on nothing but rebuilt drives.
-	tn.Change(func() { tn.SetConfig() })
-	load.Finish()
-}
-
-func TestLongVolumeWaitsForTheLastToHeal(t *testing.T) {
-	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 2, 2))
-	tn.Config = []string{"_MINIO_AUTO_DRIVE_HEALING=off"}
-	load := filled(tn)
-	old := oldClaims(tn.Claims())
-
-	tn.Kubectl("annotate", "pvc", "data0-store-a-1", "data1-store-a-1", volumes.ReplaceAnnotation+"=true")
-	lab.Within(t, 2*lab.Patience, "the heal is reported as stalled", func() error {
-		return lab.HasCondition(tn.Get(), v2.ConditionStalled, status.HealStalled, "PVC data0-store-a-1 has not begun", "PVC data1-store-a-1 is next, held by check LastVolumeHealed")
-	})
-	lab.Must(t, lab.Equal("replaced", len(old.gone(tn)), 1))
-	if err := evict(tn, "store-a-0", client.DryRunAll); !apierrors.IsTooManyRequests(err) {
-		t.Errorf("an eviction beside an empty drive gave %v", err)
-	}
-	tn.SetConfig()
-	awaitReplacement(tn, old, 2)
-	load.Finish()
-}
-
-func TestLongVolumesThatAreSlowToGoOrLost(t *testing.T) {
-	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 4, 1))
-	load := filled(tn)
-	objects := objectsOn(tn, "data0-store-a-0")
-
-	t.Run("a finalizer holds the old claim", func(t *testing.T) {
-		tn := tn.In(t)
-		const claim = "data0-store-a-1"
-		old := oldClaims(tn.Claims())
-		tn.Kubectl("patch", "pvc", claim, "--type", "json", "--patch", `[{"op":"add","path":"/metadata/finalizers/-","value":"example.com/hold"}]`)
-		tn.Kubectl("annotate", "pvc", claim, volumes.ReplaceAnnotation+"=true")
-		tn.WaitCondition(v2.ConditionReconciling, claim+" is deleted", "finalizers are example.com/hold")
-		lab.Consistently(t, 5*time.Second, "the operator waits", func() error { return statusSays(tn, claim+" is deleted") })
-		tn.Kubectl("patch", "pvc", claim, "--type", "merge", "--patch", `{"metadata":{"finalizers":null}}`)
-		awaitReplacement(tn, old, 1)
-		lab.Must(t, holdsAll(tn, claim, objects))
-	})
-
-	t.Run("a lost claim is repaired while a roll waits for it", func(t *testing.T) {
-		tn := tn.In(t)
-		const claim = "data0-store-a-0"
-		tn.Annotate(v2.PausedAnnotation, "true")
-		tn.Kubectl("rollout", "restart", "statefulset/store-a")
-		tn.WaitCondition(v2.ConditionReconciling, "NotPaused")
-		before := podsNow(tn)
-		tn.Delete(claim, &corev1.PersistentVolumeClaim{})
-		tn.DeletePod("store-a-0")
-		tn.Annotate(v2.PausedAnnotation, "")
-		tn.WaitCondition(v2.ConditionReconciling, "PVC "+claim, "pod store-a-3 is next, held by check LastVolumeHealed")
-		lab.Eventually(t, "the roll begins", func() error { return lab.Equal("pods gone", before.gone(tn), 2) })
-		lab.Must(t, holdsAll(tn, claim, objects))
-		awaitRoll(tn, before)
-	})
-	load.Finish()
-}
-
-func TestLongVolumesThatCannotBeHad(t *testing.T) {
-	t.Parallel()
-	pool := lab.Pool("a", 3, 1)
-	tn := lab.NewTenant(t, pool)
-	load := filled(tn)
-	old := oldClaims(tn.Claims())
-
-	setOnlyPool(tn, movingTo(pool, lab.StorageClass, "256Ki"))
-	tn.WaitCondition(v2.ConditionStalled, status.ReplacementRefused, "DataFits")
-	lab.Must(t, lab.Equal("replaced", len(old.gone(tn)), 0))
-
-	setOnlyPool(tn, movingTo(pool, "unbindable", "1Gi"))
-	tn.WaitCondition(v2.ConditionReconciling, "PVC data0-store-a-2 is new and not bound", "LastVolumeHealed")
-	lab.Consistently(t, 10*time.Second, "the move stops at the first server", func() error { return lab.Equal("replaced", len(old.gone(tn)), 1) })
-
-	setOnlyPool(tn, movingTo(pool, lab.StorageClass, "1Gi"))
-	awaitReplacement(tn, old, 1)
+	setOnlyPool(tn, onVolumes(pool, class, "1Gi"))
+	tn.WaitCondition(v2.ConditionStalled, status.VolumesNotChanged, fmt.Sprintf("replaceVolumes: {storageClassName: %q, storage: 1Gi}", class))
+	setOnlyPool(tn, onVolumes(movingTo(pool, class, "2Gi"), class, "1Gi"))
+	tn.WaitCondition(v2.ConditionStalled, status.VolumesNotChanged, "names another target")
 	lab.Must(t, volumesAre(tn, lab.StorageClass, "1Gi"))
-	load.Finish()
-}
 
-// The standard parity of two could rebuild the drive. One object's own cannot.
-func TestLongVolumeThatHoldsTheOnlyShard(t *testing.T) {
-	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 1, 4))
-	tn.Config = []string{"MINIO_STORAGE_CLASS_RRS=EC:0"}
-	load := tn.Start().NewLoad()
-	lab.Must(t, load.Fill(context.Background(), 10))
-	old := oldClaims(tn.Claims())
-	tn.MC("cp", "--storage-class", "REDUCED_REDUNDANCY", "main_test.go", "lab/load/fragile")
-
-	tn.Kubectl("annotate", "pvc", "data2-store-a-0", volumes.ReplaceAnnotation+"=true")
-	tn.WaitCondition(v2.ConditionStalled, status.ReplacementRefused, "RestCanRebuild", "1 object versions")
-	lab.Must(t, lab.Equal("replaced", len(old.gone(tn)), 0))
-	tn.MC("rm", "lab/load/fragile")
-	awaitReplacement(tn, old, 1)
-	load.Finish()
+	pool.Annotations = map[string]string{"example.com/edited": "together"}
+	setOnlyPool(tn, movingTo(pool, class, "1Gi"))
+	awaitReplacement(tn, old, 3)
+	load.FinishWithoutFailures()
+	lab.Must(t, volumesAre(tn, class, "1Gi"))
+	for _, pod := range tn.Pods() {
+		lab.Must(t, lab.Equal(pod.Name+"'s annotation", pod.Annotations["example.com/edited"], "together"))
+	}
 }

@@ -153,6 +153,8 @@ func TestGrowingStopsNoPod(t *testing.T) {
 	d.until(v2.ConditionReady)
 	d.wantSpecInEffect()
 	want(d.world, "pod", d.pods()["t-a-0"].UID, before)
+	// The fake API server counts no generations, so the new StatefulSet's first status costs one apply.
+	d.tick(1)
 	d.writes = 0
 	d.tick(3)
 	want(d.world, "writes while idle", d.writes, 0)

@@ -23,6 +23,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
@@ -178,7 +179,11 @@ func (d *fakeDisks) runAgent(pod *corev1.Pod) {
 		pod.Annotations[names.RunningGeneration] = fmt.Sprint(rec.Committed.Number)
 	}
 	var said names.AgentStatus
+	exporters := slices.Clone(pod.Spec.InitContainers)
 	for _, c := range pod.Spec.EphemeralContainers {
+		exporters = append(exporters, corev1.Container(c.EphemeralContainerCommon))
+	}
+	for _, c := range slices.DeleteFunc(exporters, func(c corev1.Container) bool { return !strings.HasPrefix(c.Name, render.ExporterPrefix) }) {
 		said.Exports = append(said.Exports, names.Export{Image: c.Image})
 		text, err := json.Marshal(said)
 		d.must(err)
