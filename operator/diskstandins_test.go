@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -302,13 +301,16 @@ type driveServer struct {
 }
 
 func (w *world) dialDrives(string, string, protocol.Content) (rollout.Server, error) {
-	d := w.disks
-	if d == nil {
-		return nil, errors.New("no answer")
-	}
 	// The operator asks all servers at once.
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	d := w.disks
+	if d == nil { // Every drive is whole.
+		d = &fakeDisks{world: w, stages: map[types.UID]int{}, gaps: map[types.UID]bool{}}
+		for _, claim := range d.claims() {
+			d.stages[claim.UID] = healed
+		}
+	}
 	s := driveServer{disks: d, drives: map[minio.Slot]minio.Drive{}, uids: map[minio.Slot]types.UID{}, empty: map[minio.Slot]bool{}, list: w.minio.running.Pools}
 	pods := d.pods()
 	d.eachDrive(func(slot minio.Slot, name string, claim *corev1.PersistentVolumeClaim) {

@@ -65,6 +65,7 @@ func (w *world) runKubernetes() {
 				continue
 			}
 			for _, claim := range set.Spec.VolumeClaimTemplates {
+				claim.Spec.VolumeName = "volume"
 				w.must(client.IgnoreAlreadyExists(w.api.Create(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: named(claim.Name + "-" + name), Spec: claim.Spec})))
 			}
 			pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
