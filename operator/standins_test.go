@@ -71,7 +71,7 @@ func (w *world) runKubernetes() {
 			pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 			if pod.Namespace, pod.Name = namespace, name; !slices.Contains(w.stuck, name) {
 				pod.Spec.NodeName = "node"
-				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.now)}}
 				pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: names.MinIOContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 			}
 			w.must(w.api.Create(ctx, pod))
