@@ -21,7 +21,7 @@ ROUNDS ?= 200
 SEED ?= 1
 CHANGES ?= 1
 
-.PHONY: dist image plugin push generate lint unit pairs sim sim-long model fuzz test root \
+.PHONY: dist image plugin push generate lint unit unit-long sim sim-long model fuzz test root \
 	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak demo demo-down clean
 
 dist: image plugin
@@ -59,8 +59,8 @@ unit:
 sim:
 	go test ./protocol/sim -schedules 10000
 
-pairs:
-	go test ./operator -run TestEveryPair -all-pairs
+unit-long:
+	go test -tags long ./operator
 
 sim-long:
 	go test ./protocol/sim -timeout 0 -v -run 'TestSchedules$$' -schedules 1000000

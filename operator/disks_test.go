@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,11 +79,13 @@ func (d *fakeDisks) wantSpecInEffect() {
 	want(d.world, "hold", d.record().Replacing == nil, true)
 }
 
-var allPairs = flag.Bool("all-pairs", false, "try every pair of changes, and not only three")
+func TestAReplacementFinishesBesideAnotherChange(t *testing.T) {
+	tryPairs(t, func(first, second string) bool { return second == "replace" && !strings.HasPrefix(first, "pool") })
+}
 
-// Each pair arrives in one edit. The operator dies after every write that takes
+// tryPairs makes each pair of changes in one edit. The operator dies after every write that takes
 // the cluster to a state in which it has not been; fakeDisks judges each write.
-func TestEveryPairOfChangesFinishes(t *testing.T) {
+func tryPairs(t *testing.T, wanted func(first, second string) bool) {
 	type change struct {
 		name string
 		edit func(*fakeDisks, *v2.TenantSpec)
@@ -106,7 +107,7 @@ func TestEveryPairOfChangesFinishes(t *testing.T) {
 	}
 	for i, first := range changes {
 		for _, second := range changes[i+1:] {
-			if !*allPairs && (second.name != "replace" || strings.HasPrefix(first.name, "pool")) {
+			if !wanted(first.name, second.name) {
 				continue
 			}
 			t.Run(first.name+" and "+second.name, func(t *testing.T) {
@@ -172,56 +173,6 @@ func TestWithoutConsentOtherWorkGoesOn(t *testing.T) {
 	want(d.world, "deleted PVCs", len(d.deleted), 0)
 }
 
-func TestTheListComesBackFromReplacedPVCs(t *testing.T) {
-	t.Parallel()
-	x, y := on(pool("x", 1, 2), fixed, "1Gi"), on(pool("y", 1, 2), fixed, "1Gi")
-	d := diskWorld(t, y, x)
-	d.setPools(movedTo(x, fixed, "2Gi"), movedTo(y, fixed, "2Gi"))
-	d.until(v2.ConditionReady)
-	want(d.world, "deleted PVCs", len(d.deleted), 4)
-	d.minio.running.Pools = nil
-	d.comeBack()
-	d.until(v2.ConditionReady)
-	d.wantList("y", "x")
-}
-
-func TestTheRecordMayBeLostDuringAReplacement(t *testing.T) {
-	t.Parallel()
-	d := diskWorld(t, three)
-	d.neverHeals = true
-	d.setPools(movedTo(three, fixed, "1Gi"))
-	for len(d.deleted) == 0 {
-		d.tick(1)
-	}
-	d.loseRecord()
-	d.until(v2.ConditionStalled, status.HealStalled, "PVC 0-t-a-2 has not begun", "PVC 0-t-a-1 is next")
-	d.neverHeals = false
-	d.until(v2.ConditionReady)
-	d.wantSpecInEffect()
-}
-
-func TestAMoveToVolumesThatCannotBindIsTakenBack(t *testing.T) {
-	t.Parallel()
-	d := diskWorld(t, three)
-	d.setPools(movedTo(three, unbindable, "1Gi"))
-	d.until(v2.ConditionStalled, status.HealStalled, "not bound")
-	d.tick(30)
-	d.setPools(movedTo(three, elastic, "1Gi"))
-	d.until(v2.ConditionReady)
-	d.wantSpecInEffect()
-	want(d.world, "deleted PVCs", d.deleted, []string{"0-t-a-2", "0-t-a-2"})
-}
-
-func TestANewPoolLeavesAWrongClass(t *testing.T) {
-	t.Parallel()
-	d := diskWorld(t, three)
-	d.setPools(three, on(pool("b", 2, 1), unbindable, "1Gi"))
-	d.until(v2.ConditionReconciling, status.WaitingForPool, "not scheduled")
-	d.setPools(three, movedTo(pool("b", 2, 1), fixed, "1Gi"))
-	d.until(v2.ConditionReady)
-	d.wantSpecInEffect()
-}
-
 func TestASlowClaimWakesItsStatefulSet(t *testing.T) {
 	t.Parallel()
 	d := diskWorld(t, three)
@@ -253,23 +204,6 @@ func TestAPodThatLostItsClaimIsRepairedBeforeTheRoll(t *testing.T) {
 	d.until(v2.ConditionReady)
 	d.wantSpecInEffect()
 	want(d.world, "deleted PVCs", len(d.deleted), 0)
-}
-
-func TestTheVolumesOfALostNodeGoTogether(t *testing.T) {
-	t.Parallel()
-	d := diskWorld(t, on(pool("a", 4, 2), fixed, "1Gi"))
-	d.stuck = []string{"t-a-1"}
-	d.must(d.api.Delete(t.Context(), d.pods()["t-a-1"]))
-	d.askToReplace("0-t-a-1", "1-t-a-1")
-	d.tick(10)
-	want(d.world, "PVCs deleted while the pod may be starting", len(d.deleted), 0)
-	for i := 0; len(d.deleted) == 0 && i < 100; i++ {
-		d.tick(1)
-	}
-	want(d.world, "deleted PVCs", d.deleted, []string{"0-t-a-1", "1-t-a-1"})
-	d.stuck = nil
-	d.until(v2.ConditionReady)
-	d.wantSpecInEffect()
 }
 
 func TestDeletedPVCsGoOneAtATimeAndOnlyIfTheyCanBeRebuilt(t *testing.T) {
