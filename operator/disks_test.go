@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -228,4 +229,16 @@ func TestDeletedPVCsGoOneAtATimeAndOnlyIfTheyCanBeRebuilt(t *testing.T) {
 	d.gapsMu.Unlock()
 	d.until(v2.ConditionReady)
 	d.wantSpecInEffect()
+}
+
+// No watch tells when a drive has healed.
+func TestAHealIsPolled(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, three)
+	d.neverHeals = true
+	d.askToReplace("0-t-a-1")
+	d.until(v2.ConditionReconciling, status.Healing, "has not begun")
+	result, err := d.reconciler.Reconcile(t.Context(), reconcile.Request{NamespacedName: key(tenantName)})
+	d.must(err)
+	want(d.world, "the next look comes before an idle tenant's", result.RequeueAfter < idlePoll/2, true)
 }

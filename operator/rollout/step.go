@@ -119,7 +119,6 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 		err = r.write(ctx, t, released)
 	case Done:
 		progress.Settling = r.Settling && state.absence(state.members()) != ""
-	case Wait, Ask:
 	default:
 		var again time.Duration
 		again, err = disks.carryOut(ctx, decision)

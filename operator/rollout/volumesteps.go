@@ -120,7 +120,7 @@ func (w diskWork) carryOut(ctx context.Context, d Decision) (time.Duration, erro
 	switch {
 	case len(d.Volumes) == 0:
 		return 0, nil
-	case d.Stalled || (d.Volumes[0].Unproven && d.Volumes[0].Age > bindPatience):
+	case d.Stalled || d.Check == "NotPaused" || d.Check == "NoDrain" || (d.Volumes[0].Unproven && d.Volumes[0].Age > bindPatience):
 		return healingPoll, nil
 	}
 	return volumePoll, nil
