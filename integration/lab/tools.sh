@@ -20,6 +20,13 @@ LINT=2.12.2
 MINIO=RELEASE.2025-01-20T14-49-07Z
 EARLIER_MINIO=(RELEASE.2024-12-18T13-15-44Z RELEASE.2024-02-06T21-36-22Z)
 MC=RELEASE.2025-08-13T08-35-41Z
+# MinIO's tags are no module versions, so a build from source names the commit.
+declare -A MINIO_MODULE=(
+  [RELEASE.2025-01-20T14-49-07Z]=v0.0.0-20250120144907-827004cd6d3d
+  [RELEASE.2024-12-18T13-15-44Z]=v0.0.0-20241218131544-16f8cf1c52f0
+  [RELEASE.2024-02-06T21-36-22Z]=v0.0.0-20240206213622-980fb5e2ab36
+)
+MC_MODULE=v0.0.0-20250313080218-cf909e1063a9
 KUBERNETES_PROGRAMS=(kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl)
 
 have() { [ -x "$TOOLS/bin/$1" ]; }
@@ -62,11 +69,19 @@ conda() {
   for program; do ln -sf "$prefix/bin/$program" "$TOOLS/bin/"; done
 }
 
-# build PROGRAM PACKAGE@VERSION
+# build PROGRAM PACKAGE@VERSION [LDFLAGS]
 build() {
   have "$1" && return
   echo "Building $2"
-  CGO_ENABLED=0 GOBIN=$TOOLS/bin go install -ldflags='-s -w' "$2"
+  CGO_ENABLED=0 GOBIN=$TOOLS/bin go install -ldflags="-s -w ${3-}" "$2"
+}
+
+# minio RELEASE
+minio() {
+  local time=${1:19}
+  conda "minio-server=$(dotted "$1")" minio
+  build minio "github.com/minio/minio@${MINIO_MODULE[$1]}" \
+    "-X github.com/minio/minio/cmd.Version=${1:8:11}${time//-/:} -X github.com/minio/minio/cmd.ReleaseTag=$1"
 }
 
 # Kubernetes names its own libraries at v0.0.0, so "go install" cannot build it.
@@ -115,10 +130,9 @@ tools_cluster() {
   conda coredns=1.8.4 coredns
   build coredns github.com/coredns/coredns@v1.12.4
   tools_helm
-  conda "minio-server=$(dotted $MINIO)" minio
-  build minio github.com/minio/minio@$MINIO
+  minio $MINIO
   conda "minio-client=$(dotted $MC)" mc
-  build mc github.com/minio/mc@$MC
+  build mc github.com/minio/mc@$MC_MODULE
 }
 
 # Each release gets a folder of its own, since all call their program minio.
@@ -127,8 +141,7 @@ tools_releases() {
   for release in "${EARLIER_MINIO[@]}"; do
     local TOOLS=$top/$release
     mkdir -p "$TOOLS/bin"
-    conda "minio-server=$(dotted "$release")" minio
-    build minio "github.com/minio/minio@$release"
+    minio "$release"
   done
 }
 
