@@ -57,8 +57,7 @@ func TestLongPoolListComesBackFromThePVCs(t *testing.T) {
 func TestLongPoolDrainSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 4)).Start()
-	big := newBlobs(tn)
-	load := tn.NewLoad()
+	load, big := tn.NewLoad(), newBlobs(tn)
 	lab.Must(t, load.Fill(context.Background(), 60))
 	big.put("big", pinSize)
 	tn.Change(func() { appendPools(tn, lab.Pool("b", 1, 4)) })
