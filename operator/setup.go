@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -110,7 +111,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		For(&v2.Tenant{}, builder.WithPredicates(notStatus)).
 		WatchesMetadata(&corev1.Secret{}, r.tenantsThatRead(bySecret)).
 		WatchesMetadata(&corev1.ConfigMap{}, r.tenantsThatRead(byConfigMap)).
-		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(notStatus)).
+		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(predicate.Or(notStatus, templateObserved))).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(tenantOf)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
@@ -123,6 +124,13 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	}
 	return b.Complete(r)
 }
+
+// templateObserved passes the one change of a StatefulSet's status that steps wait for.
+var templateObserved predicate.Predicate = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, wasSet := e.ObjectOld.(*appsv1.StatefulSet)
+	after, isSet := e.ObjectNew.(*appsv1.StatefulSet)
+	return wasSet && isSet && before.Status.ObservedGeneration != after.Status.ObservedGeneration
+}}
 
 func secretsOf(t *v2.Tenant) []string {
 	secrets, _ := config.References(t)
