@@ -43,12 +43,13 @@ func TestLongChartLifecycle(t *testing.T) {
 		tn := tn.In(t)
 		before := tn.Snapshot()
 		lab.Run(t, "kubectl", "patch", "crd", "tenants.minio.min.io", "--field-manager", "helm", "--type", "json",
-			"--patch", `[{"op":"remove","path":"/spec/names/shortNames"}]`)
+			"--patch", `[{"op":"remove","path":"/spec/versions/0/additionalPrinterColumns"}]`)
 		// The next release's agent does not exist, which must not matter yet.
 		upgradeChart(t, "agentImage="+repository+":broken", "image.pullPolicy=Never")
 		lab.Eventually(t, "the template has the new image", func() error { return templateHas(repository + ":broken") })
 		lab.Consistently(t, 2*time.Second, "nothing restarts", func() error { return before.Restarted(0) })
-		lab.Must(t, lab.Equal("short name", tn.Kubectl("get", "crd", "tenants.minio.min.io", "--output", "jsonpath={.spec.names.shortNames[0]}"), "tenant"))
+		column := tn.Kubectl("get", "crd", "tenants.minio.min.io", "--output", "jsonpath={.spec.versions[0].additionalPrinterColumns[0].name}")
+		lab.Must(t, lab.Equal("the first column", column, "Ready"))
 	})
 
 	t.Run("rollout restart takes the new agent, and a rollback repairs a bad one", func(t *testing.T) {
