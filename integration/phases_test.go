@@ -55,7 +55,12 @@ func fatalChange(tn *lab.Tenant) change {
 	return change{
 		edit: func() { tn.SetConfig(fatalSetting, markVariable+"="+rand.Text()) },
 		inEffect: func() error {
-			return errors.Join(lab.HasCondition(tn.Get(), v2.ConditionStalled, "GenerationFailed", "back on"), servesGeneration(tn, good))
+			err := errors.Join(lab.HasCondition(tn.Get(), v2.ConditionStalled, "GenerationFailed", "back on"), servesGeneration(tn, good))
+			// The exits took the pods out of their Service.
+			for _, pod := range good.Pools.Members() {
+				err = errors.Join(err, lab.Equal(pod+" is ready", lab.IsReady(tn.Pod(pod)), true))
+			}
+			return err
 		},
 	}
 }

@@ -223,7 +223,8 @@ func (l Load) FinishAfterFaults() {
 	l.tn.T.Helper()
 	report := l.Stop()
 	l.tn.waitForService()
-	hidden, err := l.ReadBack(context.Background(), l.tn.S3(Service))
+	// After an outage of the API server, kube-proxy may still list pods that are gone.
+	hidden, err := l.ReadBack(context.Background(), l.tn.S3(l.tn.Record().Committed.Pools.Members()[0]))
 	l.tn.T.Logf("the client saw %d requests, %d failed, %d wrongly not found, %d writes acknowledged",
 		report.Requests, report.Failed, len(hidden), report.Acknowledged)
 	Must(l.tn.T, err)
