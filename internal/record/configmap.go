@@ -2,11 +2,11 @@
 package record
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,7 +40,7 @@ func Read(cm *corev1.ConfigMap) (protocol.Record, error) {
 // exposes old content written back under the same UID.
 func weWroteRecord(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == names.FieldManager && entry.FieldsV1 != nil &&
-		bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:`+names.RecordKey+`"`))
+		strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+names.RecordKey+`"`)
 }
 
 // Patch returns the merge patch that stores rec, and that conflicts unless the

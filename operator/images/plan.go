@@ -51,7 +51,7 @@ func NewPlan(s State) Plan {
 	p.repair(s)
 	pending, firstBoot := s.Record.Pending(), s.Record.Committed == nil && len(s.Record.Former) == 0
 	if pending != nil && pending.Image != s.Current && pending.Image != s.Wanted && !firstBoot {
-		p.fetch(s, pending.Image)
+		_ = p.fetch(s, pending.Image) // It is proposed already, so there is nothing to hold.
 	}
 	if s.Wanted != s.Current {
 		if p.Hold = p.fetch(s, s.Wanted); pending == nil && (p.Hold == nil || !p.Hold.Stalled) {
