@@ -50,11 +50,14 @@ lint:
 	$(BIN)/golangci-lint run
 	$(BIN)/helm lint --quiet charts/lockstep
 
-# The simulator starts no goroutine, so the race detector would only slow it down.
+# The simulator starts no goroutine, so the race detector would only slow it down. Nor does it
+# need to see each of the hundreds of runs in which the operator dies after another write.
+EXHAUSTIVE := TestTheOperatorMayDieAfterAnyWrite|TestAReplacementFinishesBesideAnotherChange
 unit:
 	@$(TOOLS) check
 	@$(TOOLS) helm
-	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race $$(go list ./... | grep -v /protocol/sim)
+	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race -skip '$(EXHAUSTIVE)' $$(go list ./... | grep -v /protocol/sim)
+	go test -run '$(EXHAUSTIVE)' ./operator
 
 sim:
 	go test ./protocol/sim -schedules 10000
