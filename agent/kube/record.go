@@ -57,6 +57,9 @@ func (c *Client) swap(ctx context.Context, rec protocol.Record) (stamp string, e
 // protocol reads the record itself.
 func (c *Client) WatchRecord(ctx context.Context, deliver func(protocol.Event)) error {
 	watcher, err := c.rest.Get().Namespace(c.id.Namespace).Resource("configmaps").Param("watch", "true").
+		// Any starting point will do. Asked for the latest, the API server ends
+		// the watch if it cannot prove its cache fresh.
+		Param("resourceVersion", "0").
 		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", names.Record(c.id.Tenant)).String()).
 		MaxRetries(0).Watch(ctx)
 	if err != nil {

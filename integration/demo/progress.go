@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,11 +33,15 @@ type progress struct {
 func follow(ctx context.Context, old uint64, edit func() error) (uint64, time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, lab.Patience)
 	defer cancel()
-	pods, err := lab.Client.Watch(ctx, &corev1.PodList{}, client.InNamespace(namespace))
+	// Asked for the very latest state, the API server ends a watch whose cache it cannot prove fresh.
+	fromCache := func() *client.ListOptions {
+		return &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	}
+	pods, err := lab.Client.Watch(ctx, &corev1.PodList{}, fromCache())
 	if err != nil {
 		return 0, 0, err
 	}
-	records, err := lab.Client.Watch(ctx, &corev1.ConfigMapList{}, client.InNamespace(namespace), client.MatchingFields{"metadata.name": names.Record(tenant)})
+	records, err := lab.Client.Watch(ctx, &corev1.ConfigMapList{}, fromCache(), client.MatchingFields{"metadata.name": names.Record(tenant)})
 	if err != nil {
 		return 0, 0, err
 	}
@@ -61,7 +66,7 @@ func follow(ctx context.Context, old uint64, edit func() error) (uint64, time.Du
 				return p.running[object.Name], time.Since(p.start), nil
 			}
 		default:
-			return 0, 0, errors.Join(errors.New("the watch ended before every server ran a new generation"), ctx.Err())
+			return 0, 0, errors.Join(fmt.Errorf("the watch ended before every server ran a new generation: %v", event.Object), ctx.Err())
 		}
 	}
 }
