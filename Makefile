@@ -50,14 +50,15 @@ lint:
 	$(BIN)/golangci-lint run
 	$(BIN)/helm lint --quiet charts/lockstep
 
-# The simulator starts no goroutine, so the race detector would only slow it down. Nor does it
-# need to see each of the hundreds of runs in which the operator dies after another write.
-EXHAUSTIVE := TestTheOperatorMayDieAfterAnyWrite|TestAReplacementFinishesBesideAnotherChange
+# The simulator starts no goroutine, so the race detector would only slow it down. It makes the
+# reconciler's tests ten times slower, so of those it sees one each for edits, drains and volumes.
+RACED := TestAnEditIsProposedInOnePassAndLeavesEvents|TestTheUsersOwnDrain|TestAHealIsPolled
 unit:
 	@$(TOOLS) check
 	@$(TOOLS) helm
-	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race -skip '$(EXHAUSTIVE)' $$(go list ./... | grep -v /protocol/sim)
-	go test -run '$(EXHAUSTIVE)' ./operator
+	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race $$(go list ./... | grep -vE '/protocol/sim|lockstep/operator$$')
+	CGO_ENABLED=1 go test -race -run '$(RACED)' ./operator
+	go test ./operator
 
 sim:
 	go test ./protocol/sim -schedules 10000

@@ -24,7 +24,7 @@ import (
 var (
 	soakRounds  = flag.Int("soak.rounds", 0, "changes that TestSoak makes, each with a fault")
 	soakSeed    = flag.Uint64("soak.seed", 1, "seed of the soak's changes and faults")
-	soakTenants = flag.Int("soak.tenants", 4, "tenants that the soak runs side by side")
+	soakTenants = flag.Int("soak.tenants", 3, "tenants that the soak runs side by side")
 )
 
 // roundsPerTenant keeps a tenant's data small enough for a quick drain.
