@@ -107,7 +107,9 @@ type pass struct {
 	applied []string
 
 	findings []*status.Finding
-	requeue  time.Duration
+	// featureFindings are reported after all others, which may be their cause.
+	featureFindings []*status.Finding
+	requeue         time.Duration
 	// conflict is set if a write lost a race, so that the pass saw an old state.
 	conflict bool
 }
@@ -136,6 +138,7 @@ var steps = []step{
 	{(*pass).applyStateMetadata, false},
 	{(*pass).checkHealth, false},
 	{(*pass).replacePods, false},
+	{(*pass).runFeatures, false},
 }
 
 // Reconcile runs the steps and writes the status.

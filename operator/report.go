@@ -25,6 +25,7 @@ func (p *pass) writeStatus(ctx context.Context, before v2.TenantStatus, complete
 	if complete {
 		p.findings = slices.Concat(p.plan.Findings, p.findings, status.Barrier(p.publisher.Record, p.pods))
 		p.describe()
+		p.findings = append(p.findings, p.featureFindings...)
 	}
 	// minio/operator may still keep the other fields.
 	if !slices.ContainsFunc(p.findings, func(f *status.Finding) bool { return f.Reason == status.NotAdopted }) {

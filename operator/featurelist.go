@@ -1,0 +1,4 @@
+package operator
+
+// features lists what the operator does at the edge of a tenant, in order.
+var features = []feature{}

@@ -1,0 +1,95 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/certs"
+	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/status"
+)
+
+const (
+	// featureTimeout bounds how long one feature keeps the tenant's worker.
+	featureTimeout = 10 * time.Second
+	featureRetry   = 5 * time.Second
+	// maxConditionMessage is well below the schema's limit.
+	maxConditionMessage = 4 << 10
+)
+
+// feature is work that nothing else waits for. It has a condition of its own,
+// and while that is false the tenant is not Ready, since its spec is not in effect.
+type feature struct {
+	// condition is the type of the condition, which exists while the feature is wanted.
+	condition string
+	wanted    func(*v2.Tenant) bool
+	// run returns nil once the feature is in effect. A *status.Finding is shown
+	// as it is, bad input stalls, and any other error is tried again.
+	run func(*pass, context.Context) error
+	// remove, if set, runs instead once the feature is no longer wanted, until it succeeds.
+	remove func(*pass, context.Context) error
+}
+
+// runFeatures comes after every other step, so that none can be held up by it.
+func (p *pass) runFeatures(ctx context.Context) error {
+	for _, f := range features {
+		p.runFeature(ctx, f)
+	}
+	return nil
+}
+
+func (p *pass) runFeature(ctx context.Context, f feature) {
+	conditions := &p.tenant.Status.Conditions
+	wanted, work := f.wanted(p.tenant), f.run
+	if !wanted {
+		if meta.FindStatusCondition(*conditions, f.condition) == nil {
+			return
+		}
+		work = f.remove
+	}
+	var err error
+	if work != nil {
+		ctx, cancel := context.WithTimeout(ctx, featureTimeout)
+		defer cancel()
+		err = work(p, ctx)
+	}
+	if !wanted && err == nil {
+		meta.RemoveStatusCondition(conditions, f.condition)
+		return
+	}
+	c := metav1.Condition{Type: f.condition, Status: metav1.ConditionTrue, Reason: status.InEffect, ObservedGeneration: p.tenant.Generation}
+	if err != nil {
+		finding := p.featureFinding(ctx, f, err)
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, finding.Reason, status.Clip(finding.Message, maxConditionMessage)
+		p.featureFindings = append(p.featureFindings, finding)
+	}
+	meta.SetStatusCondition(conditions, c)
+}
+
+func (p *pass) featureFinding(ctx context.Context, f feature, err error) *status.Finding {
+	finding, isFinding := errors.AsType[*status.Finding](err)
+	switch {
+	case isFinding:
+		return finding
+	case is[*config.Invalid](err):
+		return status.Stall(status.InvalidConfiguration, err.Error())
+	case is[*certs.Invalid](err):
+		return status.Stall(status.InvalidCertificate, err.Error())
+	case is[*children.Refusal](err):
+		return status.Stall(status.InvalidSpec, err.Error())
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
+		p.requeueWithin(minHealthGap)
+	default:
+		log.FromContext(ctx).Error(err, "a feature failed", "condition", f.condition)
+		p.requeueWithin(featureRetry)
+	}
+	return status.Wait(status.Retrying, err.Error())
+}
