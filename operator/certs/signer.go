@@ -54,9 +54,16 @@ func (is *Issuer) subject(t *v2.Tenant) pkix.Name {
 	return subject
 }
 
-// fromSigners returns the first certificate that a signer issues and that a
-// known CA vouches for.
+// fromSigners asks for the tenant's own certificate.
 func (is *Issuer) fromSigners(ctx context.Context, t *v2.Tenant, key *ecdsa.PrivateKey, userCAs []*x509.Certificate) (
+	chain, cas []*x509.Certificate, signer string, err error,
+) {
+	return is.askSigners(ctx, t, is.subject(t), is.dnsNames(t), key, userCAs)
+}
+
+// askSigners returns the first certificate that a signer issues and that a
+// known CA vouches for.
+func (is *Issuer) askSigners(ctx context.Context, t *v2.Tenant, subject pkix.Name, hosts []string, key *ecdsa.PrivateKey, userCAs []*x509.Certificate) (
 	chain, cas []*x509.Certificate, signer string, err error,
 ) {
 	signers := []string{is.Signer}
@@ -70,7 +77,7 @@ func (is *Issuer) fromSigners(ctx context.Context, t *v2.Tenant, key *ecdsa.Priv
 	if err != nil {
 		return nil, nil, "", err
 	}
-	request, err := certutil.MakeCSR(key, new(is.subject(t)), is.dnsNames(t), nil)
+	request, err := certutil.MakeCSR(key, &subject, hosts, nil)
 	if err != nil {
 		return nil, nil, "", err
 	}
@@ -112,7 +119,7 @@ func (is *Issuer) request(ctx context.Context, t *v2.Tenant, signer string, requ
 
 	csr.Status.Conditions = append(csr.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
 		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "LockstepTenant",
-		Message: "serving certificate of Tenant " + t.Namespace + "/" + t.Name,
+		Message: "serving certificate for " + t.Namespace + "/" + t.Name,
 	})
 	if err := is.Client.SubResource("approval").Update(ctx, csr); err != nil {
 		return nil, declinedIfRefused(err)
