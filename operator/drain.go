@@ -2,11 +2,8 @@ package operator
 
 import (
 	"context"
-	"net"
 	"slices"
-	"strconv"
 
-	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/protocol"
@@ -56,8 +53,8 @@ func (p *pass) servers() *pools.Servers {
 		return nil
 	}
 	return &pools.Servers{Committed: *committed, Pods: p.pods, Dial: func(pod string) (pools.Admin, error) {
-		address := net.JoinHostPort(p.pods[pod].Status.PodIP, strconv.Itoa(names.MinIOPort))
-		return p.dial(address, names.PodHost(pod, p.tenant.Name, p.tenant.Namespace, p.options.ClusterDomain), committed.Content)
+		address, serverName := p.pods.Server(pod, p.tenant, p.options.ClusterDomain)
+		return p.dial(address, serverName, committed.Content)
 	}}
 }
 

@@ -7,13 +7,17 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"sync"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -23,8 +27,9 @@ const settledAnnotation = "lockstep/settled-pods"
 
 // keepBudgets gives each pool of several servers a budget of one eviction. A
 // pod turns ready before its peers use its drives again, so once a pod has gone
-// the budget is zero until a survey finds all well. It returns why one is zero.
-func (r *Roller) keepBudgets(ctx context.Context, t *v2.Tenant, s State, deleted string, survey func() *Survey) (string, error) {
+// or a drive has failed, the budget is zero until a survey finds all well. It
+// returns why one is zero.
+func (r *Roller) keepBudgets(ctx context.Context, t *v2.Tenant, s State, deleted string, survey func() *Survey, servers volumes.Servers) (string, error) {
 	if s.Record.Verified == nil && t.WantsDisruptionBudget() {
 		return "", nil
 	}
@@ -38,23 +43,33 @@ func (r *Roller) keepBudgets(ctx context.Context, t *v2.Tenant, s State, deleted
 	}
 
 	held := ""
-	for _, pool := range s.pools() {
+	// The health check has asked already, so a sound tenant costs no further call.
+	whole := sync.OnceValue(func() map[int]int {
+		if t.Status.DrivesOffline+t.Status.DrivesHealing == 0 {
+			return nil
+		}
+		return wholeDrives(ctx, servers)
+	})
+	for i, pool := range s.pools() {
 		if pool.Servers == 1 || !t.WantsDisruptionBudget() {
 			continue
 		}
 		live := unwanted[pool.StatefulSet]
 		delete(unwanted, pool.StatefulSet)
-		pods := protocol.Pools{pool}.Members()
+		pods, drives := protocol.Pools{pool}.Members(), pool.Servers*pool.Drives
 		identity, why := s.identity(pods), ""
 		switch {
 		case slices.Contains(pods, deleted):
 			why = "pod " + deleted + " is stopping"
 		case s.unhealed(pool.StatefulSet) != "":
 			why = s.unhealed(pool.StatefulSet)
-		case live != nil && live.Annotations[settledAnnotation] != identity:
-			if why = s.absence(pods); why == "" {
-				why = cmp.Or(survey().Unseen, survey().Healing)
-			}
+		case live == nil:
+		case live.Annotations[settledAnnotation] != identity && s.absence(pods) != "":
+			why = s.absence(pods)
+		case whole() != nil && whole()[i] < drives:
+			why = fmt.Sprintf("%d of its %d drives are offline or healing", drives-whole()[i], drives)
+		case live.Annotations[settledAnnotation] != identity:
+			why = cmp.Or(survey().Unseen, survey().Healing)
 		}
 		budget := render.DisruptionBudget(t, pool, why == "")
 		if why == "" {
@@ -74,6 +89,33 @@ func (r *Roller) keepBudgets(ctx context.Context, t *v2.Tenant, s State, deleted
 		}
 	}
 	return held, nil
+}
+
+// wholeDrives counts, by a pool's place in the list, its drives that are online
+// and not healing. It returns nil if MinIO does not say, and then a budget that
+// is zero stays so, because the survey fails too.
+func wholeDrives(ctx context.Context, servers volumes.Servers) map[int]int {
+	if len(servers.Serving) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	var drives map[minio.Slot]minio.Drive
+	server, err := servers.Dial(servers.Serving[0])
+	if err == nil {
+		drives, err = server.Drives(ctx)
+	}
+	if err != nil {
+		log.FromContext(ctx).Info("A server did not say which drives have failed", "pod", servers.Serving[0], "error", err.Error())
+		return nil
+	}
+	whole := map[int]int{}
+	for slot, drive := range drives {
+		if drive.Whole() {
+			whole[slot.Set.Pool]++
+		}
+	}
+	return whole
 }
 
 // identity changes when one of the pods is deleted or replaced.

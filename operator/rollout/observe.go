@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -26,8 +26,8 @@ func Observe(t *v2.Tenant, rec protocol.Record, sets []appsv1.StatefulSet, pods 
 	for _, set := range slices.SortedFunc(slices.Values(sets), func(a, b appsv1.StatefulSet) int { return cmp.Compare(a.Name, b.Name) }) {
 		for ordinal := int(ptr.Deref(set.Spec.Replicas, 1)) - 1; ordinal >= 0; ordinal-- {
 			name := set.Name + "-" + strconv.Itoa(ordinal)
-			if live := pods[name]; live != nil {
-				s.Pods = append(s.Pods, observePod(&set, live, rec.Committed))
+			if pods[name] != nil {
+				s.Pods = append(s.Pods, observePod(&set, pods, name, rec.Committed))
 			} else {
 				s.Pods = append(s.Pods, Pod{Name: name})
 			}
@@ -36,22 +36,20 @@ func Observe(t *v2.Tenant, rec protocol.Record, sets []appsv1.StatefulSet, pods 
 	return s
 }
 
-func observePod(set *appsv1.StatefulSet, live *corev1.Pod, committed *protocol.Ref) Pod {
-	var report names.AgentStatus
-	_ = json.Unmarshal([]byte(live.Annotations[names.AgentStatusAnnotation]), &report) // absent while all is well
-	running := live.Annotations[names.RunningGeneration]
+func observePod(set *appsv1.StatefulSet, pods status.Pods, name string, committed *protocol.Ref) Pod {
+	live := pods[name]
 	p := Pod{
-		Name:        live.Name,
+		Name:        name,
 		UID:         string(live.UID),
 		Terminating: live.DeletionTimestamp != nil,
 		Unobserved:  set.Status.ObservedGeneration != set.Generation,
-		Ready:       !readySince(live).IsZero(),
+		Ready:       pods.Ready(name),
 		Unscheduled: live.Spec.NodeName == "",
-		CannotApply: report.Problem != "",
+		CannotApply: pods.Agent(name).Problem != "",
 	}
-	p.Serving = p.Ready && !p.Terminating && committed != nil && running == strconv.FormatUint(committed.Number, 10)
+	p.Serving = p.Ready && committed != nil && pods.Running(name) == committed.Number
 	if !p.Ready {
-		p.Fault = fault(live)
+		p.Fault = cmp.Or(pods.Down(name), when(agentIsMute(live), "has no report from its agent"))
 	}
 
 	// A StatefulSet without our hash is not ours to roll.
@@ -67,22 +65,10 @@ func observePod(set *appsv1.StatefulSet, live *corev1.Pod, committed *protocol.R
 	return p
 }
 
-// fault says why the minio container does not run, or is "" if it does.
-func fault(pod *corev1.Pod) string {
-	if pod.Spec.NodeName == "" {
-		return "is not scheduled"
-	}
-	for _, c := range pod.Status.ContainerStatuses {
-		if c.Name == names.MinIOContainer && c.State.Running != nil {
-			return ""
-		}
-	}
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := c.State.Waiting; waiting != nil && waiting.Reason != "PodInitializing" {
-			return "waits for container " + c.Name + " (" + waiting.Reason + ")"
-		}
-	}
-	return "has not started its minio container"
+// agentIsMute is true of an agent that keeps crashing too, whose container stays up and so shows no fault.
+func agentIsMute(pod *corev1.Pod) bool {
+	said := pod.Annotations[names.AppliedGeneration] + pod.Annotations[names.RunningGeneration] + pod.Annotations[names.AgentStatusAnnotation]
+	return said == "" && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
 }
 
 // readySince is zero for a pod that is not ready.

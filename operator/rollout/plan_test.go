@@ -10,7 +10,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -165,8 +167,33 @@ func TestWhatIsOutdated(t *testing.T) {
 		set, pod := &appsv1.StatefulSet{}, &corev1.Pod{}
 		set.Spec.Template.Annotations, set.Status.UpdateRevision = c.template, "new"
 		pod.Annotations, pod.Labels = c.pod, map[string]string{appsv1.StatefulSetRevisionLabel: c.revision}
-		if got := observePod(set, pod, nil).Outdated; got != c.want {
+		if got := observePod(set, status.Pods{"p": pod}, "p", nil).Outdated; got != c.want {
 			t.Errorf("%s: outdated: %t", c.name, got)
+		}
+	}
+}
+
+// The chart was rolled back, so the pod differs in Lockstep's image alone.
+func TestAPodWhoseAgentNeverReportsIsRepaired(t *testing.T) {
+	for _, c := range []struct {
+		name, sidecar, annotation string
+		want                      Action
+	}{
+		{"a mute agent", names.AgentContainer, "other", Replace},
+		{"an agent whose server waits for its peers", names.AgentContainer, names.AppliedGeneration, Done},
+		{"an agent that reports a problem", names.AgentContainer, names.AgentStatusAnnotation, Done},
+		{"a pod that has no agent", "sidecar", "other", Done},
+	} {
+		set, pod := &appsv1.StatefulSet{}, &corev1.Pod{}
+		set.Spec.Template.Annotations, set.Status.UpdateRevision = map[string]string{v2.TemplateHashAnnotation: "a"}, "new"
+		pod.UID, pod.Annotations = "x", map[string]string{v2.TemplateHashAnnotation: "a", c.annotation: "1"}
+		pod.Spec.NodeName, pod.Spec.InitContainers = "node", []corev1.Container{{Name: c.sidecar}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: names.MinIOContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+		s := outdatedTenant(4)
+		s.upToDate()
+		s.set(observePod(set, status.Pods{"a-3": pod}, "a-3", s.Record.Committed))
+		if got := Plan(s); got.Action != c.want {
+			t.Errorf("%s: got %+v, want %s", c.name, got, c.want)
 		}
 	}
 }

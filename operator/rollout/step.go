@@ -129,7 +129,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	} else if err != nil {
 		return progress, err
 	}
-	held, err := r.keepBudgets(ctx, t, state, progress.Deleted, survey)
+	held, err := r.keepBudgets(ctx, t, state, progress.Deleted, survey, disks.servers)
 	progress.EvictionsHeld = held
 	return progress, err
 }

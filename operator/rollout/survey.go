@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -50,8 +50,7 @@ func (r *Roller) survey(ctx context.Context, t *v2.Tenant, gen *protocol.Generat
 			continue
 		}
 		group.Go(func() {
-			address := net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(names.MinIOPort))
-			server, err := r.Dial(address, names.PodHost(name, t.Name, t.Namespace, r.ClusterDomain), gen.Content)
+			server, err := r.dial(t, gen, pods, name)
 			if err == nil {
 				unseen[i], err = unseenBy(ctx, server, name)
 			}
@@ -71,6 +70,11 @@ func (r *Roller) survey(ctx context.Context, t *v2.Tenant, gen *protocol.Generat
 	}
 	group.Wait()
 	return &Survey{Unseen: cmp.Or(unseen...), Healing: healing}
+}
+
+func (r *Roller) dial(t *v2.Tenant, gen *protocol.Generation, pods status.Pods, pod string) (Server, error) {
+	address, serverName := pods.Server(pod, t, r.ClusterDomain)
+	return r.Dial(address, serverName, gen.Content)
 }
 
 func unseenBy(ctx context.Context, server Server, pod string) (string, error) {

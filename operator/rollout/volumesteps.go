@@ -3,16 +3,13 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/internal/minio"
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/status"
@@ -60,10 +57,7 @@ func (r *Roller) observeDisks(ctx context.Context, t *v2.Tenant, s *State, gen *
 	if gen != nil && s.Record.Round == nil {
 		w.servers.Serving = slices.DeleteFunc(s.members(), func(name string) bool { return !s.pod(name).Serving })
 	}
-	w.servers.Dial = func(pod string) (volumes.Server, error) {
-		address := net.JoinHostPort(pods[pod].Status.PodIP, strconv.Itoa(names.MinIOPort))
-		return r.Dial(address, names.PodHost(pod, t.Name, t.Namespace, r.ClusterDomain), gen.Content)
-	}
+	w.servers.Dial = func(pod string) (volumes.Server, error) { return r.dial(t, gen, pods, pod) }
 	w.Witness.NotePods(fmt.Sprint(s.Record.UID, s.Record.Last, s.identity(s.members()), w.servers.Serving))
 	var err error
 	s.Disks, err = w.store.Observe(ctx, volumes.Cluster{Tenant: t, Record: s.Record, Pools: w.Pools, Applied: w.Applied, Sets: sets, Pods: pods, Now: w.Now})
