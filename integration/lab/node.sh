@@ -177,7 +177,8 @@ maxPods: 250
 END
   cat >Corefile <<END
 .:53 {
-  kubernetes cluster.local in-addr.arpa ip6.arpa {
+  # The second zone is for the test of another cluster domain.
+  kubernetes cluster.local example.internal in-addr.arpa ip6.arpa {
     kubeconfig $KUBECONFIG lab
     pods insecure
   }
