@@ -3,80 +3,109 @@
 package integration
 
 import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/integration/lab"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
-// upgradeChart sets the chart's values to its defaults plus the given ones, and
-// waits until only the new operator is left.
+const repository = "lockstep.local/lockstep"
+
+// upgradeChart is installChart for the chart of this checkout.
 func upgradeChart(t testing.TB, values ...string) {
 	t.Helper()
-	args := []string{"upgrade", "--install", "--reset-values", "--wait", "--namespace", lab.OperatorNamespace, lab.Release, "../charts/lockstep"}
+	installChart(t, "../charts/lockstep", values...)
+}
+
+// installChart sets the chart's values to its defaults plus the given ones, and
+// waits until only the new operator is left.
+func installChart(t testing.TB, chart string, values ...string) {
+	t.Helper()
+	args := []string{"upgrade", "--install", "--reset-values", "--wait", "--namespace", lab.OperatorNamespace, lab.Release, chart}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}
 	lab.Run(t, "helm", args...)
-	lab.Eventually(t, "the old operator is gone", func() error {
-		return lab.Equal("pods", len(strings.Fields(lab.Run(t, "kubectl", "get", "pods", "--namespace", lab.OperatorNamespace, "--output", "name"))), 1)
-	})
+	lab.Eventually(t, "the old operator is gone", func() error { return lab.Equal("pods", len(operatorPods(t)), 1) })
 }
 
+func operatorPods(t testing.TB) []corev1.Pod {
+	t.Helper()
+	var list corev1.PodList
+	// Not the test's context, which has ended by the time of a cleanup.
+	lab.Must(t, lab.Client.List(context.Background(), &list, client.InNamespace(lab.OperatorNamespace)))
+	return list.Items
+}
+
+func enforceRestricted(t testing.TB, namespace string) {
+	t.Helper()
+	const label = "pod-security.kubernetes.io/enforce"
+	lab.Run(t, "kubectl", "label", "namespace", namespace, "--overwrite", label+"=restricted")
+	t.Cleanup(func() { lab.Run(t, "kubectl", "label", "namespace", namespace, label+"-") })
+}
+
+// One installation as a strict platform would have it: Roles only, the
+// restricted level, an assigned user, another DNS domain and no way in.
 func TestLongChartLifecycle(t *testing.T) {
 	lab.Serial(t)
-	const pod, repository = "store-a-0", "lockstep.local/lockstep"
-	tn := lab.NewTenant(t, lab.Pool("a", 1, 1)).Start()
+	const domain = "example.internal"
+	class, pool := lab.NewStorageClass(t, false), lab.Pool("a", 2, 1)
+	tn := lab.NewTenant(t, onVolumes(pool, class, "1Gi"))
+	tn.Object.Spec.RequestAutoCert = nil
 	t.Cleanup(func() { upgradeChart(t) })
-	templateHas := func(image string) error {
-		var set appsv1.StatefulSet
-		tn.Read("store-a", &set)
-		return lab.Equal("image", set.Spec.Template.Spec.InitContainers[0].Image, image)
-	}
+	enforceRestricted(t, lab.OperatorNamespace)
+	lab.Run(t, "kubectl", "patch", "crd", "tenants.minio.min.io", "--field-manager", "helm", "--type", "json",
+		"--patch", `[{"op":"remove","path":"/spec/versions/0/additionalPrinterColumns"}]`)
+	upgradeChart(t, "watchedNamespaces={"+tn.Namespace+"}", "autoCert.signer=none", "clusterDomain="+domain, "networkPolicy.enabled=true",
+		fmt.Sprint("podSecurityContext.runAsUser=", assignedID), "podSecurityContext.runAsGroup=null")
+	// What a NetworkPolicy that denies all ingress does; kubelet's probes pass those.
+	lab.FilterNode(t, "ip daddr "+operatorPods(t)[0].Status.PodIP+" tcp dport != 8081 ct state new drop")
+	tn.Create().WaitReady()
 
-	t.Run("a new operator restarts no tenant, and updates the CRD", func(t *testing.T) {
-		tn := tn.In(t)
-		before := tn.Snapshot()
-		lab.Run(t, "kubectl", "patch", "crd", "tenants.minio.min.io", "--field-manager", "helm", "--type", "json",
-			"--patch", `[{"op":"remove","path":"/spec/versions/0/additionalPrinterColumns"}]`)
-		// The next release's agent does not exist, which must not matter yet.
-		upgradeChart(t, "agentImage="+repository+":broken", "image.pullPolicy=Never")
-		lab.Eventually(t, "the template has the new image", func() error { return templateHas(repository + ":broken") })
-		lab.Consistently(t, 2*time.Second, "nothing restarts", func() error { return before.Restarted(0) })
-		column := tn.Kubectl("get", "crd", "tenants.minio.min.io", "--output", "jsonpath={.spec.versions[0].additionalPrinterColumns[0].name}")
-		lab.Must(t, lab.Equal("the first column", column, "Ready"))
+	t.Run("the upgrade has updated the CRD, and left no right to other namespaces", func(t *testing.T) {
+		column := tn.In(t).Kubectl("get", "crd", "tenants.minio.min.io", "--output", "jsonpath={.spec.versions[0].additionalPrinterColumns[0].name}")
+		lab.Must(t, errors.Join(lab.Equal("the first column", column, "Ready"),
+			lab.Equal("cluster-wide grants", lab.Run(t, "kubectl", "get", "clusterrolebindings", "--selector", "app.kubernetes.io/name=lockstep", "--output", "name"), "")))
 	})
 
-	t.Run("rollout restart takes the new agent, and a rollback repairs a bad one", func(t *testing.T) {
+	t.Run("peers, certificates and the operator's own calls use the domain", func(t *testing.T) {
 		tn := tn.In(t)
-		tn.Kubectl("rollout", "restart", "statefulset/store-a")
-		lab.Eventually(t, "the new pod cannot start", func() error {
-			return lab.Equal("waiting", strings.Contains(tn.Kubectl("get", "pods"), "ErrImageNeverPull"), true)
-		})
-		// Back to a good image, now with rights to this namespace alone.
-		upgradeChart(t, "watchedNamespaces={"+tn.Namespace+"}", "autoCert.signer=none")
-		tn.WaitReady()
-		lab.Must(t, lab.Equal("the pod's image", tn.Pod(pod).Spec.InitContainers[0].Image, repository+":dev"))
+		certs, err := certutil.ParseCertsPEM(automaticCertificate(tn).Data["public.crt"])
+		lab.Must(t, err)
+		peers := tn.Servers()["store-a-0"].Env["MINIO_ARGS"]
+		suffix := ".store-hl." + tn.Namespace + ".svc." + domain
+		if !slices.Contains(certs[0].DNSNames, "*"+suffix) || !strings.Contains(peers, suffix) || strings.Contains(fmt.Sprint(peers, certs[0].DNSNames), "cluster.local") {
+			t.Errorf("the peers are %s, and the certificate is for %v", peers, certs[0].DNSNames)
+		}
+		lab.Eventually(t, "MinIO answers the operator", func() error { return lab.Equal("health", tn.Get().Status.HealthStatus, v2.HealthGreen) })
 	})
 
-	t.Run("an operator with only Roles can turn TLS on", func(t *testing.T) {
+	t.Run("what it cannot look up, it tries and reports", func(t *testing.T) {
 		tn := tn.In(t)
-		lab.Must(t, lab.Equal("cluster-wide grants", lab.Run(t, "kubectl", "get", "clusterrolebindings", "--selector", "app.kubernetes.io/name=lockstep", "--output", "name"), ""))
-		tn.Change(func() { tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.RequestAutoCert = nil }) })
-		secret := automaticCertificate(tn)
-		lab.Must(t, servesCertificate(tn, secret.Data["public.crt"], secret.Data["ca.crt"]))
+		setOnlyPool(tn, onVolumes(pool, class, "2Gi"))
+		tn.WaitCondition(v2.ConditionStalled, status.VolumesNotChanged, "resize")
 	})
 
 	t.Run("uninstalling keeps the tenant serving", func(t *testing.T) {
 		tn := tn.In(t)
 		before := tn.Snapshot()
 		lab.Run(t, "helm", "uninstall", "--wait", "--namespace", lab.OperatorNamespace, lab.Release)
-		waitServiceAnswers(tn)
-		lab.Must(t, errors.Join(before.Restarted(0), lab.Equal("being deleted", tn.Get().DeletionTimestamp != nil, false)))
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(automaticCertificate(tn).Data["ca.crt"])
+		answer, _, err := lab.Fetch("https://minio."+tn.Namespace+".svc."+domain+"/minio/health/cluster", &tls.Config{RootCAs: roots})
+		lab.Must(t, errors.Join(err, lab.Equal("answer", answer, http.StatusOK), before.Restarted(0), lab.Equal("being deleted", tn.Get().DeletionTimestamp != nil, false)))
 	})
 }

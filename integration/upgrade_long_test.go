@@ -43,21 +43,30 @@ func podsName(tn *lab.Tenant, image string) error {
 	return nil
 }
 
+// switchImage checks that a new image costs one restart of each server. It leaves the tenant paused, before its roll.
+func switchImage(tn *lab.Tenant, image string) {
+	t := tn.T
+	t.Helper()
+	tn.WaitAllDrivesSeen()
+	load, before := tn.StartLoad(), tn.Snapshot()
+	setImage(tn, image)
+	lab.Within(t, 2*lab.Patience, "the image is committed", func() error { return lab.Equal("image", tn.Record().Committed.Image, image) })
+	tn.Annotate(v2.PausedAnnotation, "true")
+	lab.Eventually(t, "the image is verified", func() error { return lab.Equal("image", tn.Record().Verified.Image, image) })
+	tn.WaitAllDrivesSeen()
+	lab.Must(t, runRelease(tn, lab.MinIO2025January))
+	lab.Must(t, before.Restarted(1))
+	load.Finish()
+}
+
 // upgrade checks that a new image costs one round, and a roll that fails no request.
 func upgrade(tn *lab.Tenant, image string) {
 	t := tn.T
 	t.Helper()
-	load, before, rounds := tn.StartLoad(), tn.Snapshot(), tn.Record().Last.Number
-	setImage(tn, image)
-	lab.Eventually(t, "the image is committed", func() error { return lab.Equal("image", tn.Record().Committed.Image, image) })
-	// This keeps the roll back, so that the switch can be judged by itself.
-	tn.Annotate(v2.PausedAnnotation, "true")
-	lab.Eventually(t, "the image is verified", func() error { return lab.Equal("image", tn.Record().Verified.Image, image) })
-	lab.Must(t, runRelease(tn, lab.MinIO2025January))
-	lab.Must(t, before.Restarted(1))
-	load.Finish()
+	rounds := tn.Record().Last.Number
+	switchImage(tn, image)
 
-	load = tn.StartLoad()
+	load := tn.StartLoad()
 	tn.Annotate(v2.PausedAnnotation, "")
 	lab.Within(t, 2*lab.Patience, "the pods have rolled", func() error { return podsName(tn, image) })
 	tn.WaitReady()
@@ -100,15 +109,26 @@ func TestLongUpgradeFromFebruary2024(t *testing.T) {
 	tn.Object.Spec.Image = lab.LoadImage(t, "lab.local/february:1", lab.MinIORelease(t, lab.MinIO2024February))
 	tn.Start()
 	tn.Change(func() { tn.SetConfig(lab.PublicMetrics) })
+	tn.WaitAllDrivesSeen()
 	lab.Must(t, runRelease(tn, lab.MinIO2024February))
 	upgrade(tn, lab.MinIOImage)
 }
 
+// The switch is what grows with the tenant. Of the roll, which only takes longer, this sees the first pod.
 func TestLongUpgradeSixteenServers(t *testing.T) {
 	lab.Serial(t)
 	tn := lab.NewTenant(t, lab.Pool("a", 16, 1))
 	tn.Object.Spec.Image = lab.LoadImage(t, "lab.local/sixteen:1", lab.MinIORelease(t, lab.MinIO2024December))
-	upgrade(tn.Start(), lab.MinIOImage)
+	tn.Create()
+	lab.Within(t, 2*lab.Patience, "the tenant has booted", func() error { return lab.HasCondition(tn.Get(), v2.ConditionReady) })
+	switchImage(tn, lab.MinIOImage)
+
+	load, before, rounds := tn.StartLoad(), podsNow(tn), tn.Record().Last.Number
+	tn.Annotate(v2.PausedAnnotation, "")
+	lab.Eventually(t, "the first pod is back, and the second goes", func() error { return lab.Equal("gone", before.gone(tn), 2) })
+	load.FinishWithoutFailures()
+	lab.Must(t, lab.Equal("image", tn.Pod("store-a-15").Spec.Containers[0].Image, lab.MinIOImage))
+	lab.Must(t, lab.Equal("rounds", tn.Record().Last.Number, rounds))
 }
 
 // digestOf returns the reference by content of an image that the node has.

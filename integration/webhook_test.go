@@ -27,28 +27,35 @@ import (
 const mirror = "mirror.lab.local/"
 
 // meddle does what meshes and registry policies do to a pod.
-func meddle(_ context.Context, request admission.Request) admission.Response {
-	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Denied(err.Error())
-	}
-	pod.Annotations = map[string]string{"injected": "yes"}
+func meddle(pod *corev1.Pod) {
+	pod.Annotations = nil
 	for i := range pod.Spec.Containers {
 		c := &pod.Spec.Containers[i]
 		c.Image, c.Env = mirror+c.Image, append(c.Env, corev1.EnvVar{Name: "INJECTED", Value: "yes"})
 	}
 	pod.Spec.Containers = slices.Insert(pod.Spec.Containers, 0, corev1.Container{Name: "proxy", Image: "lab.local/pause:1"})
-	changed, err := json.Marshal(pod)
-	if err != nil {
-		return admission.Denied(err.Error())
-	}
-	return admission.PatchResponseFromRaw(request.Object.Raw, changed)
 }
 
-func installWebhook(tn *lab.Tenant) {
+func mutating(mutate func(*corev1.Pod)) admission.HandlerFunc {
+	return func(_ context.Context, request admission.Request) admission.Response {
+		var pod corev1.Pod
+		if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+			return admission.Denied(err.Error())
+		}
+		mutate(&pod)
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "injected", "yes")
+		changed, err := json.Marshal(pod)
+		if err != nil {
+			return admission.Denied(err.Error())
+		}
+		return admission.PatchResponseFromRaw(request.Object.Raw, changed)
+	}
+}
+
+// installWebhook has every new pod of the tenant's namespace mutated.
+func installWebhook(tn *lab.Tenant, mutate func(*corev1.Pod)) {
 	t := tn.T
-	lab.Run(t, "ctr", "-n", "k8s.io", "images", "tag", "--force", lab.MinIOImage, mirror+lab.MinIOImage)
-	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(meddle)})
+	server := httptest.NewTLSServer(&admission.Webhook{Handler: mutating(mutate)})
 	t.Cleanup(server.Close)
 	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: tn.Namespace}, Webhooks: []admissionv1.MutatingWebhook{{
 		Name: "meddle.lab.local",
@@ -80,7 +87,8 @@ func TestLongRollOfTwoPoolsBehindAWebhook(t *testing.T) {
 		HTTPGet: &corev1.HTTPGetAction{Path: "/minio/health/live", Port: intstr.FromString("minio-port")},
 	}}
 	tn.Object.Spec.PoolsMetadata = &v2.Metadata{Labels: map[string]string{"old": "yes"}}
-	installWebhook(tn)
+	lab.Run(t, "ctr", "-n", "k8s.io", "images", "tag", "--force", lab.MinIOImage, mirror+lab.MinIOImage)
+	installWebhook(tn, meddle)
 	tn.Start()
 	load := tn.NewLoad()
 	lab.Must(t, load.Fill(context.Background(), 8))

@@ -5,7 +5,6 @@ package lab
 import (
 	"archive/tar"
 	"bytes"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -43,18 +42,39 @@ func MinIORelease(t testing.TB, release string) []byte {
 // even a shell, and that presets env. It returns the tag.
 func LoadImage(t testing.TB, tag string, server []byte, env ...string) string {
 	t.Helper()
-	var layer bytes.Buffer
-	files := tar.NewWriter(&layer)
-	Must(t, files.WriteHeader(&tar.Header{Name: MinIOBinary[1:], Mode: 0o755, Size: int64(len(server))}))
-	_, err := io.Copy(files, bytes.NewReader(server))
-	Must(t, err)
-	Must(t, files.Close())
+	return LoadFiles(t, tag, map[string][]byte{MinIOBinary: server}, env...)
+}
+
+// LoadFiles is LoadImage for several programs, by their paths.
+func LoadFiles(t testing.TB, tag string, programs map[string][]byte, env ...string) string {
+	t.Helper()
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Entrypoint: []string{MinIOBinary}, Env: env},
 	})
 	Must(t, err)
-	image, err = mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))
+	return loadImage(t, tag, image, programs)
+}
+
+// LoadArchive gives the node the image in a tar file under another tag, with the programs laid over it.
+func LoadArchive(t testing.TB, tag, path string, programs map[string][]byte) string {
+	t.Helper()
+	image, err := tarball.ImageFromPath(path, nil)
+	Must(t, err)
+	return loadImage(t, tag, image, programs)
+}
+
+func loadImage(t testing.TB, tag string, image v1.Image, programs map[string][]byte) string {
+	t.Helper()
+	var layer bytes.Buffer
+	files := tar.NewWriter(&layer)
+	for path, program := range programs {
+		Must(t, files.WriteHeader(&tar.Header{Name: path[1:], Mode: 0o755, Size: int64(len(program))}))
+		_, err := files.Write(program)
+		Must(t, err)
+	}
+	Must(t, files.Close())
+	image, err := mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))
 	Must(t, err)
 	ref, err := name.NewTag(tag)
 	Must(t, err)
