@@ -226,9 +226,9 @@ func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 
 func TestUnimplementedFieldsAreReported(t *testing.T) {
 	w := readyWorld(t, pool("a", 2, 2))
-	w.edit(func(t *v2.Tenant) { t.Spec.CertExpiryAlertThreshold = new(int32(3)) })
+	w.edit(func(t *v2.Tenant) { t.Spec.PodManagementPolicy = "OrderedReady" })
 	w.until(v2.ConditionReady)
-	want(w, "notInEffect", w.tenant().Status.NotInEffect, []string{"spec.certExpiryAlertThreshold"})
+	want(w, "notInEffect", w.tenant().Status.NotInEffect, []string{"spec.podManagementPolicy"})
 	w.edit(func(t *v2.Tenant) { t.Spec.KES = &v2.KES{} })
 	w.until(v2.ConditionStalled, "NotInEffect", "spec.kes")
 	want(w, "listed", slices.Contains(w.tenant().Status.NotInEffect, "spec.kes"), true)

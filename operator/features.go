@@ -36,6 +36,8 @@ type feature struct {
 	run func(*pass, context.Context) error
 	// remove, if set, runs instead once the feature is no longer wanted, until it succeeds.
 	remove func(*pass, context.Context) error
+	// advisory turns what the feature waits for into a warning, which leaves the tenant Ready.
+	advisory bool
 }
 
 // runFeatures comes after every other step, so that none can be held up by it.
@@ -56,6 +58,7 @@ func (p *pass) runFeature(ctx context.Context, f feature) {
 		work = f.remove
 	}
 	var err error
+	p.featureRemark = ""
 	if work != nil {
 		ctx, cancel := context.WithTimeout(ctx, featureTimeout)
 		defer cancel()
@@ -66,10 +69,15 @@ func (p *pass) runFeature(ctx context.Context, f feature) {
 		return
 	}
 	c := metav1.Condition{Type: f.condition, Status: metav1.ConditionTrue, Reason: status.InEffect, ObservedGeneration: p.tenant.Generation}
+	c.Message = status.Clip(p.featureRemark, maxConditionMessage)
 	if err != nil {
 		finding := p.featureFinding(ctx, f, err)
 		c.Status, c.Reason, c.Message = metav1.ConditionFalse, finding.Reason, status.Clip(finding.Message, maxConditionMessage)
-		p.featureFindings = append(p.featureFindings, finding)
+		if !f.advisory || finding.Stalled {
+			p.featureFindings = append(p.featureFindings, finding)
+		} else if was := meta.FindStatusCondition(*conditions, f.condition); was == nil || was.Reason != c.Reason || was.Message != c.Message {
+			p.events.Warning(c.Reason, c.Message)
+		}
 	}
 	meta.SetStatusCondition(conditions, c)
 }

@@ -8,6 +8,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/publish"
@@ -79,7 +80,7 @@ func (p *pass) planGeneration(ctx context.Context) error {
 	}
 	content, err := config.Build(p.tenant, in)
 	if err == nil {
-		p.wanted = &content
+		p.wanted = new(certs.TrustBoth(content, cmp.Or(p.publisher.Generation(p.publisher.Record.Committed), p.publisher.Running())))
 	}
 	return err
 }

@@ -22,6 +22,7 @@ import (
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/images"
 	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/rollout"
@@ -61,6 +62,7 @@ type Reconciler struct {
 	issuer     *certs.Issuer
 	dial       func(address, serverName string, gen protocol.Content) (pools.Admin, error)
 	dialDrives rollout.Dialer
+	dialServer func(address, serverName string, gen protocol.Content) (provision.Server, error)
 	now        func() time.Time
 
 	mu       sync.Mutex
@@ -75,8 +77,10 @@ type memory struct {
 	health    healthCheck
 	conflicts int
 	// settling is rollout.Progress.Settling.
-	settling bool
-	witness  volumes.Witness
+	settling     bool
+	witness      volumes.Witness
+	expiry       expiryWarning
+	provisioning provisioning
 	// metadata identifies what was last applied to the record and the Secret.
 	metadata map[types.UID]string
 }
@@ -109,7 +113,9 @@ type pass struct {
 	findings []*status.Finding
 	// featureFindings are reported after all others, which may be their cause.
 	featureFindings []*status.Finding
-	requeue         time.Duration
+	// featureRemark is the message of the running feature's condition, if that is true.
+	featureRemark string
+	requeue       time.Duration
 	// conflict is set if a write lost a race, so that the pass saw an old state.
 	conflict bool
 }
@@ -138,6 +144,7 @@ var steps = []step{
 	{(*pass).applyStateMetadata, false},
 	{(*pass).checkHealth, false},
 	{(*pass).replacePods, false},
+	{(*pass).warnOfExpiry, false},
 	{(*pass).runFeatures, false},
 }
 

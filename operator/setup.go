@@ -31,6 +31,7 @@ import (
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/protocol"
 )
@@ -87,6 +88,7 @@ func newReconciler(cached client.Client, uncached client.Reader, recorder events
 			return minio.NewClient(address, serverName, gen)
 		},
 		dialDrives: rollout.DialMinIO,
+		dialServer: provision.Dial,
 		now:        time.Now,
 		memories:   map[client.ObjectKey]*memory{},
 	}
@@ -134,7 +136,7 @@ var templateObserved predicate.Predicate = predicate.Funcs{UpdateFunc: func(e ev
 
 func secretsOf(t *v2.Tenant) []string {
 	secrets, _ := config.References(t)
-	return slices.Concat(secrets, certs.SecretNames(t), []string{names.GenerationSecret(t.Name)})
+	return slices.Concat(secrets, certs.SecretNames(t), provision.SecretNames(t), []string{names.GenerationSecret(t.Name)})
 }
 
 func configMapsOf(t *v2.Tenant) []string {

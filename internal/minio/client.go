@@ -30,6 +30,15 @@ type Client struct {
 	admin     *madmin.AdminClient
 	anonymous *madmin.AnonymousClient
 	pools     protocol.Pools
+	Endpoint  Endpoint
+}
+
+// Endpoint is how a Client reaches its server, for calls that it does not make itself.
+type Endpoint struct {
+	Address   string
+	Secure    bool
+	Transport http.RoundTripper
+	Root      *credentials.Credentials
 }
 
 // NewClient returns a client of the server at address (host:port). With TLS,
@@ -61,9 +70,8 @@ func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) 
 		DisableCompression: true,
 	}
 	user, password := gen.RootCredentials()
-	admin, err := madmin.NewWithOptions(address, &madmin.Options{
-		Creds: credentials.NewStaticV4(user, password, ""), Secure: gen.TLS, Transport: transport,
-	})
+	root := credentials.NewStaticV4(user, password, "")
+	admin, err := madmin.NewWithOptions(address, &madmin.Options{Creds: root, Secure: gen.TLS, Transport: transport})
 	if err != nil {
 		return nil, fmt.Errorf("client of %s: %w", address, err)
 	}
@@ -72,7 +80,7 @@ func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) 
 		return nil, fmt.Errorf("client of %s: %w", address, err)
 	}
 	anonymous.SetCustomTransport(transport)
-	return &Client{admin: admin, anonymous: anonymous, pools: gen.Pools}, nil
+	return &Client{admin: admin, anonymous: anonymous, pools: gen.Pools, Endpoint: Endpoint{address, gen.TLS, transport, root}}, nil
 }
 
 // IsLockedOut reports that MinIO keeps root from the admin API, as it does with

@@ -51,12 +51,15 @@ func (is *Issuer) automatic(ctx context.Context, t *v2.Tenant, userCAs []*x509.C
 		}
 	}
 	if works {
-		if due := is.due(t, secret, current.leaf()); time.Now().Before(due) {
+		if due := is.due(t, secret, current.leaf()); is.ReadOnly || time.Now().Before(due) {
 			return current, due, nil
 		}
 	}
+	if is.ReadOnly {
+		return pair{}, time.Time{}, invalidf("the automatic certificate in Secret %q is missing, damaged or has expired", secret.Name)
+	}
 
-	next, issuer, err := is.issue(ctx, t, userCAs, !works)
+	next, issuer, err := is.issue(ctx, t, userCAs, !works || aboutToExpire(current.leaf()))
 	if _, refused := errors.AsType[*Invalid](err); err != nil && works && !refused {
 		log.FromContext(ctx).Error(err, "The automatic certificate was not renewed", "expires", current.leaf().NotAfter)
 		is.nextAttempt.Store(secret.UID, time.Now().Add(renewalRetry))
@@ -73,6 +76,11 @@ func (is *Issuer) automatic(ctx context.Context, t *v2.Tenant, userCAs []*x509.C
 		is.nextAttempt.Store(secret.UID, time.Now().Add(renewalRetry))
 	}
 	return next, is.due(t, secret, next.leaf()), nil
+}
+
+// aboutToExpire leaves just the time to change the CA before peers lose each other.
+func aboutToExpire(leaf *x509.Certificate) bool {
+	return time.Until(leaf.NotAfter) < min(10*time.Minute, leaf.NotAfter.Sub(leaf.NotBefore)/10)
 }
 
 // due is after two thirds of the certificate's life, or at once if it lacks a name.

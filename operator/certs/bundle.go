@@ -45,6 +45,8 @@ type Issuer struct {
 	ClusterDomain string
 	// Signer is the signer to ask, NoSigner, or "" for the well-known ones.
 	Signer string
+	// ReadOnly makes Bundle take the automatic certificate as it is, and needs no Client.
+	ReadOnly bool
 
 	// nextAttempt holds, by Secret UID, the time before which no renewal is tried again.
 	nextAttempt sync.Map

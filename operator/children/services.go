@@ -42,7 +42,7 @@ func (a *Applier) Services(ctx context.Context, t *v2.Tenant, tls bool) error {
 	}
 	for _, svc := range live.Items {
 		isWanted := slices.ContainsFunc(wanted, func(want *corev1.Service) bool { return want.Name == svc.Name })
-		if !isWanted && metav1.IsControlledBy(&svc, t) {
+		if !isWanted && svc.Labels[v2.FeatureLabel] == "" && metav1.IsControlledBy(&svc, t) {
 			if err := a.cached.Delete(ctx, &svc, client.Preconditions{UID: &svc.UID}); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("delete Service %s: %w", svc.Name, err)
 			}

@@ -91,8 +91,13 @@ func generated(t *v2.Tenant, in Inputs) (map[string]string, error) {
 	if slices.ContainsFunc(t.Spec.Pools, func(p v2.Pool) bool { return p.RuntimeClassName != nil && *p.RuntimeClassName == "crun" }) {
 		vars["HOME"] = "/"
 	}
+	var hosts []string
+	if t.BucketDNS() && t.BucketDNSPossible() {
+		hosts = []string{t.BucketDomain(in.ClusterDomain)}
+		vars["MINIO_DOMAIN"] = hosts[0]
+	}
 	if t.Spec.Features != nil && t.Spec.Features.Domains != nil {
-		return vars, addDomains(vars, *t.Spec.Features.Domains, scheme)
+		return vars, addDomains(vars, hosts, *t.Spec.Features.Domains, scheme)
 	}
 	return vars, nil
 }
@@ -121,7 +126,7 @@ func arguments(t *v2.Tenant, in Inputs, scheme string) (string, error) {
 	return strings.Join(args, " "), nil
 }
 
-func addDomains(vars map[string]string, domains v2.Domains, scheme string) error {
+func addDomains(vars map[string]string, hosts []string, domains v2.Domains, scheme string) error {
 	parse := func(field, domain string) (address, host string, err error) {
 		if address = domain; !strings.Contains(domain, "://") {
 			address = scheme + "://" + domain
@@ -132,7 +137,6 @@ func addDomains(vars map[string]string, domains v2.Domains, scheme string) error
 		}
 		return address, u.Hostname(), nil
 	}
-	var hosts []string
 	for i, domain := range domains.MinIO {
 		address, host, err := parse(fmt.Sprintf("minio[%d]", i), domain)
 		if err != nil {

@@ -41,6 +41,8 @@ type Memory struct {
 	data   map[string][]byte
 	pace   pace
 	nudges map[string]nudge
+	// renewed is when a certificate was last replaced within a generation.
+	renewed time.Time
 }
 
 // Generation returns the generation that ref names, or nil if the Secret lacks it.

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -125,9 +126,13 @@ func (p *Publisher) writeSecret(ctx context.Context, data map[string][]byte) err
 func (p *Publisher) RenewLeaves(ctx context.Context, cas, leaves []protocol.File) error {
 	for _, g := range p.generations {
 		renewed := g
-		if renewed.CAs, renewed.Leaves = cas, leaves; renewed.Same(g.Content) {
+		if renewed.CAs, renewed.Leaves = certs.WithPrevious(cas, g.CAs), leaves; renewed.Same(g.Content) {
+			version := p.secret.ResourceVersion
 			if err := p.store(ctx, renewed); err != nil {
 				return err
+			}
+			if p.secret.ResourceVersion != version {
+				p.Memory.renewed = p.Now
 			}
 		}
 	}

@@ -7,9 +7,6 @@ import v2 "lockstep.local/lockstep/operator/api/v2"
 func Unimplemented(t *v2.Tenant) []string {
 	return setFields([]field{
 		{"spec.kes", t.Spec.KES != nil},
-		{"spec.users", len(t.Spec.Users) > 0},
-		{"spec.buckets", len(t.Spec.Buckets) > 0},
-		{"spec.features.bucketDNS", t.BucketDNS()},
 		{"spec.prometheusOperator", t.WantsPrometheusOperator()},
 		{"spec.restart.holdConnections", t.Spec.Restart != nil && t.Spec.Restart.HoldConnections},
 	})
@@ -22,7 +19,6 @@ func Idle(t *v2.Tenant) []string {
 		{"spec.log", t.Spec.Log != nil},
 		{"spec.prometheus", t.Spec.Prometheus != nil},
 		{"spec.prometheusOperatorScrapeMetricsPaths", len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0},
-		{"spec.certExpiryAlertThreshold", t.Spec.CertExpiryAlertThreshold != nil},
 	})
 }
 
