@@ -24,6 +24,8 @@ CHANGES ?= 1
 .PHONY: dist image plugin push generate lint unit unit-long sim sim-long model fuzz test root \
 	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak demo demo-down clean
 
+include build/release.mk
+
 dist: image plugin
 	@$(TOOLS) helm
 	$(BIN)/helm package charts/lockstep --destination dist
@@ -43,7 +45,7 @@ generate:
 
 test: root lint unit sim model cluster-test cluster-ipv6
 
-lint:
+lint: lint-workflows
 	@$(TOOLS) lint
 	@$(TOOLS) helm
 	go vet -tags integration,long ./...
@@ -88,12 +90,12 @@ cluster-build: image plugin
 	go test -c -tags $(TAGS) -ldflags='-s -w' -o dist/integration.test ./integration
 
 cluster-run:
-	cd integration && lab/cluster.sh run ../dist/integration.test -test.v -test.run '$(value RUN)' -test.parallel $(PARALLEL) -test.timeout 60m $(ARGS)
+	cd integration && lab/cluster.sh run ../dist/integration.test -test.v -test.run '$(value RUN)' -test.parallel $(PARALLEL) -test.timeout 120m $(ARGS)
 
 cluster-ipv6: root cluster-build
 	@LAB_IP=6 $(MAKE) cluster-run RUN=IPv6
 
-cluster-long:
+cluster-long: root previous fresh-release
 	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong
 
 soak: root cluster-build

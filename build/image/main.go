@@ -29,14 +29,15 @@ const user = "65532:65532"
 func main() {
 	tag := flag.String("tag", "", "name of the image")
 	arch := flag.String("arch", runtime.GOARCH, "architecture of the programs")
+	version := flag.String("version", "dev", "release that the programs belong to")
 	out := flag.String("o", "", "tar file to write")
 	flag.Parse()
-	if err := write(*out, *tag, *arch, flag.Args()); err != nil {
+	if err := write(*out, *tag, *arch, *version, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func write(out, tag, arch string, programs []string) error {
+func write(out, tag, arch, version string, programs []string) error {
 	ref, err := name.NewTag(tag)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func write(out, tag, arch string, programs []string) error {
 		Config: v1.Config{
 			User:       user,
 			Entrypoint: []string{names.OperatorBinary},
-			Labels:     map[string]string{"org.opencontainers.image.licenses": "AGPL-3.0-only"},
+			Labels:     map[string]string{"org.opencontainers.image.licenses": "AGPL-3.0-only", "org.opencontainers.image.version": version},
 		},
 	})
 	if err != nil {

@@ -8,6 +8,10 @@ image:
   pullPolicy: IfNotPresent
 # The image of the agent and the launcher, to keep tenants on an earlier release. Empty means the one above.
 agentImage: ""
+# For Lockstep's containers in the pods of a tenant that sets no sideCars.resources. A pod takes a change when it is next replaced.
+agentResources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {memory: 256Mi}
 # Entries are {name: ...}. Tenant pods name them too, so each tenant's namespace needs a copy.
 imagePullSecrets: []
 
@@ -28,6 +32,18 @@ autoCert:
 crd:
   # The CRD is upgraded with the chart, and stays when the chart is uninstalled.
   install: true
+
+admissionPolicy:
+  # Holds each agent to its own pod's annotations. It is cluster-wide, so null follows crd.install.
+  install: null
+
+networkPolicy:
+  enabled: false
+  # Where tenants run. Empty means watchedNamespaces; with neither, only the operator gets a policy.
+  tenantNamespaces: []
+  # NetworkPolicy peers that may reach S3, the console and SFTP, and those that may read metrics. Empty means anyone.
+  clients: []
+  monitoring: []
 
 resources:
   requests: {cpu: 50m, memory: 64Mi}

@@ -3,8 +3,10 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"log/slog"
 	"os"
 	"strings"
@@ -20,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"lockstep.local/lockstep/internal/version"
 	"lockstep.local/lockstep/operator"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
@@ -28,6 +31,7 @@ func main() {
 	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
+	logger.Info("Lockstep starts", "version", version.Version)
 	if err := run(); err != nil {
 		logger.Error(err, "the operator stops")
 		os.Exit(1)
@@ -41,6 +45,9 @@ func run() error {
 	}
 	options.ImagePullPolicy = corev1.PullPolicy(os.Getenv("LOCKSTEP_IMAGE_PULL_POLICY"))
 	options.ImagePullSecrets = listFromEnv("LOCKSTEP_IMAGE_PULL_SECRETS")
+	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("LOCKSTEP_AGENT_RESOURCES"), "{}")), &options.Resources); err != nil {
+		return fmt.Errorf("LOCKSTEP_AGENT_RESOURCES: %w", err)
+	}
 	managerOptions := manager.Options{
 		Scheme:                        runtime.NewScheme(),
 		Client:                        operator.ClientOptions(),

@@ -4,6 +4,7 @@
 #   tools.sh dir       print the folder that holds them
 #   tools.sh helm      what "make dist" needs
 #   tools.sh lint      golangci-lint
+#   tools.sh actionlint
 #   tools.sh check     a C compiler for the race detector, and Spin
 #   tools.sh releases  earlier releases of MinIO, to upgrade from
 #   tools.sh cluster   everything that cluster.sh runs
@@ -17,6 +18,7 @@ PATH=$PATH:/usr/sbin
 KUBERNETES=1.34.3
 HELM=4.2.0
 LINT=2.12.2
+ACTIONLINT=1.7.12
 MINIO=RELEASE.2025-01-20T14-49-07Z
 EARLIER_MINIO=(RELEASE.2024-12-18T13-15-44Z RELEASE.2024-02-06T21-36-22Z)
 MC=RELEASE.2025-08-13T08-35-41Z
@@ -113,6 +115,11 @@ tools_lint() {
   build golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$LINT
 }
 
+tools_actionlint() {
+  conda actionlint=$ACTIONLINT actionlint
+  build actionlint github.com/rhysd/actionlint/cmd/actionlint@v$ACTIONLINT
+}
+
 tools_check() { system gcc:build-essential spin:spin; }
 
 tools_cluster() {
@@ -147,11 +154,11 @@ tools_releases() {
 
 case ${1-} in
   dir) echo "$TOOLS/bin" ;;
-  helm | lint | check | releases | cluster)
+  helm | lint | actionlint | check | releases | cluster)
     mkdir -p "$TOOLS/bin"
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     "tools_$1"
     ;;
-  *) sed -n '2,12s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,13s/^# \?//p' "$0"; exit 2 ;;
 esac

@@ -25,7 +25,7 @@ func (p pod) ownContainer(name string, opts Options, command ...string) corev1.C
 		Image:           opts.Image,
 		ImagePullPolicy: cmp.Or(opts.ImagePullPolicy, corev1.PullIfNotPresent),
 		Command:         command,
-		Resources:       ptr.Deref(sideCars(p.tenant).Resources, corev1.ResourceRequirements{}),
+		Resources:       ptr.Deref(sideCars(p.tenant).Resources, opts.Resources),
 		SecurityContext: containerSecurityContext(p.pool),
 	}
 }

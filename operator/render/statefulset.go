@@ -18,6 +18,8 @@ type Options struct {
 	ImagePullPolicy  corev1.PullPolicy
 	ImagePullSecrets []string
 	ClusterDomain    string
+	// Resources are those of our containers in the pods of a tenant that names none.
+	Resources corev1.ResourceRequirements
 }
 
 // minio/operator replaces a pod that lacks this annotation, after a rollback.
@@ -45,8 +47,8 @@ func StatefulSet(t *v2.Tenant, pool v2.Pool, minioImage string, opts Options, li
 	}
 	p := pod{tenant: t, pool: pool, minioImage: minioImage, claims: set.Spec.VolumeClaimTemplates}
 
-	// The hash leaves out which Lockstep image runs, so that upgrading the
-	// operator outdates no pod. Each takes the new image when it is next replaced.
+	// The hash leaves out which Lockstep image runs and its default resources, so
+	// that upgrading the operator outdates no pod. Each takes them when it is next replaced.
 	hash := templateHash(p.template(Options{ClusterDomain: opts.ClusterDomain}))
 	set.Spec.Template = p.template(opts)
 	set.Spec.Template.Annotations[v2.TemplateHashAnnotation] = hash

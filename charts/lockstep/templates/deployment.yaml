@@ -39,6 +39,8 @@ spec:
               value: {{ quote .Values.image.pullPolicy }}
             - name: LOCKSTEP_IMAGE_PULL_SECRETS
               value: {{ join "," $pullSecrets | quote }}
+            - name: LOCKSTEP_AGENT_RESOURCES
+              value: {{ .Values.agentResources | default dict | toJson | quote }}
             - name: LOCKSTEP_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: CLUSTER_DOMAIN

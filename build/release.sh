@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# release.sh VERSION REPOSITORY OS/ARCH... writes the files of a release to dist/release.
+# Each platform gets the plugin, and each Linux platform an image too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+version=$1 repository=$2 platforms=("${@:3}")
+out=dist/release namespace=lockstep-system
+
+refuse() { echo "$*" >&2; exit 2; }
+
+# It must do as a chart's version, an image's tag and a label's value.
+number='(0|[1-9][0-9]*)'
+[[ $version =~ ^v$number\.$number\.$number(-[0-9A-Za-z]+([.-][0-9A-Za-z]+)*)?$ && ${#version} -le 63 ]] ||
+  refuse "VERSION must look like v1.2.3 or v1.2.3-rc.1, not \"$version\"."
+[[ $repository =~ ^[a-zA-Z0-9.-]+(:[0-9]+)?(/[a-z0-9._-]+)+$ ]] ||
+  refuse "REPOSITORY must look like registry.example.com/lockstep, in lower case and with no tag, not \"$repository\"."
+[ ${#platforms[@]} != 0 ] || refuse "PLATFORMS is empty."
+for platform in "${platforms[@]}"; do
+  grep -qxF "$platform" <<<"$(go tool dist list)" || refuse "Go knows no platform \"$platform\"."
+done
+
+helm=$(integration/lab/tools.sh dir)/helm
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir "$work/out"
+
+# compile OS ARCH FOLDER PACKAGE...
+compile() {
+  CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -ldflags="-s -w -X $(go list -m)/internal/version.Version=$version" -o "$3/" "${@:4}"
+}
+
+plugin() {
+  local folder=$work/plugin-$1-$2
+  compile "$1" "$2" "$folder" ./cmd/kubectl-lockstep
+  cp LICENSE "$folder"
+  (cd "$folder" && tar -c --owner=0 --group=0 --numeric-owner --mtime=@0 -- *) | gzip -n >"$work/out/kubectl-lockstep_${version}_$1_$2.tar.gz"
+}
+
+image() {
+  local folder=$work/image-$1
+  compile linux "$1" "$folder" ./cmd/operator ./cmd/agent ./cmd/launcher
+  go run ./build/image -tag "$repository:$version" -version "$version" -arch "$1" \
+    -o "$work/out/lockstep-image_${version}_linux_$1.tar" "$folder"/{operator,agent,launcher}
+}
+
+chart() {
+  cp -r charts/lockstep "$work/chart"
+  sed -i "s|^  repository: lockstep.local/lockstep\$|  repository: $repository|" "$work/chart/values.yaml"
+  "$helm" package "$work/chart" --version "${version#v}" --app-version "$version" --destination "$work/out" >/dev/null
+}
+
+manifest() {
+  cat <<END
+# Lockstep $version
+#
+# Install or upgrade:  kubectl apply --server-side -f install.yaml
+# Remove:              kubectl delete -f install.yaml -l app.kubernetes.io/name=lockstep
+#
+# Without that selector, kubectl would delete the CRD too, and with it every Tenant.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: $namespace
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+END
+  "$helm" template lockstep "$work/out/lockstep-${version#v}.tgz" --namespace $namespace |
+    sed -E '/^# Source: /d; /^ *app.kubernetes.io\/managed-by: Helm$/d'
+}
+
+for platform in "${platforms[@]}"; do
+  echo "Building for $platform"
+  plugin "${platform%/*}" "${platform#*/}"
+  [ "${platform%/*}" != linux ] || image "${platform#*/}"
+done
+chart
+manifest >"$work/out/install.yaml"
+(cd "$work/out" && sha256sum -- *) >"$work/checksums.txt"
+mv "$work/checksums.txt" "$work/out"
+
+# Last, so that a build that fails leaves the earlier release whole.
+rm -rf $out
+mkdir -p dist
+mv "$work/out" $out
+ls $out
