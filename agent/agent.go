@@ -16,6 +16,7 @@ import (
 
 	"lockstep.local/lockstep/agent/gossip"
 	"lockstep.local/lockstep/agent/kube"
+	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/agent/metrics"
 	"lockstep.local/lockstep/agent/stage"
 	"lockstep.local/lockstep/internal/names"
@@ -37,7 +38,9 @@ type Config struct {
 	Dirs          stage.Dirs
 	// Socket is the launcher's, and MinIO the address of the pod's own server.
 	Socket, MinIO string
-	// Lookup resolves a DNS name to addresses of the family of Gossip.
+	// HoldConnections is the Tenant's restart.holdConnections.
+	HoldConnections bool
+	// Lookup resolves a DNS name.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Override delivers a person's order to end the open round without the API server.
 	Override <-chan struct{}
@@ -63,6 +66,7 @@ type agent struct {
 	gossip *gossip.Gossip
 
 	server      server
+	clients     clients
 	cancelApply context.CancelFunc
 	shown       shown
 	problems    problems
@@ -82,6 +86,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	a.shown.changed = make(chan struct{}, 1)
 	a.raise(protocol.Staged{IDs: disk.Staged()})
+	a.tryGate()
 
 	go stage.WatchSecret(ctx, cfg.SecretDir, cfg.Log, func(s stage.Secret) { a.post(ctx, func() { a.secret = s; a.stageSecret(ctx) }) })
 	go a.watchRecord(ctx)
@@ -144,10 +149,17 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 		a.apply(ctx, e)
 	case protocol.Start:
 		a.startMinIO(e)
+	case protocol.Prepare:
+		a.prepareMinIO(e)
+		a.findPeers(ctx)
+	case protocol.Drain:
+		a.drainClients(ctx, e)
+	case protocol.Admit:
+		a.admitClients()
 	case protocol.Stop:
 		a.stopMinIO(e)
 	case protocol.Release:
-		a.releaseMinIO()
+		a.command(launcher.OpRelease, nil)
 	case protocol.Fetch:
 		go a.fetch(ctx)
 	case protocol.Write:

@@ -15,7 +15,6 @@ const (
 	minCheckDelay = 100 * time.Millisecond
 	maxCheckDelay = 5 * time.Second
 	lookupTimeout = 3 * time.Second
-	// checkPatience keeps what mends itself in a moment out of the pod's status.
 	checkPatience = 3 * time.Second
 )
 
@@ -30,23 +29,12 @@ func (a *agent) apply(ctx context.Context, work protocol.Apply) {
 	ctx, a.cancelApply = context.WithCancel(ctx)
 	a.problems.apply, a.shown.awaited = "", ""
 	newPeers := a.record.Committed == nil || !a.record.Committed.Pools.SameList(work.Target.Pools)
-	go func() {
-		for began := time.Now(); ; {
-			err := a.check(ctx, work, newPeers)
-			if err == nil {
-				a.post(ctx, func() { a.problems.apply = ""; a.showApplied(work.Target) })
-				return
-			}
-			if time.Since(began) > checkPatience {
-				a.post(ctx, func() {
-					a.problems.apply = describe(fmt.Sprint("cannot apply generation ", work.Target.Number), err)
-				})
-			}
-			if !pause(ctx, min(max(time.Since(began)/10, minCheckDelay), maxCheckDelay)) {
-				return
-			}
-		}
-	}()
+	a.retry(ctx, patience{minCheckDelay, maxCheckDelay, 10, checkPatience},
+		func() error { return a.check(ctx, work, newPeers) },
+		func() { a.problems.apply = ""; a.showApplied(work.Target) },
+		func(err error) {
+			a.problems.apply = describe(fmt.Sprint("cannot apply generation ", work.Target.Number), err)
+		})
 }
 
 func (a *agent) check(ctx context.Context, work protocol.Apply, newPeers bool) error {

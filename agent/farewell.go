@@ -29,9 +29,12 @@ func (a *agent) farewell(ctx context.Context) {
 	defer cancel()
 	var peers sync.WaitGroup
 	for _, pod := range gen.Pools.Members() {
+		if pod == a.Pod {
+			continue
+		}
 		peers.Go(func() {
 			client, err := minio.NewClient(net.JoinHostPort(a.host(pod), strconv.Itoa(names.MinIOPort)), a.host(pod), gen.Content)
-			if err == nil && pod != a.Pod {
+			if err == nil {
 				_, _ = client.SeenDrives(ctx) // only its calls to us matter
 			}
 		})

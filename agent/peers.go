@@ -38,9 +38,11 @@ func (a *agent) useGossipKey(ctx context.Context) {
 
 func (a *agent) resolvePeer(ctx context.Context, pod string) ([]netip.AddrPort, error) {
 	addrs, err := a.Lookup(ctx, a.host(pod))
-	peers := make([]netip.AddrPort, len(addrs))
-	for i, addr := range addrs {
-		peers[i] = netip.AddrPortFrom(addr.Unmap(), a.Gossip.Port())
+	var peers []netip.AddrPort
+	for _, addr := range addrs {
+		if addr = addr.Unmap(); addr.Is4() == a.Gossip.Addr().Is4() {
+			peers = append(peers, netip.AddrPortFrom(addr, a.Gossip.Port()))
+		}
 	}
 	return peers, err
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"lockstep.local/lockstep/agent/kube"
 	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/protocol"
 )
@@ -71,11 +70,12 @@ func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state 
 	} else if s.active = running; !state.Held && s.cancelVerify == nil {
 		a.beginVerification(ctx, running)
 	}
-	a.raise(process(state))
+	a.raise(a.process())
 }
 
-func process(state launcher.State) protocol.Process {
-	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held}
+func (a *agent) process() protocol.Process {
+	state := a.server.state
+	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held, Preparing: state.Preparing, Gated: a.clients.gated}
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
 		p.Binaries = binaries(state)
@@ -111,29 +111,43 @@ func (a *agent) onExit(ctx context.Context, exit launcher.Exit) {
 	a.Log.Warn("MinIO ended unasked", "reason", reason)
 	a.Metrics.Exits.Inc()
 	a.showRunning(0)
-	a.event(ctx, corev1.EventTypeWarning, "MinIOExited", "MinIO ended unasked and will be started again: "+reason)
+	a.event(ctx, kube.Warning, "MinIOExited", "MinIO ended unasked and will be started again: "+reason)
 	a.raise(protocol.Exited{ID: id, Error: reason})
 }
 
 func (a *agent) startMinIO(start protocol.Start) {
 	a.endVerification()
 	gen, found := a.disk.Generation(start.ID)
-	env, err := []string(nil), errNotStaged
+	err := errNotStaged
 	if found {
-		env, err = a.disk.Activate(gen)
+		_, err = a.disk.Activate(gen)
 	}
 	if a.problems.start = describe("cannot write MinIO's files", err); err != nil {
 		a.raise(protocol.Exited{ID: start.ID, Error: a.problems.start})
-		a.raise(process(a.server.state))
+		a.raise(a.process())
 		return
 	}
 	a.Log.Info("starting MinIO", "generation", gen.Number)
 	a.Metrics.Starts.Inc()
 	a.server.active, a.server.exitKnown = gen.ID, false
-	a.command(launcher.OpStart, &launcher.Start{
-		Generation: string(gen.ID), Env: env, Flags: gen.Flags, TLS: gen.TLS, Host: a.host(a.Pod), Hold: start.Hold,
-		Image: start.Binary.Image, Binary: start.Binary.Checksum,
-	})
+	run := a.describeStart(gen, start.Binary)
+	run.Hold = start.Hold
+	a.command(launcher.OpStart, run)
+}
+
+func (a *agent) prepareMinIO(prepare protocol.Prepare) {
+	if gen, found := a.disk.Generation(prepare.ID); found {
+		a.command(launcher.OpPrepare, a.describeStart(gen, prepare.Binary))
+	} else {
+		a.raise(a.process())
+	}
+}
+
+func (a *agent) describeStart(gen protocol.Generation, binary protocol.Binary) *launcher.Start {
+	return &launcher.Start{
+		Generation: string(gen.ID), Env: a.disk.Environment(gen), Flags: gen.Flags, TLS: gen.TLS, Host: a.host(a.Pod),
+		Image: binary.Image, Binary: binary.Checksum,
+	}
 }
 
 func (a *agent) stopMinIO(stop protocol.Stop) {
@@ -149,8 +163,6 @@ func (a *agent) stopMinIO(stop protocol.Stop) {
 	}
 	a.command(launcher.OpStop, nil)
 }
-
-func (a *agent) releaseMinIO() { a.command(launcher.OpRelease, nil) }
 
 // command drops the connection if it fails. The next one tells what became of it.
 func (a *agent) command(op launcher.Op, start *launcher.Start) {

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"lockstep.local/lockstep/agent/kube"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
 )
@@ -23,8 +22,8 @@ const (
 
 // problems is what is wrong, by where it arose. None holds a secret value.
 type problems struct {
-	gossip, record, apply, start, verify string
-	staging                              map[protocol.ID]error
+	gossip, record, apply, start, verify, hold string
+	staging                                    map[protocol.ID]error
 }
 
 func (a *agent) showPhase() {
@@ -42,7 +41,7 @@ func (a *agent) showStatus() {
 		Version:     statusVersion,
 		Unreachable: node.Silent,
 		LacksBinary: node.LacksBinary,
-		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, p.verify, p.record),
+		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, p.verify, p.record, p.hold),
 	}
 	if a.gossip != nil {
 		status.Unreachable = slices.Concat(node.Silent, a.gossip.Unreachable(gossipPatience))
@@ -104,14 +103,14 @@ func (a *agent) announce(ctx context.Context, old *protocol.Record, rec protocol
 		if len(round.LeftOut) > 0 {
 			message += ", without " + strings.Join(round.LeftOut, ", ")
 		}
-		a.event(ctx, corev1.EventTypeNormal, "RoundOpened", message)
+		a.event(ctx, kube.Normal, "RoundOpened", message)
 	}
 	if failed := rec.Failed; failed != nil && failed.Pod == a.Pod && (old.Failed == nil || old.Failed.ID != failed.ID) {
 		reason := "GenerationFailed"
 		if rec.Pending().Is(rec.Verified) {
 			reason = "Reverting"
 		}
-		a.event(ctx, corev1.EventTypeWarning, reason, fmt.Sprintf("Generation %d keeps exiting: %s", failed.Number, failed.Error))
+		a.event(ctx, kube.Warning, reason, fmt.Sprintf("Generation %d keeps exiting: %s", failed.Number, failed.Error))
 	}
 }
 
@@ -119,11 +118,11 @@ func (a *agent) announceResult(ctx context.Context, last protocol.Result) {
 	switch {
 	case last.Coordinator != a.Pod:
 	case last.Outcome == protocol.Abandoned:
-		a.event(ctx, corev1.EventTypeWarning, "RoundAbandoned", fmt.Sprintf(
+		a.event(ctx, kube.Warning, "RoundAbandoned", fmt.Sprintf(
 			"Round %d for generation %d is abandoned, and the next waits %d s; no vote from: %s",
 			last.Number, last.Target, last.BackoffSeconds, cmp.Or(strings.Join(last.Missing, ", "), "nobody, but the record could not be written")))
 	default:
-		a.event(ctx, corev1.EventTypeNormal, "RoundCommitted", fmt.Sprintf("Round %d starts every server on generation %d", last.Number, last.Target))
+		a.event(ctx, kube.Normal, "RoundCommitted", fmt.Sprintf("Round %d starts every server on generation %d", last.Number, last.Target))
 	}
 }
 

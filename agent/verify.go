@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	// The delay between two checks is a twentieth of the wait so far, within these.
 	minVerifyDelay = 100 * time.Millisecond
 	maxVerifyDelay = 3 * time.Second
 	// verifyTimeout allows for MinIO's two waits of 10 s on a dead peer.
@@ -29,24 +28,13 @@ func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
 		return
 	}
 	ctx, a.server.cancelVerify = context.WithCancel(ctx)
-	go func() {
-		for began := time.Now(); ; {
-			err := a.verify(ctx, gen)
-			if err == nil {
-				a.post(ctx, func() { a.onVerified(gen) })
-				return
-			}
-			if time.Since(began) > slowStart {
-				a.post(ctx, func() {
-					a.showRunning(0)
-					a.problems.verify = "MinIO runs but is not seen to take writes: " + redact(err.Error(), gen.Env)
-				})
-			}
-			if !pause(ctx, min(max(time.Since(began)/20, minVerifyDelay), maxVerifyDelay)) {
-				return
-			}
-		}
-	}()
+	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, slowStart},
+		func() error { return a.verify(ctx, gen) },
+		func() { a.onVerified(gen) },
+		func(err error) {
+			a.showRunning(0)
+			a.problems.verify = "MinIO runs but is not seen to take writes: " + redact(err.Error(), gen.Env)
+		})
 }
 
 func (a *agent) endVerification() {

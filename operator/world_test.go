@@ -275,7 +275,7 @@ func (w *world) setConfig(lines string) {
 func (w *world) record() protocol.Record {
 	var cm corev1.ConfigMap
 	w.exists(names.Record(tenantName), &cm)
-	rec, err := record.Read(&cm)
+	rec, err := record.Read(&cm, cm.Data)
 	if !errors.Is(err, record.ErrMissing) && !errors.Is(err, protocol.ErrNewerVersion) {
 		w.must(err)
 	}

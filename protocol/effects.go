@@ -22,6 +22,20 @@ type Start struct {
 	Hold   bool
 }
 
+// Prepare loads MinIO ahead of its Start, so far that it touches no drive and
+// serves nothing. Only speed depends on it.
+type Prepare struct {
+	ID     ID
+	Binary Binary
+}
+
+// Drain holds clients' new connections back and ends the open ones, until
+// Admit. Drained answers once none is left.
+type Drain struct{ Round RoundID }
+
+// Admit lets clients in again.
+type Admit struct{}
+
 // Stop ends MinIO. With Retire, the pod also leaves its Service.
 type Stop struct{ Retire bool }
 
@@ -55,6 +69,9 @@ type Send struct {
 func (Save) effect()        {}
 func (Apply) effect()       {}
 func (Start) effect()       {}
+func (Prepare) effect()     {}
+func (Drain) effect()       {}
+func (Admit) effect()       {}
 func (Stop) effect()        {}
 func (Release) effect()     {}
 func (Fetch) effect()       {}

@@ -19,11 +19,18 @@ type Process struct {
 	Running ID
 	// Held says that the process listens and awaits Release.
 	Held bool
+	// Preparing says that the last Prepare is still under way.
+	Preparing bool
+	// Gated says that the pod can hold its clients back.
+	Gated bool
 	// Binaries is what the launcher can start.
 	Binaries Binaries
 	// Deployment is the MinIO deployment that the drives belong to, if any.
 	Deployment string
 }
+
+// Drained answers Drain.
+type Drained struct{ Round RoundID }
 
 // Exited says that MinIO ended unasked. Error holds no secret value.
 type Exited struct {
@@ -71,6 +78,7 @@ func (Tick) event()         {}
 func (Staged) event()       {}
 func (Applied) event()      {}
 func (Process) event()      {}
+func (Drained) event()      {}
 func (Exited) event()       {}
 func (LauncherLost) event() {}
 func (Healthy) event()      {}

@@ -21,13 +21,18 @@ type Message struct {
 	Answers uint64 `json:"answers,omitempty"`
 	// Missing is who has not voted, from the coordinator of an open round.
 	Missing []string `json:"missing,omitempty"`
+	// AllDrained is the open round, once its coordinator knows that no member has clients.
+	AllDrained RoundID `json:"allDrained,omitzero"`
 	// Release ends the hold on the start that follows this round.
 	Release RoundID `json:"release,omitzero"`
 }
 
 // Report is what a member says of itself.
 type Report struct {
+	// Applied is left out while the member prepares that generation's start.
 	Applied ID `json:"applied,omitempty"`
+	// Drained is the round in which this member has no clients left, and waits to stop.
+	Drained RoundID `json:"drained,omitzero"`
 	// Vote promises that no MinIO runs or starts here while that round is open.
 	Vote RoundID `json:"vote,omitzero"`
 	// Listening is the round after which this member's MinIO came to listen.

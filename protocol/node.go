@@ -34,6 +34,9 @@ type Node struct {
 	lead   lead
 	round  round
 	start  start
+	ahead  ahead
+	// holdsClients lasts from a Drain to its Admit.
+	holdsClients bool
 }
 
 // NewNode returns the node of the pod named self. saved is the record on the
@@ -59,7 +62,9 @@ func (n *Node) Step(now time.Duration, event Event) []Effect {
 	n.handle(event)
 	if n.rec != nil {
 		n.apply()
+		n.drainTogether()
 		n.runServer()
+		n.prepare()
 		n.releaseTogether()
 		if n.rec.Round != nil {
 			n.finishRound()
@@ -86,6 +91,8 @@ func (n *Node) handle(event Event) {
 		}
 	case Process:
 		n.onProcess(e)
+	case Drained:
+		n.onDrained(e)
 	case Exited:
 		n.onExit(e)
 	case LauncherLost:

@@ -8,6 +8,7 @@ import (
 // round is what the node knows of the open round. It is cleared with each.
 type round struct {
 	since time.Duration
+	drain drain
 
 	// The coordinator's side.
 	announced bool

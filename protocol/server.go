@@ -56,7 +56,7 @@ func (n *Node) runServer() {
 	switch {
 	case !s.settled:
 	case rec.Round != nil:
-		if s.Running != "" {
+		if s.Running != "" && n.mayStop() {
 			n.stop(!rec.Round.Target.Pools.Has(n.self))
 		}
 	case rec.Committed == nil:

@@ -27,7 +27,8 @@ func (n *Node) fetch() {
 	if s.reading {
 		return
 	}
-	next := s.readAt + ReadInterval
+	// It keeps out of the pause, like every call that each member would make.
+	next := max(s.readAt+ReadInterval, n.lead.endedAt+Settle)
 	switch {
 	case s.wanted:
 		next = 0

@@ -55,6 +55,7 @@ func (n *Node) onMessage(m Message) {
 	}
 	p.Report, p.heardAt, p.answers = m.Report, n.now, m.Answers
 	n.onVote(m)
+	n.onDrainNews(m)
 	n.onListening(m)
 }
 
@@ -62,11 +63,13 @@ func (n *Node) report() Report {
 	s := &n.server
 	r := Report{Healthy: s.healthy, Idle: n.idle(), Binary: n.offer(), Deployment: s.Deployment}
 	// A pod that is leaving the list needs no binary of the new generation.
-	if pending := n.rec.Pending(); s.connected && pending != nil && (r.Binary != "" || !pending.Pools.Has(n.self)) {
+	if pending := n.rec.Pending(); s.connected && pending != nil && !n.preparing() && (r.Binary != "" || !pending.Pools.Has(n.self)) {
 		r.Applied = n.applied
 	}
 	if n.mayVote() {
 		r.Vote = n.rec.open()
+	} else if n.round.drain.own {
+		r.Drained = n.rec.open()
 	}
 	if n.listening() {
 		r.Listening = n.rec.ended()
@@ -85,7 +88,13 @@ func (n *Node) reportOf(pod string) Report {
 	return Report{}
 }
 
-func (n *Node) message() Message { return Message{From: n.self, Record: *n.rec, Report: n.report()} }
+func (n *Node) message() Message {
+	m := Message{From: n.self, Record: *n.rec, Report: n.report()}
+	if n.round.drain.all {
+		m.AllDrained = n.rec.open()
+	}
+	return m
+}
 
 func (n *Node) broadcast(to []string, m Message) {
 	if to = without(to, []string{n.self}); len(to) > 0 {

@@ -21,7 +21,11 @@ const (
 	// AbsenceInterval is how often the leader reads the pods of silent members.
 	AbsenceInterval = 5 * time.Second
 
-	// RoundTimeout is longer than the launcher's stop deadline of 5 s.
+	// PrepareWait is how long a MinIO that is loading ahead may put off its round.
+	PrepareWait = 5 * time.Second
+	// DrainWait is how long clients' requests may put off the stop.
+	DrainWait = 2 * time.Second
+	// RoundTimeout is longer than DrainWait and the launcher's stop deadline of 5 s.
 	RoundTimeout = 8 * time.Second
 	// RoundPollInterval is how often the coordinator asks for votes.
 	RoundPollInterval = 500 * time.Millisecond

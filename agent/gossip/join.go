@@ -3,6 +3,7 @@ package gossip
 import (
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -44,6 +45,20 @@ func (g *Gossip) Expect(pods []string) {
 // Seen counts the expected pods that are alive, this one included.
 func (g *Gossip) Seen() int {
 	return 1 + len(g.matching(func(_ *peer, alive bool) bool { return alive }))
+}
+
+// Addresses lists where the living members are.
+func (g *Gossip) Addresses() (addresses []netip.Addr) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, nodes := range g.live {
+		for _, node := range nodes {
+			if address, ok := netip.AddrFromSlice(node.Addr); ok {
+				addresses = append(addresses, address.Unmap())
+			}
+		}
+	}
+	return addresses
 }
 
 // Unreachable lists the expected pods that have not been alive for the given time.

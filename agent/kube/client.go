@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,13 +34,9 @@ type Client struct {
 
 // New returns a client. It makes no call. count is told each request's method.
 func New(config *rest.Config, id Identity, count func(method string)) (*Client, error) {
-	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
 	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.APIPath, config.GroupVersion = "/api", &coreV1
+	config.NegotiatedSerializer = serializer.NewCodecFactory(newScheme()).WithoutConversion()
 	config.UserAgent = "lockstep-agent"
 	// The protocol paces its own calls, and none of them may queue during a pause.
 	config.QPS = -1
@@ -64,16 +59,20 @@ func (c counter) RoundTrip(r *http.Request) (*http.Response, error) {
 func (c *Client) call(ctx context.Context, request *rest.Request, into runtime.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return request.Namespace(c.id.Namespace).MaxRetries(0).Do(ctx).Into(into)
+	result := request.Namespace(c.id.Namespace).MaxRetries(0).Do(ctx)
+	if into == nil {
+		return result.Error()
+	}
+	return result.Into(into)
 }
 
 func (c *Client) patch(resource, name string, body []byte) *rest.Request {
 	return c.rest.Patch(types.MergePatchType).Resource(resource).Name(name).Param("fieldManager", names.FieldManager).Body(body)
 }
 
-func (c *Client) getPod(ctx context.Context, name string) (*corev1.Pod, error) {
-	var pod corev1.Pod
-	return &pod, c.call(ctx, c.rest.Get().Resource("pods").Name(name), &pod)
+func (c *Client) getPod(ctx context.Context, name string) (*pod, error) {
+	var p pod
+	return &p, c.call(ctx, c.rest.Get().Resource("pods").Name(name), &p)
 }
 
 // RunsNothing reports whether a pod provably runs nothing: it does not exist,
@@ -97,7 +96,7 @@ type Annotations struct{ Applied, Running, Status string }
 // Annotations reads them from the pod.
 func (c *Client) Annotations(ctx context.Context) (Annotations, error) {
 	pod, err := c.getPod(ctx, c.id.Pod)
-	have := pod.Annotations
+	have := pod.Metadata.Annotations
 	return Annotations{have[names.AppliedGeneration], have[names.RunningGeneration], have[names.AgentStatusAnnotation]}, err
 }
 
@@ -123,19 +122,20 @@ func (c *Client) Annotate(ctx context.Context, want Annotations) error {
 	if err != nil {
 		return err
 	}
-	return c.call(ctx, c.patch("pods", c.id.Pod, body), &corev1.Pod{})
+	return c.call(ctx, c.patch("pods", c.id.Pod, body), nil)
 }
 
 // Event leaves an event on the agent's pod.
 func (c *Client) Event(ctx context.Context, eventType, reason, message string) error {
 	now := metav1.Now()
-	event := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", c.id.Pod, now.UnixNano())},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: "v1", Kind: "Pod", Namespace: c.id.Namespace, Name: c.id.Pod, UID: types.UID(c.id.PodUID),
-		},
-		Type: eventType, Reason: reason, Message: message,
-		Source: corev1.EventSource{Component: "lockstep-agent"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	body, err := json.Marshal(event{
+		Metadata:       metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", c.id.Pod, now.UnixNano())},
+		InvolvedObject: reference{APIVersion: "v1", Kind: "Pod", Namespace: c.id.Namespace, Name: c.id.Pod, UID: types.UID(c.id.PodUID)},
+		Type:           eventType, Reason: reason, Message: message,
+		Source: source{Component: "lockstep-agent"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
+	if err != nil {
+		return err
 	}
-	return c.call(ctx, c.rest.Post().Resource("events").Body(event), &corev1.Event{})
+	return c.call(ctx, c.rest.Post().Resource("events").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body), nil)
 }

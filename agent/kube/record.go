@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -15,11 +14,11 @@ import (
 
 // FetchRecord reads the record, uncached. The error says why there is none.
 func (c *Client) FetchRecord(ctx context.Context) (protocol.Fetched, error) {
-	var cm corev1.ConfigMap
+	var cm configMap
 	if err := c.call(ctx, c.rest.Get().Resource("configmaps").Name(names.Record(c.id.Tenant)), &cm); err != nil {
 		return protocol.Fetched{Missing: isGone(err)}, err
 	}
-	rec, err := record.Read(&cm)
+	rec, err := record.Read(&cm.Metadata, cm.Data)
 	if err != nil {
 		return protocol.Fetched{Missing: errors.Is(err, record.ErrMissing)}, err
 	}
@@ -47,9 +46,9 @@ func (c *Client) swap(ctx context.Context, rec protocol.Record) (stamp string, e
 	if err != nil {
 		return "", err
 	}
-	var cm corev1.ConfigMap
+	var cm configMap
 	err = c.call(ctx, c.patch("configmaps", names.Record(c.id.Tenant), body), &cm)
-	return cm.ResourceVersion, err
+	return cm.Metadata.ResourceVersion, err
 }
 
 // WatchRecord turns one watch of the record into events, until it breaks. What
@@ -68,11 +67,11 @@ func (c *Client) WatchRecord(ctx context.Context, deliver func(protocol.Event)) 
 	defer watcher.Stop()
 	var last protocol.Record
 	for change := range watcher.ResultChan() {
-		cm, ok := change.Object.(*corev1.ConfigMap)
+		cm, ok := change.Object.(*configMap)
 		if !ok {
 			return errors.New("the API server ended the watch with an error")
 		}
-		rec, err := record.Read(cm)
+		rec, err := record.Read(&cm.Metadata, cm.Data)
 		if err == nil && change.Type != watch.Deleted && rec.UID == last.UID && rec.Revision > last.Revision {
 			deliver(protocol.Observed{Record: rec})
 		} else {

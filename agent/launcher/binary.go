@@ -66,7 +66,7 @@ func runToEnd(ctx context.Context, argv, env []string, output *os.File) error {
 	if err != nil {
 		return err
 	}
-	command, err := spawn(path, argv, env, output, output)
+	command, err := spawn(path, argv, env, nil, output, output)
 	if err != nil {
 		return err
 	}

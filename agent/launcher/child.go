@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -27,8 +28,8 @@ var children struct {
 	byPID   map[int]*child
 }
 
-// spawn starts the program at path, with no input.
-func spawn(path string, argv, env []string, stdout, stderr *os.File) (*child, error) {
+// spawn starts the program at path. stdin may be nil.
+func spawn(path string, argv, env []string, stdin, stdout, stderr *os.File) (*child, error) {
 	children.reaping.Do(startReaping)
 	null, err := os.Open(os.DevNull)
 	if err != nil {
@@ -40,7 +41,7 @@ func spawn(path string, argv, env []string, stdout, stderr *os.File) (*child, er
 	defer children.Unlock()
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
 		Env:   env,
-		Files: []uintptr{null.Fd(), stdout.Fd(), stderr.Fd()},
+		Files: []uintptr{cmp.Or(stdin, null).Fd(), stdout.Fd(), stderr.Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err != nil {
@@ -103,6 +104,15 @@ func (c *child) end(grace time.Duration) {
 	case <-time.After(grace):
 		c.signal(syscall.SIGKILL)
 		<-c.done
+	}
+}
+
+func (c *child) ended() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
 	}
 }
 

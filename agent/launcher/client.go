@@ -33,7 +33,7 @@ func Dial(ctx context.Context, socket string) (*Conn, error) {
 }
 
 // Send writes a command without waiting for it. It has been carried out once a
-// State has a Seq of at least seq. start is for OpStart alone.
+// State has a Seq of at least seq. start is for OpStart and OpPrepare.
 func (c *Conn) Send(op Op, start *Start) (seq uint64, err error) {
 	c.sending.Lock()
 	defer c.sending.Unlock()

@@ -73,7 +73,7 @@ func (c Command) validate() error {
 	switch c.Op {
 	case OpStop, OpRetire, OpRelease, OpInspect:
 		return nil
-	case OpStart:
+	case OpStart, OpPrepare:
 		return c.Start.validate()
 	}
 	return errors.New("the command is unknown")

@@ -17,6 +17,7 @@ type Config struct {
 	exportDir    string
 	socket       string
 	certsDir     string
+	cgroupDir    string
 	minioPort    int
 	probeAddress string
 	stdout       *os.File
@@ -30,6 +31,8 @@ type timing struct {
 	// before that leaves drives unseen for 15 s.
 	redial  time.Duration
 	maxHold time.Duration
+	// maxAhead outlasts kubelet's slowest delivery of a Secret to a peer.
+	maxAhead time.Duration
 
 	// stopDrain and exitDrain bound the wait for requests in flight, in a round
 	// and at the container's end. linger lets the pod leave its Service first.
@@ -60,6 +63,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		exportDir:    ExportDir,
 		socket:       Socket,
 		certsDir:     names.CertsDir,
+		cgroupDir:    "/sys/fs/cgroup",
 		minioPort:    names.MinIOPort,
 		probeAddress: fmt.Sprint(":", names.ProbePort),
 		stdout:       os.Stdout,
@@ -68,6 +72,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		timing: timing{
 			redial:    2 * time.Second,
 			maxHold:   8 * time.Second,
+			maxAhead:  2 * time.Minute,
 			stopDrain: 250 * time.Millisecond,
 			exitDrain: 15 * time.Second,
 			linger:    2 * time.Second,

@@ -79,11 +79,11 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 	output := must(os.Create(filepath.Join(dir, "output")))
 	config := must(ForPod(`{"image":"minio:test"}`, slog.New(slog.DiscardHandler)))
 	config.binaries = []string{filepath.Join(dir, "absent"), must(os.Executable())}
-	config.socket, config.certsDir = filepath.Join(dir, "s"), dir
+	config.socket, config.certsDir, config.cgroupDir = filepath.Join(dir, "s"), dir, dir
 	config.minioPort, config.probeAddress = freePort(t), loopback(freePort(t))
 	config.exportDir = filepath.Join(dir, "exports")
 	config.stdout, config.stderr = output, output
-	config.timing = timing{maxHold: never, stopDrain: 10 * time.Millisecond, exitDrain: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
+	config.timing = timing{maxHold: never, maxAhead: never, stopDrain: 10 * time.Millisecond, exitDrain: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
 	if adjust != nil {
 		adjust(&config)
 	}

@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
 const (
@@ -73,6 +75,12 @@ func (a *localAPI) status(ctx context.Context, port int, path string, header htt
 	}
 	_ = response.Body.Close()
 	return response.StatusCode, nil
+}
+
+// Busy returns a function that reports whether the pod's MinIO, which start
+// describes, has S3 requests in flight.
+func Busy(certsDir string, start Start) func(context.Context) bool {
+	return newLocalAPI(Config{certsDir: certsDir, minioPort: names.MinIOPort}, start, mergeEnv(nil, start.Env)).busy
 }
 
 // busy reports whether MinIO says that it has S3 requests in flight.

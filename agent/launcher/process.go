@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 type process struct {
 	*child
 	generation string
+	argv       []string
 	api        *localAPI
 	// wanted ends when a stop begins or the process exits.
 	wanted context.Context
@@ -28,26 +30,38 @@ type process struct {
 	copying sync.WaitGroup
 }
 
+func newProcess(cfg Config, server binary, start Start) *process {
+	return &process{
+		generation: start.Generation,
+		argv:       slices.Concat([]string{server.path, "server", "--address", fmt.Sprint(":", cfg.minioPort), "--certs-dir", cfg.certsDir}, start.Flags),
+		api:        newLocalAPI(cfg, start, mergeEnv(server.env, start.Env)),
+	}
+}
+
 func startProcess(cfg Config, server binary, start Start) (*process, error) {
-	path, env := server.path, mergeEnv(server.env, start.Env)
-	p := &process{generation: start.Generation, api: newLocalAPI(cfg, start, env)}
+	p := newProcess(cfg, server, start)
+	if err := p.spawn(cfg, p.api.env, nil); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) spawn(cfg Config, env environment, stdin *os.File) error {
 	stdout, err := p.output.tee(cfg.stdout, &p.copying)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = stdout.Close() }()
 	stderr, err := p.output.tee(cfg.stderr, &p.copying)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = stderr.Close() }()
-
-	argv := slices.Concat([]string{path, "server", "--address", fmt.Sprint(":", cfg.minioPort), "--certs-dir", cfg.certsDir}, start.Flags)
-	if p.child, err = spawn(path, argv, env.entries(), stdout, stderr); err != nil {
-		return nil, err
+	if p.child, err = spawn(p.argv[0], p.argv, env.entries(), stdin, stdout, stderr); err != nil {
+		return err
 	}
 	p.wanted, p.unwant = context.WithCancel(context.Background())
-	return p, nil
+	return nil
 }
 
 // drain waits for a moment with no request in flight, because MinIO cuts them

@@ -20,6 +20,7 @@ type runner struct {
 	agent   *session
 	state   State
 	process *process
+	ahead   ahead
 	hold    hold
 	// found delivers each export that appears.
 	found <-chan export
@@ -63,6 +64,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 	requests := make(chan request)
 	go acceptSessions(ctx, control, requests, r.log)
 
+	defer r.ahead.discard()
 	for !r.state.Terminating || r.process != nil {
 		r.step(requests, signals)
 	}
@@ -86,8 +88,14 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.onExit()
 	case <-r.hold.listening:
 		r.hold.freeze(r.process, r.timing)
+		r.log.Info("MinIO listens, and waits for its peers")
 	case <-r.hold.thaw:
 		r.hold.end(r.process)
+		r.log.Info("MinIO goes on")
+	case <-r.ahead.loaded:
+		r.ahead.loaded = nil
+	case <-r.ahead.expired:
+		r.ahead.discard()
 	case e := <-r.found:
 		r.addExport(e)
 	case <-r.drained:
@@ -104,16 +112,31 @@ func (r *runner) serve(req request) {
 	switch req.command.Op {
 	case OpStart:
 		r.start(*req.command.Start)
+	case OpPrepare:
+		r.prepare(*req.command.Start)
 	case OpStop:
 		r.stop(r.health.pause)
 	case OpRetire:
 		r.stop(r.health.clear)
 	case OpRelease:
 		r.hold.release(r.timing)
+		r.log.Info("MinIO is released, and waits for its peers to dial")
 	case OpInspect:
 		r.state.Drives = r.inspector.inspect()
 	}
 	r.state.Seq = req.command.Seq
+}
+
+func (r *runner) prepare(start Start) {
+	r.ahead.discard()
+	server, problem := r.choose(start)
+	if problem != "" {
+		return
+	}
+	var err error
+	if r.ahead, err = startAhead(r.Config, server, start); err != nil {
+		r.log.Warn("cannot load the next MinIO ahead, so the pause will be longer", "error", err)
+	}
 }
 
 func (r *runner) start(start Start) {
@@ -122,7 +145,9 @@ func (r *runner) start(start Start) {
 	}
 	r.state.Starts++
 	server, problem := r.choose(start)
-	if problem == "" {
+	r.process = r.ahead.take(start)
+	loadedAhead := r.process != nil
+	if !loadedAhead && problem == "" {
 		var err error
 		if r.process, err = startProcess(r.Config, server, start); err != nil {
 			problem = err.Error()
@@ -134,7 +159,7 @@ func (r *runner) start(start Start) {
 		r.health.clear()
 		return
 	}
-	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold)
+	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold, "ahead", loadedAhead)
 	r.state.Generation, r.state.Exit = start.Generation, nil
 	if start.Hold {
 		r.hold = holdOnceListening(r.process)
@@ -150,6 +175,7 @@ func (r *runner) stop(setReadiness func()) {
 		setReadiness()
 		return
 	}
+	r.log.Info("stopping MinIO", "generation", p.generation)
 	p.unwant()
 	setReadiness()
 	p.drain(r.timing.stopDrain)
@@ -196,7 +222,7 @@ func (r *runner) report() {
 	if r.agent == nil {
 		return
 	}
-	r.state.Held = r.hold.awaitsRelease()
+	r.state.Held, r.state.Preparing = r.hold.awaitsRelease(), r.ahead.loaded != nil
 	line, err := encodeLine(r.state)
 	if err != nil {
 		r.log.Error("cannot report to the agent", "error", err)

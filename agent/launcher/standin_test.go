@@ -18,12 +18,14 @@ import (
 const (
 	standInDir = "STAND_IN_DIR"
 
-	waitsForPeers = "waits-for-peers"
-	hangs         = "hangs"
-	failsProbe    = "fails-probe"
-	hasRequests   = "has-requests"
-	ignoresTerm   = "ignores-term"
-	startsSlowly  = "starts-slowly"
+	waitsForPeers  = "waits-for-peers"
+	hangs          = "hangs"
+	failsProbe     = "fails-probe"
+	hasRequests    = "has-requests"
+	ignoresTerm    = "ignores-term"
+	startsSlowly   = "starts-slowly"
+	loadsSlowly    = "loads-slowly"
+	ignoresEnvFile = "ignores-env-file"
 )
 
 // standInReport is what the stand-in writes to the file "report" when it starts.
@@ -44,6 +46,17 @@ func standIn() {
 		path := filepath.Join(dir, name)
 		_ = os.WriteFile(path+".new", data, 0o600)
 		_ = os.Rename(path+".new", path)
+	}
+	if path := os.Getenv(envFileVariable); path != "" && !has(ignoresEnvFile) {
+		for has(loadsSlowly) {
+			time.Sleep(time.Millisecond)
+		}
+		note("loaded", fmt.Append(nil, os.Getpid()))
+		for line := range strings.Lines(string(must(os.ReadFile(path)))) {
+			if name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "="); found {
+				_ = os.Setenv(name, value[1:len(value)-1])
+			}
+		}
 	}
 	if last := os.Getenv("LAST_WORDS"); last != "" {
 		fmt.Fprintln(os.Stderr, last)

@@ -20,7 +20,7 @@ func Supervise(argv []string, signals <-chan os.Signal, log *slog.Logger) {
 	delay := firstRestartDelay
 	for {
 		began := time.Now()
-		if program, err := spawn(argv[0], argv, os.Environ(), os.Stdout, os.Stderr); err != nil {
+		if program, err := spawn(argv[0], argv, os.Environ(), nil, os.Stdout, os.Stderr); err != nil {
 			log.Error("cannot start the program", "error", err)
 		} else if watch(program, signals) {
 			log.Warn("the program ended, and will be started again", "program", argv[0], "status", program.outcome())

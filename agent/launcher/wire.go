@@ -23,6 +23,10 @@ const (
 	// OpStart starts MinIO. It does nothing while a process exists. A start
 	// that fails counts as a process that has exited.
 	OpStart Op = "start"
+	// OpPrepare loads MinIO ahead of an OpStart with the same Start, beside the
+	// one that runs. Until then it knows of no drive and opens no port. It is
+	// acknowledged at once, and if it fails, that start is merely slower.
+	OpPrepare Op = "prepare"
 	// OpStop gives requests in flight a moment, then ends and reaps MinIO. The
 	// pod stays as ready as it was, because a start is about to follow.
 	OpStop Op = "stop"
@@ -75,6 +79,8 @@ type State struct {
 	Starts uint64 `json:"starts"`
 	// Held says that the process listens, is frozen and awaits OpRelease.
 	Held bool `json:"held,omitempty"`
+	// Preparing says that the process of the last OpPrepare is still loading.
+	Preparing bool `json:"preparing,omitempty"`
 	// Exit describes the last process, if it ended unasked. OpStart clears it.
 	Exit *Exit `json:"exit,omitempty"`
 	// Terminating says that the container was told to end. The launcher starts

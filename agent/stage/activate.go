@@ -18,26 +18,36 @@ const (
 	sharedDir  = 0o755
 )
 
-// Activate lays out a generation where MinIO reads it, and returns the
-// environment to start MinIO with. Call it only while no MinIO runs: a user's
-// admin restart reads these files again, and must find the running generation.
-//
-// MinIO gets its variables both ways, because it reads some before the file.
+// Activate lays out a generation where MinIO reads it, and returns its
+// Environment. Call it only while no MinIO runs: a user's admin restart reads
+// these files again, and must find the running generation.
 func (d *Disk) Activate(gen protocol.Generation) ([]string, error) {
-	configPath := filepath.Join(d.dirs.Config, "config.env")
-	own := []protocol.Var{{Name: "MINIO_CONFIG_ENV_FILE", Value: configPath}, {Name: minio.GenerationMarker, Value: string(gen.ID)}}
-	var env []string
 	var file bytes.Buffer
-	for _, v := range slices.Concat(gen.Env, own) {
-		env = append(env, v.Name+"="+v.Value)
+	for _, v := range d.variables(gen) {
 		// MinIO removes one outer pair of quotes and knows no escapes.
 		fmt.Fprintf(&file, "export %s=\"%s\"\n", v.Name, v.Value)
 	}
-	if err := writeFile(configPath, file.Bytes(), sharedFile); err != nil {
+	if err := writeFile(d.configPath(), file.Bytes(), sharedFile); err != nil {
 		return nil, err
 	}
-	return env, d.InstallCertificates(gen)
+	return d.Environment(gen), d.InstallCertificates(gen)
 }
+
+// Environment is what to start MinIO with. It gets its variables this way too,
+// because it reads some before the file.
+func (d *Disk) Environment(gen protocol.Generation) (env []string) {
+	for _, v := range d.variables(gen) {
+		env = append(env, v.Name+"="+v.Value)
+	}
+	return env
+}
+
+func (d *Disk) variables(gen protocol.Generation) []protocol.Var {
+	own := []protocol.Var{{Name: "MINIO_CONFIG_ENV_FILE", Value: d.configPath()}, {Name: minio.GenerationMarker, Value: string(gen.ID)}}
+	return slices.Concat(gen.Env, own)
+}
+
+func (d *Disk) configPath() string { return filepath.Join(d.dirs.Config, "config.env") }
 
 // InstallCertificates makes the certificate directory hold those of gen alone.
 // MinIO picks up renewed leaves while it runs.

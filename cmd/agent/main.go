@@ -23,12 +23,14 @@ import (
 	"lockstep.local/lockstep/agent/metrics"
 	"lockstep.local/lockstep/agent/stage"
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/internal/version"
 )
 
 func main() {
 	// The heap is a few megabytes, and every pod pays for its slack.
 	debug.SetGCPercent(50)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	log.Info("starting", "version", version.Version)
 	if err := run(log); err != nil {
 		log.Error(err.Error())
 		os.Exit(1)
@@ -57,30 +59,25 @@ func run(log *slog.Logger) error {
 	}
 	go serveMetrics(m, log)
 	return agent.Run(ctx, agent.Config{
-		Identity:      id,
-		ClusterDomain: os.Getenv(names.EnvClusterDomain),
-		Gossip:        netip.AddrPortFrom(ip, names.GossipPort),
-		SecretDir:     names.SecretDir,
-		Dirs:          stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
-		Socket:        launcher.Socket,
-		MinIO:         net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
-		Lookup:        lookupIn(ip),
-		Override:      overrides(),
-		API:           api,
-		Metrics:       m,
-		Log:           log,
+		Identity:        id,
+		ClusterDomain:   os.Getenv(names.EnvClusterDomain),
+		Gossip:          netip.AddrPortFrom(ip, names.GossipPort),
+		SecretDir:       names.SecretDir,
+		Dirs:            stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
+		Socket:          launcher.Socket,
+		MinIO:           net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
+		HoldConnections: os.Getenv(names.EnvHoldConnections) != "",
+		Lookup:          lookup,
+		Override:        overrides(),
+		API:             api,
+		Metrics:         m,
+		Log:             log,
 	})
 }
 
-func lookupIn(family netip.Addr) func(context.Context, string) ([]netip.Addr, error) {
-	network := "ip6"
-	if family.Is4() {
-		network = "ip4"
-	}
-	return func(ctx context.Context, host string) ([]netip.Addr, error) {
-		// The final dot skips the pod's search list.
-		return net.DefaultResolver.LookupNetIP(ctx, network, host+".")
-	}
+func lookup(ctx context.Context, host string) ([]netip.Addr, error) {
+	// The final dot skips the pod's search list.
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host+".")
 }
 
 // overrides listens for SIGUSR1: with the API server down, a signal on the node

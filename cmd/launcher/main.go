@@ -5,12 +5,15 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/internal/names"
 )
 
 func main() {
+	// The live heap is under a megabyte, and every pod pays for its slack.
+	debug.SetGCPercent(25)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("from", "launcher")
 	if err := run(os.Args[1:], log); err != nil {
 		log.Error(err.Error())

@@ -58,7 +58,7 @@ func follow(ctx context.Context, old uint64, edit func() error) (uint64, time.Du
 		switch object := event.Object.(type) {
 		case *corev1.ConfigMap:
 			// It is empty for a moment after its creation.
-			if rec, err := record.Read(object); err == nil {
+			if rec, err := record.Read(object, object.Data); err == nil {
 				p.record(rec)
 			}
 		case *corev1.Pod:

@@ -116,7 +116,7 @@ func (s Snapshot) RestartedBetween(least, most int) error {
 func (tn *Tenant) process(pod, program string) (found process) {
 	tn.T.Helper()
 	Eventually(tn.T, program+" runs in "+pod, func() error {
-		all := findProcesses(tn.Namespace, pod, program)
+		all := slices.DeleteFunc(findProcesses(tn.Namespace, pod, program), func(p process) bool { return p.waits(p.env()) })
 		if len(all) > 0 {
 			found = all[0]
 		}

@@ -125,23 +125,30 @@ func (h *serverHistory) scan() {
 		if !known {
 			first = now
 		}
-		// A young process may not have reached its exec.
-		if now.Sub(first) < 5*time.Second && h.note(pid) {
-			first = time.Time{}
+		// A young process may not have reached its exec. One that waits for its start stays young.
+		if now.Sub(first) < 5*time.Second {
+			first = h.note(pid, first)
 		}
 		live[pid] = first
 	}
 	h.firstSeen = live
 }
 
-func (h *serverHistory) note(pid int) bool {
+// note returns the process's entry in firstSeen.
+func (h *serverHistory) note(pid int, first time.Time) time.Time {
 	p, ok := identify(pid, MinIOBinary)
 	if !ok {
-		return false
+		return first
 	}
 	env, tenant := p.env(), headlessName.FindStringSubmatch(procFile(pid, "root/etc/hosts"))
 	if len(env) == 0 || tenant == nil {
-		return false
+		return first
+	}
+	if p.waits(env) {
+		return time.Now()
+	}
+	if startedAhead(env) {
+		p.addPiped(env)
 	}
 	s := Server{process: p, tenant: tenant[1], Pod: p.pod, Generation: protocol.ID(env[generationMarker]), Env: env, Seen: time.Now()}
 	// The other was seen before this one and is alive after, so they did overlap.
@@ -152,7 +159,7 @@ func (h *serverHistory) note(pid int) bool {
 		}
 	}
 	h.all = append(h.all, s)
-	return true
+	return time.Time{}
 }
 
 // running is not misled by a process ID that has been used again.

@@ -202,7 +202,7 @@ func (tn *Tenant) ReadRecord() (protocol.Record, error) {
 	if err := Client.Get(context.Background(), tn.Key(names.Record(tn.Name)), &cm); err != nil {
 		return protocol.Record{}, err
 	}
-	return record.Read(&cm)
+	return record.Read(&cm, cm.Data)
 }
 
 // Record returns the record, which must exist.

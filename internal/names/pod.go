@@ -56,6 +56,8 @@ const (
 	EnvPodUID        = "LOCKSTEP_POD_UID"
 	EnvPodIP         = "LOCKSTEP_POD_IP"
 	EnvClusterDomain = "LOCKSTEP_CLUSTER_DOMAIN"
+	// EnvHoldConnections is set only if the Tenant asks for restart.holdConnections.
+	EnvHoldConnections = "LOCKSTEP_HOLD_CONNECTIONS"
 )
 
 // EnvLauncher is the variable of the minio container that holds a PodConfig as JSON.

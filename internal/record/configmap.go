@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lockstep.local/lockstep/internal/names"
@@ -19,20 +18,21 @@ import (
 // deletes it and makes a new one; a UID is never used for two histories.
 var ErrMissing = errors.New("the record counts as missing")
 
-// Read returns the record in cm, which must still have its managed fields.
-func Read(cm *corev1.ConfigMap) (protocol.Record, error) {
-	rec, err := protocol.DecodeRecord([]byte(cm.Data[names.RecordKey]))
+// Read returns the record in a ConfigMap, which must still have its managed
+// fields. It takes that in two parts, because the agent does without core/v1.
+func Read(cm metav1.Object, data map[string]string) (protocol.Record, error) {
+	rec, err := protocol.DecodeRecord([]byte(data[names.RecordKey]))
 	switch {
 	case errors.Is(err, protocol.ErrNewerVersion):
 		return protocol.Record{}, err
 	case err != nil:
 		return protocol.Record{}, fmt.Errorf("%w: %w", ErrMissing, err)
-	case rec.UID != string(cm.UID):
+	case rec.UID != string(cm.GetUID()):
 		return protocol.Record{}, fmt.Errorf("%w: it is a copy of another object", ErrMissing)
-	case !slices.ContainsFunc(cm.ManagedFields, weWroteRecord):
+	case !slices.ContainsFunc(cm.GetManagedFields(), weWroteRecord):
 		return protocol.Record{}, fmt.Errorf("%w: someone else overwrote it", ErrMissing)
 	}
-	rec.Stamp = cm.ResourceVersion
+	rec.Stamp = cm.GetResourceVersion()
 	return rec, nil
 }
 
@@ -49,12 +49,14 @@ func Patch(rec protocol.Record) ([]byte, error) {
 	if rec.Stamp == "" {
 		return nil, errors.New("a record without a stamp cannot be compared and swapped")
 	}
-	cm := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{ResourceVersion: rec.Stamp}}
+	metadata := metav1.ObjectMeta{ResourceVersion: rec.Stamp}
 	rec.Stamp = ""
 	data, err := rec.Encode()
 	if err != nil {
 		return nil, err
 	}
-	cm.Data = map[string]string{names.RecordKey: string(data)}
-	return json.Marshal(cm)
+	return json.Marshal(struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Data     map[string]string `json:"data"`
+	}{metadata, map[string]string{names.RecordKey: string(data)}})
 }

@@ -31,7 +31,8 @@ func stored(t *testing.T, rec protocol.Record) *corev1.ConfigMap {
 
 func TestAPatchComparesAndReadsBack(t *testing.T) {
 	rec := protocol.NewRecord("uid", "41", []string{"t-a-0"})
-	if got, err := Read(stored(t, rec)); err != nil || !reflect.DeepEqual(got, rec) {
+	cm := stored(t, rec)
+	if got, err := Read(cm, cm.Data); err != nil || !reflect.DeepEqual(got, rec) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	if _, err := Patch(protocol.NewRecord("uid", "", nil)); err == nil {
@@ -52,7 +53,7 @@ func TestWhatCountsAsMissing(t *testing.T) {
 	} {
 		cm := stored(t, protocol.NewRecord("uid", "1", nil))
 		c.spoil(cm)
-		if _, err := Read(cm); !errors.Is(err, c.want) || errors.Is(err, ErrMissing) != errors.Is(c.want, ErrMissing) {
+		if _, err := Read(cm, cm.Data); !errors.Is(err, c.want) || errors.Is(err, ErrMissing) != errors.Is(c.want, ErrMissing) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}

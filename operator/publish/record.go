@@ -29,7 +29,7 @@ func (p *Publisher) LoadRecord(ctx context.Context) error {
 		return fmt.Errorf("read the record: %w", err)
 	}
 	p.configMap = cm
-	p.Record, err = record.Read(cm)
+	p.Record, err = record.Read(cm, cm.Data)
 	if err == nil {
 		return nil
 	}

@@ -8,7 +8,6 @@ func Unimplemented(t *v2.Tenant) []string {
 	return setFields([]field{
 		{"spec.kes", t.Spec.KES != nil},
 		{"spec.prometheusOperator", t.WantsPrometheusOperator()},
-		{"spec.restart.holdConnections", t.Spec.Restart != nil && t.Spec.Restart.HoldConnections},
 	})
 }
 

@@ -32,6 +32,7 @@ type agent struct {
 	// toldExit and toldHealthy are the last processes reported so.
 	toldExit, toldHealthy *process
 	healthyAt             time.Duration
+	gate                  gate
 	// stateAt keeps the launcher's states in order.
 	stateAt time.Duration
 }
@@ -167,6 +168,13 @@ func (a *agent) carryOut(effect protocol.Effect) {
 	case protocol.Start:
 		a.w.oracle.onStartSent(a.pod, e)
 		a.command(e)
+	case protocol.Prepare:
+		a.w.oracle.onPrepare(a.pod, e)
+		a.command(e)
+	case protocol.Drain:
+		a.drain(e)
+	case protocol.Admit:
+		a.gate.closed = false
 	case protocol.Release:
 		a.command(e)
 	case protocol.Fetch:
@@ -241,7 +249,7 @@ func (a *agent) onState(s state) {
 	if a.dead || s.seq != a.sent {
 		return
 	}
-	report := protocol.Process{Held: s.held, Binaries: s.binaries, Deployment: a.deployment}
+	report := protocol.Process{Held: s.held, Preparing: s.preparing, Gated: a.w.gated, Binaries: s.binaries, Deployment: a.deployment}
 	if s.process != nil {
 		report.Running = s.process.generation.ID
 	}

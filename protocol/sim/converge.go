@@ -36,6 +36,8 @@ func (w *world) unsettled() string {
 			}
 		case p.minio() == nil || !p.minio().healthy || p.agent == nil:
 			return "a server takes no writes"
+		case p.agent.gate.closed:
+			return "a server holds its clients back"
 		case p.saved.UID != rec.UID || p.saved.Revision != rec.Revision || p.agent.node.Status().Phase != protocol.PhaseServing:
 			return "an agent is behind"
 		case !slices.Contains(p.history.applied, application{rec.Committed.ID, never}):

@@ -26,6 +26,8 @@ const (
 	QuorumKept    Invariant = "Quorum kept"
 	AlwaysThawed  Invariant = "Always thawed"
 	StartTogether Invariant = "Start together"
+	StartsAhead   Invariant = "Starts ahead"
+	StopTogether  Invariant = "Stop together"
 	BacksOff      Invariant = "Backs off"
 	WellFormed    Invariant = "Well formed"
 )
@@ -56,6 +58,8 @@ type history struct {
 	goneAt time.Duration
 	// served is the last generation that took writes here.
 	served *generation
+	// paused says that a round has stopped a server that took writes.
+	paused bool
 	// disturbed is the last time that the agent or the launcher could not act at once.
 	disturbed window
 }
@@ -121,6 +125,22 @@ func (o *oracle) onStartSent(p *pod, e protocol.Start) {
 	}
 }
 
+func (o *oracle) onPrepare(p *pod, e protocol.Prepare) {
+	rec := p.saved
+	if ref := (&protocol.Ref{ID: e.ID}); !slices.Contains(p.staged, e.ID) || (!ref.Is(rec.Proposed) && !ref.Is(rec.Verified)) {
+		o.w.fail(OnlyProposed, "%s loads %s ahead, which is not to come", p.name, e.ID)
+	}
+}
+
+func (o *oracle) onLoad(p *pod, ahead bool) {
+	if ahead {
+		o.w.reached[StartedAhead]++
+	} else if o.faultless && p.history.paused {
+		o.w.fail(StartsAhead, "%s loads MinIO within the pause", p.name)
+	}
+	p.history.paused = false
+}
+
 func (o *oracle) onEnd() {
 	if o.processes--; o.processes == 0 {
 		o.running = nil
@@ -153,6 +173,8 @@ func (o *oracle) onStop(p *pod, e protocol.Stop) {
 	if p.minio() == nil {
 		return
 	}
+	p.history.paused = p.minio().healthy
+	o.checkClientsGone(p)
 	switch round := p.saved.Round; {
 	case round == nil:
 		o.w.fail(NoHarm, "%s stops its MinIO outside a round", p.name)

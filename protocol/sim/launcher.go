@@ -10,6 +10,7 @@ import (
 const (
 	redial       = 2 * sec
 	maxHold      = 8 * sec
+	maxAhead     = 2 * time.Minute
 	stopDeadline = 5 * sec
 )
 
@@ -24,6 +25,13 @@ type launcher struct {
 	seq             int
 
 	process, exited *process
+	ahead           *ahead
+}
+
+// ahead is a process that waits for its Start, and until then runs no generation.
+type ahead struct {
+	protocol.Prepare
+	loaded bool
 }
 
 // request is a command or, with none, the arrival of a connection.
@@ -35,10 +43,10 @@ type request struct {
 
 // state is what the launcher tells its client, with the client's own health check.
 type state struct {
-	seq             int
-	process, exited *process
-	held, healthy   bool
-	binaries        protocol.Binaries
+	seq                      int
+	process, exited          *process
+	held, healthy, preparing bool
+	binaries                 protocol.Binaries
 }
 
 // process is one run of MinIO.
@@ -144,6 +152,8 @@ func (l *launcher) serve(r request) {
 	switch c := r.command.(type) {
 	case protocol.Start:
 		l.start(c)
+	case protocol.Prepare:
+		l.prepare(c)
 	case protocol.Stop:
 		l.end()
 	case protocol.Release:
@@ -158,7 +168,7 @@ func (l *launcher) report() {
 	if a == nil || a.dead || l.greeted != a {
 		return
 	}
-	s := state{seq: l.seq, process: l.process, exited: l.exited, binaries: l.binaries}
+	s := state{seq: l.seq, process: l.process, exited: l.exited, binaries: l.binaries, preparing: l.ahead != nil && !l.ahead.loaded}
 	if p := l.process; p != nil {
 		s.held, s.healthy = p.frozen && !p.released, p.healthy
 	}
@@ -174,6 +184,29 @@ func (l *launcher) whileRunning(p *process, d time.Duration, do func()) {
 	})
 }
 
+func (l *launcher) prepare(c protocol.Prepare) {
+	w, a := l.w, &ahead{Prepare: c}
+	l.ahead = a
+	then := func(d time.Duration, do func()) {
+		l.work(d, func() {
+			if l.ahead == a {
+				do()
+				l.report()
+			}
+		})
+	}
+	takes, lasts := w.between(300*ms, 1500*ms), maxAhead
+	if !w.oracle.faultless && w.oneIn(8) {
+		// It hangs, or dies.
+		takes, lasts = w.between(0, 2*maxAhead), w.between(0, pick(w, []time.Duration{3 * sec, maxAhead}))
+	}
+	then(takes, func() {
+		a.loaded = true
+		w.logf(l.name, "has loaded %s ahead", c.ID)
+	})
+	then(lasts, func() { l.ahead = nil })
+}
+
 func (l *launcher) start(c protocol.Start) {
 	if l.process != nil {
 		return
@@ -181,7 +214,13 @@ func (l *launcher) start(c protocol.Start) {
 	p := &process{generation: l.w.generations[c.ID], hold: c.Hold}
 	l.process, l.exited = p, nil
 	l.w.oracle.onStart(l.pod, p.generation, c.Binary)
-	l.whileRunning(p, l.w.between(300*ms, 1500*ms), l.listen)
+	loaded := l.ahead != nil && *l.ahead == ahead{protocol.Prepare{ID: c.ID, Binary: c.Binary}, true}
+	l.w.oracle.onLoad(l.pod, loaded)
+	takes := l.w.between(300*ms, 1500*ms)
+	if l.ahead = nil; loaded {
+		takes /= 5
+	}
+	l.whileRunning(p, takes, l.listen)
 }
 
 func (l *launcher) listen() {

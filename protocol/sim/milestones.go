@@ -27,6 +27,8 @@ const (
 	OperatorDiedAfterWrite
 	CommandFenced
 	SelfThawed
+	StartedAhead
+	ClientOutlastedDrain
 	OneMember
 	MostMembers
 	milestones
@@ -38,7 +40,8 @@ func (m Milestone) String() string {
 		"failure with no way back", "member left out", "former pod left out", "pool added", "pool removed",
 		"binary changed", "record replaced", "record voided", "pod replaced under a hold", "write conflicted",
 		"write landed but reported failure", "agent crashed between effects", "operator died after a write",
-		"dead agent's command fenced", "launcher thawed MinIO itself", "commit with 1 member", "commit with 64 members",
+		"dead agent's command fenced", "launcher thawed MinIO itself", "MinIO started ahead", "slow client in a drain",
+		"commit with 1 member", "commit with 64 members",
 	}[m]
 }
 

@@ -71,6 +71,12 @@ var plantedBugs = []plantedBug{
 		"at = max(at, n.lead.endedAt+rec.Last.backoff())", "if !BUG { at = max(at, n.lead.endedAt+rec.Last.backoff()) }", by(BacksOff)},
 	{"no-release-without-coordinator", "start.go",
 		"n.due(s.heldAt+StartWait)", "(!BUG && n.due(s.heldAt+StartWait))", by(AlwaysThawed)},
+	{"open-before-minio-has-loaded", "talk.go",
+		"!n.preparing()", "(BUG || !n.preparing())", by(StartsAhead)},
+	{"stop-before-peers-have-drained", "drain.go",
+		"return !d.begun || d.all", "return !d.begun || d.all || (BUG && d.own)", by(StopTogether)},
+	{"clients-never-let-in", "drain.go",
+		"n.emit(Admit{})", "if !BUG { n.emit(Admit{}) }", by(Converges)},
 	{"failed-write-is-not-read-back", "store.go",
 		"s.stale, s.wanted = true, true", "s.stale, s.wanted, s.reading = true, true, s.reading || BUG", by(Converges)},
 }

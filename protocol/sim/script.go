@@ -93,6 +93,8 @@ func (w *world) command(line string) (err error) {
 		} else {
 			w.editImage(f)
 		}
+	case "hold-connections":
+		w.gated = true
 	case "manual":
 		w.spec.manual = true
 	case "approve":

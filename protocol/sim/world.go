@@ -27,6 +27,8 @@ type world struct {
 	// scripted fixes every delay and sends all data through the codecs.
 	scripted bool
 	trace    *trace
+	// gated is restart.holdConnections.
+	gated bool
 
 	pods   []*pod
 	byName map[string]*pod

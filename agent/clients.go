@@ -1,0 +1,105 @@
+package agent
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"lockstep.local/lockstep/agent/gate"
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	// maxClientHold covers a pause, or a fatal setting and its revert. After it
+	// clients get errors rather than silence, whatever became of the agent.
+	maxClientHold = 15 * time.Second
+	// firstRequestWait lets a client that has just connected send its request.
+	firstRequestWait = 100 * time.Millisecond
+	drainPoll        = 10 * time.Millisecond
+
+	cannotHold = "restart.holdConnections is not in effect"
+)
+
+// clients is the agent's side of restart.holdConnections.
+type clients struct {
+	// gated says that the tenant asks for the hold, and that the pod allows it.
+	gated bool
+	// peers is where the members were at the last Prepare, in either address family.
+	peers []netip.Addr
+}
+
+// tryGate finds out early whether the gate works. An agent before this one may
+// have left it closed, and nothing here would open it.
+func (a *agent) tryGate() {
+	if a.HoldConnections {
+		err := gate.Open()
+		a.clients.gated, a.problems.hold = err == nil, describe(cannotHold, err)
+	}
+}
+
+// findPeers does before the pause what would be slow within it.
+func (a *agent) findPeers(ctx context.Context) {
+	if !a.clients.gated {
+		return
+	}
+	members := a.record.Members()
+	go func() {
+		var peers []netip.Addr
+		for _, pod := range members {
+			lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+			found, _ := a.Lookup(lookup, a.host(pod)) // gossip knows one address of each anyway
+			cancel()
+			for _, addr := range found {
+				peers = append(peers, addr.Unmap())
+			}
+		}
+		a.post(ctx, func() { a.clients.peers = peers })
+	}()
+}
+
+func (a *agent) drainClients(ctx context.Context, drain protocol.Drain) {
+	g := gate.Gate{Port: names.MinIOPort, Peers: slices.Clone(a.clients.peers)}
+	if a.gossip != nil {
+		g.Peers = append(g.Peers, a.gossip.Addresses()...)
+	}
+	err := g.Close(maxClientHold)
+	if a.problems.hold = describe(cannotHold, err); err != nil {
+		a.raise(protocol.Drained(drain))
+		return
+	}
+	a.Log.Info("holding clients back")
+	gen, _ := a.disk.Generation(a.server.active)
+	busy := launcher.Busy(a.Dirs.Certs, *a.describeStart(gen, protocol.Binary{}))
+	go func() {
+		draining, cancel := context.WithTimeout(ctx, protocol.DrainWait)
+		defer cancel()
+		if err := endConnections(draining, g, busy); err != nil {
+			a.Log.Warn("clients' open connections end only with MinIO", "error", err)
+		}
+		a.postEvent(ctx, protocol.Drained(drain))
+	}()
+}
+
+func endConnections(ctx context.Context, g gate.Gate, busy func(context.Context) bool) error {
+	left, err := g.Clients()
+	for wait := firstRequestWait; left > 0 && err == nil; wait = drainPoll {
+		if !pause(ctx, wait) {
+			return ctx.Err()
+		}
+		// busy says no when it gets no answer.
+		if !busy(ctx) && ctx.Err() == nil {
+			left, err = g.EndIdle()
+		}
+	}
+	return err
+}
+
+func (a *agent) admitClients() {
+	a.Log.Info("letting clients in")
+	if err := gate.Open(); err != nil {
+		a.Log.Warn("clients must wait until the hold expires", "error", err)
+	}
+}
