@@ -20,9 +20,11 @@ FUZZTIME ?= 30s
 ROUNDS ?= 200
 SEED ?= 1
 CHANGES ?= 1
+BENCH ?= .
+RESTARTS ?= 20
 
 .PHONY: dist image plugin push generate lint unit unit-long sim sim-long model fuzz test root \
-	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak demo demo-down clean
+	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak bench demo demo-down clean
 
 include build/release.mk
 
@@ -100,6 +102,9 @@ cluster-long: root previous fresh-release
 
 soak: root cluster-build
 	@$(MAKE) cluster-run RUN=TestSoak ARGS='-test.timeout 0 -soak.rounds $(ROUNDS) -soak.seed $(SEED)'
+
+bench: root
+	@$(MAKE) cluster-test TAGS=integration,long RUN=none ARGS="-test.bench '$(BENCH)' -test.benchtime $(RESTARTS)x $(ARGS)"
 
 demo: export LAB := demo
 demo: root image

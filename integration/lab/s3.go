@@ -120,8 +120,13 @@ func (tn *Tenant) MetricsAnswer(want int, pods ...string) error {
 // S3 returns a client of a pod, or the Service, that never retries.
 func (tn *Tenant) S3(pod string) *minio.Client {
 	tn.T.Helper()
+	return tn.s3(pod, load.Fresh)
+}
+
+func (tn *Tenant) s3(pod string, habit load.Habit) *minio.Client {
+	tn.T.Helper()
 	address, config := tn.endpoint(pod)
-	s3, err := load.NewClient(address.Host, tn.User, tn.Password, config)
+	s3, err := habit.NewClient(address.Host, tn.User, tn.Password, config)
 	Must(tn.T, err)
 	return s3
 }
@@ -180,58 +185,4 @@ func (tn *Tenant) WaitAllDrivesSeen() {
 	for _, pod := range pools.Members() {
 		Eventually(tn.T, pod+" sees every drive", func() error { return seesAll(pod) })
 	}
-}
-
-// Load is a load client of the tenant's Service.
-type Load struct {
-	*load.Load
-	tn *Tenant
-}
-
-// NewLoad makes the client's bucket, and sends no more until Fill or Start.
-func (tn *Tenant) NewLoad() Load {
-	tn.T.Helper()
-	tn.waitForService()
-	l, err := load.New(context.Background(), tn.S3(Service))
-	Must(tn.T, err)
-	tn.T.Cleanup(func() { l.Stop() })
-	return Load{Load: l, tn: tn}
-}
-
-// StartLoad writes a few objects, and then keeps writing and reading.
-func (tn *Tenant) StartLoad() Load {
-	tn.T.Helper()
-	l := tn.NewLoad()
-	Must(tn.T, l.Fill(context.Background(), 8))
-	l.Start()
-	return l
-}
-
-// Finish stops the load, and fails the test unless every acknowledged write reads back.
-func (l Load) Finish() load.Report {
-	l.tn.T.Helper()
-	report := l.Stop()
-	l.tn.waitForService()
-	l.tn.T.Logf("the client saw %v", report)
-	Must(l.tn.T, l.Verify(context.Background(), l.tn.S3(Service)))
-	return report
-}
-
-// FinishAfterFaults is Finish for a test that takes servers away. It logs the
-// reads that MinIO wrongly answered with "not found" meanwhile: see ReadBack.
-func (l Load) FinishAfterFaults() {
-	l.tn.T.Helper()
-	report := l.Stop()
-	l.tn.waitForService()
-	// After an outage of the API server, kube-proxy may still list pods that are gone.
-	hidden, err := l.ReadBack(context.Background(), l.tn.S3(l.tn.Record().Committed.Pools.Members()[0]))
-	l.tn.T.Logf("the client saw %d requests, %d failed, %d wrongly not found, %d writes acknowledged",
-		report.Requests, report.Failed, len(hidden), report.Acknowledged)
-	Must(l.tn.T, err)
-}
-
-// FinishWithoutFailures is Finish, and also fails the test if any request failed.
-func (l Load) FinishWithoutFailures() {
-	l.tn.T.Helper()
-	Must(l.tn.T, Equal("failed requests", l.Finish().Failed, 0))
 }

@@ -7,18 +7,15 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	mathrand "math/rand/v2"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -39,18 +36,6 @@ var ErrLost = errors.New("an acknowledged write is lost")
 
 var errNotFound = fmt.Errorf("%w: not found", ErrLost)
 
-// NewClient returns an S3 client that sends each request once. A nil config means plain HTTP.
-func NewClient(address, user, password string, config *tls.Config) (*minio.Client, error) {
-	return minio.New(address, &minio.Options{
-		Creds:  credentials.NewStaticV4(user, password, ""),
-		Secure: config != nil,
-		Region: "us-east-1",
-		// net/http itself repeats some requests that fail on a reused connection.
-		Transport:  &http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
-		MaxRetries: 1,
-	})
-}
-
 type object struct {
 	key string
 	sum [sha256.Size]byte
@@ -65,6 +50,8 @@ type Load struct {
 	mu       sync.Mutex
 	written  []object
 	requests []request
+	// open holds when each request in flight was sent.
+	open map[int]time.Time
 }
 
 // New makes the bucket, if it is missing.
@@ -73,7 +60,7 @@ func New(ctx context.Context, client *minio.Client) (*Load, error) {
 	if err != nil && minio.ToErrorResponse(err).Code != minio.BucketAlreadyOwnedByYou {
 		return nil, fmt.Errorf("making bucket %s: %w", bucket, err)
 	}
-	return &Load{client: client, stop: func() {}}, nil
+	return &Load{client: client, stop: func() {}, open: map[int]time.Time{}}, nil
 }
 
 // Fill writes n objects as fast as it can, outside the counts of requests.
@@ -159,10 +146,10 @@ func (l *Load) ReadBack(ctx context.Context, client *minio.Client) (hidden []err
 
 func (l *Load) send(n int) {
 	l.mu.Lock()
-	written := l.written
+	written, r := l.written, request{sent: time.Now()}
+	l.open[n] = r.sent
 	l.mu.Unlock()
 
-	r := request{sent: time.Now()}
 	if n%3 == 2 && len(written) > 0 {
 		r.err = read(context.Background(), l.client, written[mathrand.IntN(len(written))])
 	} else {
@@ -173,6 +160,7 @@ func (l *Load) send(n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.requests = append(l.requests, r)
+	delete(l.open, n)
 }
 
 func (l *Load) write(ctx context.Context, n int) error {

@@ -1,0 +1,69 @@
+package load
+
+import (
+	"slices"
+	"time"
+)
+
+// Request is one request that has ended.
+type Request struct {
+	Sent time.Time
+	Took time.Duration
+	Err  error
+}
+
+// Span is the requests of a stretch of time, in the order of their sending.
+type Span []Request
+
+// Since returns the requests that were sent from then on and have ended.
+func (l *Load) Since(then time.Time) (span Span) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.requests {
+		if !r.sent.Before(then) {
+			span = append(span, Request{r.sent, r.took, r.err})
+		}
+	}
+	slices.SortFunc(span, func(a, b Request) int { return a.Sent.Compare(b.Sent) })
+	return span
+}
+
+// InFlightSince is when the oldest request that has not ended was sent, or else now.
+func (l *Load) InFlightSince() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	oldest := time.Now()
+	for _, sent := range l.open {
+		if sent.Before(oldest) {
+			oldest = sent
+		}
+	}
+	return oldest
+}
+
+// Failed returns the requests that failed.
+func (s Span) Failed() Span {
+	return slices.DeleteFunc(slices.Clone(s), func(r Request) bool { return r.Err == nil })
+}
+
+// Window lasts from the sending of the first request that failed to that of the
+// first one after the last failure.
+func (s Span) Window() time.Duration {
+	failed := s.Failed()
+	if len(failed) == 0 {
+		return 0
+	}
+	end := failed[len(failed)-1].Sent
+	if next := slices.IndexFunc(s, func(r Request) bool { return r.Sent.After(end) }); next >= 0 {
+		end = s[next].Sent
+	}
+	return end.Sub(failed[0].Sent)
+}
+
+// Slowest is the longest that any request took, whether it failed or not.
+func (s Span) Slowest() (slowest time.Duration) {
+	for _, r := range s {
+		slowest = max(slowest, r.Took)
+	}
+	return slowest
+}

@@ -1,0 +1,129 @@
+//go:build integration && long
+
+package integration
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
+)
+
+// pauseSteps divide a pause. Each ends when the last server has logged its line.
+var pauseSteps = []struct {
+	name, line string
+	// barrier marks time that goes to votes, the record and gossip.
+	barrier bool
+}{
+	{"the round reaches all", "stopping MinIO", true},
+	{"MinIO stops", "stopped MinIO", false},
+	{"votes, commit, outcome", "started MinIO", true},
+	{"MinIO comes to listen", "MinIO listens, and waits for its peers", false},
+	{"the release reaches all", "MinIO is released, and waits for its peers to dial", true},
+	{"frozen until peers redial", "MinIO goes on", false},
+	{"MinIO joins, and is verified", "MinIO takes writes", false},
+}
+
+var logLine = regexp.MustCompile(`time=(\S+) level=\w+ msg="([^"]+)"`)
+
+// pausePhases returns when the first server was stopped, and the seconds of each
+// of the pauseSteps. Both are zero if there was no round since then.
+func pausePhases(t testing.TB, tn *lab.Tenant, since time.Time) (stopped time.Time, seconds []float64) {
+	logged := map[string][]time.Time{}
+	for _, match := range logLine.FindAllStringSubmatch(tn.Logs("*", "*"), -1) {
+		if at, err := time.Parse(time.RFC3339, match[1]); err == nil && at.After(since) {
+			logged[match[2]] = append(logged[match[2]], at)
+		}
+	}
+	if logged[pauseSteps[0].line] == nil {
+		return stopped, nil
+	}
+	stopped = slices.MinFunc(logged[pauseSteps[0].line], time.Time.Compare)
+	from := stopped
+	for _, step := range pauseSteps {
+		lab.Must(t, lab.Equal("servers that logged "+step.line, len(logged[step.line]), len(tn.PodNames())))
+		until := slices.MaxFunc(logged[step.line], time.Time.Compare)
+		seconds, from = append(seconds, until.Sub(from).Seconds()), until
+	}
+	return stopped, seconds
+}
+
+// sample is one restart.
+type sample struct {
+	spans  map[load.Habit]load.Span
+	phases []float64
+	// trapped says that some server missed a drive for about 15 s.
+	trapped bool
+}
+
+// series is the restarts of one kind.
+type series struct {
+	name    string
+	samples []sample
+}
+
+func failures(s load.Span) float64 { return float64(len(s.Failed())) }
+func window(s load.Span) float64   { return s.Window().Seconds() }
+func slowest(s load.Span) float64  { return s.Slowest().Seconds() }
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (s *series) each(habit load.Habit, figure func(load.Span) float64) (values []float64) {
+	for _, one := range s.samples {
+		values = append(values, figure(one.spans[habit]))
+	}
+	return values
+}
+
+// median is the restart with the median window or, among equals, slowest request.
+func (s *series) median() load.Panel {
+	sorted := slices.SortedFunc(slices.Values(s.samples), func(a, b sample) int {
+		x, y := a.spans[load.Fresh], b.spans[load.Fresh]
+		return cmp.Or(cmp.Compare(x.Window(), y.Window()), cmp.Compare(x.Slowest(), y.Slowest()))
+	})
+	return load.Panel{Title: s.name, Span: sorted[len(sorted)/2].spans[load.Fresh]}
+}
+
+func (s *series) describe(habits []load.Habit) string {
+	var text strings.Builder
+	traps := slices.DeleteFunc(slices.Clone(s.samples), func(one sample) bool { return !one.trapped })
+	fmt.Fprintf(&text, "%s: %d restarts, %d in the 15-second trap", s.name, len(s.samples), len(traps))
+	for _, habit := range habits {
+		windows, slow := s.each(habit, window), s.each(habit, slowest)
+		fmt.Fprintf(&text, "\n%-28s %4.0f of %5.0f failed; window %.2f s, worst %.2f s; slowest request %.2f s, worst %.2f s",
+			habit, sum(s.each(habit, failures)), sum(s.each(habit, func(s load.Span) float64 { return float64(len(s)) })),
+			median(windows), slices.Max(windows), median(slow), slices.Max(slow))
+		if i := slices.IndexFunc(s.each(habit, failures), func(n float64) bool { return n > 0 }); i >= 0 {
+			fmt.Fprintf(&text, "\n    first: %v", s.samples[i].spans[habit].Failed()[0].Err)
+		}
+	}
+	if s.samples[0].phases == nil {
+		return text.String()
+	}
+	var barrier, whole float64
+	for i, step := range pauseSteps {
+		var seconds []float64
+		for _, one := range s.samples {
+			seconds = append(seconds, one.phases[i])
+		}
+		fmt.Fprintf(&text, "\n%-28s %.3f s, worst %.3f s", step.name, median(seconds), slices.Max(seconds))
+		if whole += sum(seconds); step.barrier {
+			barrier += sum(seconds)
+		}
+	}
+	fmt.Fprintf(&text, "\nvotes, the record and gossip take %.1f%% of the pause", 100*barrier/whole)
+	return text.String()
+}
