@@ -32,18 +32,16 @@ type provisioning struct {
 // condition as it is while the servers restart.
 type inquiry[T comparable] struct {
 	input []T
-	due   time.Time
-	err   error
+	// generation gave the answer. Another may allow what this one refused.
+	generation protocol.ID
+	due        time.Time
+	err        error
 }
 
-// ask calls a server if the input is new or the last answer is older than gap,
-// and returns the latest answer.
+// ask calls a server if the input or the generation is new or the last answer
+// is older than gap, and returns the latest answer.
 func (q *inquiry[T]) ask(p *pass, input []T, gap time.Duration, call func(provision.Server, protocol.Content) error) error {
 	answered := !q.due.IsZero() && slices.Equal(q.input, input)
-	if answered && p.began.Before(q.due) {
-		p.requeueWithin(q.due.Sub(p.began))
-		return q.err
-	}
 	var serving []string
 	servers := p.servers()
 	if servers != nil {
@@ -53,6 +51,10 @@ func (q *inquiry[T]) ask(p *pass, input []T, gap time.Duration, call func(provis
 		return q.err
 	} else if len(serving) == 0 {
 		return errNoServer
+	}
+	if answered && q.generation == servers.Committed.ID && p.began.Before(q.due) {
+		p.requeueWithin(q.due.Sub(p.began))
+		return q.err
 	}
 	pod, began := serving[rand.IntN(len(serving))], p.now()
 	address := net.JoinHostPort(p.pods[pod].Status.PodIP, strconv.Itoa(names.MinIOPort))
@@ -65,7 +67,7 @@ func (q *inquiry[T]) ask(p *pass, input []T, gap time.Duration, call func(provis
 		gap = max(errorRetry, 5*p.now().Sub(began))
 		err = status.Wait(status.Retrying, err.Error())
 	}
-	*q = inquiry[T]{input: input, due: p.now().Add(gap), err: err}
+	*q = inquiry[T]{input: input, generation: servers.Committed.ID, due: p.now().Add(gap), err: err}
 	p.requeueWithin(gap)
 	return err
 }

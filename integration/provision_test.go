@@ -1,0 +1,80 @@
+//go:build integration
+
+package integration
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	corev1 "k8s.io/api/core/v1"
+
+	"lockstep.local/lockstep/integration/lab"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/provision"
+)
+
+func setUserSecret(tn *lab.Tenant, secret, name, password string) {
+	tn.T.Helper()
+	tn.SetSecret(secret, map[string]string{provision.NameKey: name, provision.PasswordKey: password})
+}
+
+// signsIn lists the buckets as the given user.
+func signsIn(tn *lab.Tenant, name, password string) error {
+	as := *tn.Setup
+	as.User, as.Password = name, password
+	_, err := (&lab.Tenant{T: tn.T, Setup: &as}).S3(lab.Service).ListBuckets(context.Background())
+	return err
+}
+
+func hasBucket(tn *lab.Tenant, name string) error {
+	exists, err := tn.S3(lab.Service).BucketExists(context.Background(), name)
+	return errors.Join(err, lab.Equal(name+" exists", exists, true))
+}
+
+func TestUsersAndBuckets(t *testing.T) {
+	t.Parallel()
+	const first, second = `first "pass" $word`, "second-password"
+	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
+	tn.Object.Spec.Users = []corev1.LocalObjectReference{{Name: "alice"}}
+	tn.Object.Spec.Buckets = []v2.Bucket{{Name: "photos"}, {Name: "ledger", ObjectLock: true}}
+	setUserSecret(tn, "alice", "alice\n", first+"\r\n")
+	tn.Start()
+	before, step := tn.Snapshot(), inOrder(t, tn)
+
+	step("what the status claims exists", func(t *testing.T, tn *lab.Tenant) {
+		status := tn.Get().Status
+		lock, _, _, _, err := tn.S3(lab.Service).GetObjectLockConfig(t.Context(), "ledger")
+		lab.Must(t, errors.Join(err, lab.Equal("object lock", lock, "Enabled"), hasBucket(tn, "photos"), signsIn(tn, "alice", first),
+			lab.Equal("provisioned", status.ProvisionedUsers && status.ProvisionedBuckets, true)))
+	})
+
+	step("a new password applies, and leaves the user's policy", func(t *testing.T, tn *lab.Tenant) {
+		tn.MC("admin", "policy", "attach", "lab", "readwrite", "--user", "alice")
+		tn.MC("admin", "policy", "detach", "lab", "consoleAdmin", "--user", "alice")
+		setUserSecret(tn, "alice", "alice", second)
+		lab.Eventually(t, "the new password works", func() error { return signsIn(tn, "alice", second) })
+		info, err := tn.Admin(lab.Service).GetUserInfo(t.Context(), "alice")
+		lab.Must(t, errors.Join(err, lab.Equal("policy", info.PolicyName, "readwrite"),
+			lab.Equal("the old password", minio.ToErrorResponse(signsIn(tn, "alice", first)).Code, "SignatureDoesNotMatch")))
+	})
+
+	step("bad entries are named, and good ones beside them are made", func(t *testing.T, tn *lab.Tenant) {
+		tn.Edit(func(tenant *v2.Tenant) {
+			tenant.Spec.Users = []corev1.LocalObjectReference{{Name: "bob"}}
+			tenant.Spec.Buckets = []v2.Bucket{{Name: "photos", ObjectLock: true}, {Name: "minio"}, {Name: "later"}}
+		})
+		tn.WaitCondition(v2.ConditionStalled, `"bob": it does not exist`, `"photos": it exists without object lock`, `"minio": MinIO refuses`)
+		lab.Must(t, errors.Join(hasBucket(tn, "later"), lab.Equal("provisionedUsers", tn.Get().Status.ProvisionedUsers, false)))
+		setUserSecret(tn, "bob", "bob", first)
+		tn.WaitCondition(v2.ConditionUsersReady)
+		lab.Must(t, signsIn(tn, "bob", first))
+	})
+
+	step("nothing is deleted, and nothing has restarted", func(t *testing.T, tn *lab.Tenant) {
+		tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Users, tenant.Spec.Buckets = nil, nil })
+		tn.WaitReady()
+		lab.Must(t, errors.Join(signsIn(tn, "alice", second), signsIn(tn, "bob", first), hasBucket(tn, "ledger"), before.Restarted(0)))
+	})
+}
