@@ -20,8 +20,8 @@ func TestLongDeletedCertificateIsServedAnewWithNoRestart(t *testing.T) {
 	tn.Kubectl("wait", "--for=create", "secret/"+old.Name)
 	renewed := automaticCertificate(tn).Data["public.crt"]
 	lab.Must(t, lab.Equal("it is the old one", string(renewed) == string(old.Data["public.crt"]), false))
-	// Kubelet takes up to 90 s to deliver it, and MinIO up to 60 s to look.
-	lab.Within(t, 2*lab.Patience, "the new certificate is served", func() error {
+	// MinIO first looks at its files a minute after it starts.
+	lab.Eventually(t, "the new certificate is served", func() error {
 		return servesCertificate(tn, renewed, old.Data["ca.crt"])
 	})
 	lab.Must(t, before.Restarted(0))

@@ -123,7 +123,7 @@ tools_actionlint() {
 tools_check() { system gcc:build-essential spin:spin; }
 
 tools_cluster() {
-  system iptables:iptables nft:nftables conntrack:conntrack ip:iproute2 jq:jq openssl:openssl pgrep:procps
+  system iptables:iptables nft:nftables conntrack:conntrack ip:iproute2 jq:jq openssl:openssl pgrep:procps sftp:openssh-client
   unpack etcd-server etcd
   unpack containerd containerd containerd-shim-runc-v2 ctr
   unpack runc runc

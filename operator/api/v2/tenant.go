@@ -24,9 +24,12 @@ type Tenant struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Scheduler stands beside spec, as minio/operator had it.
+	//
 	// +optional
-	Scheduler Scheduler  `json:"scheduler,omitzero"`
-	Spec      TenantSpec `json:"spec"`
+	Scheduler Scheduler `json:"scheduler,omitzero"`
+	// Spec is what the owner wants.
+	Spec TenantSpec `json:"spec"`
 	// +optional
 	Status TenantStatus `json:"status,omitzero"`
 }
@@ -42,12 +45,15 @@ type TenantList struct {
 
 // Scheduler names the scheduler of the tenant's pods.
 type Scheduler struct {
+	// Name is the schedulerName of the tenant's pods.
 	Name string `json:"name,omitempty"`
 }
 
 // TenantSpec is what the owner wants.
 type TenantSpec struct {
-	// Pools cannot be a map list, because a pool need not have a name. Read
+	// Pools lists the groups of servers. They are matched by name, and a new one joins at the end.
+	//
+	// They cannot be a map list, because a pool need not have a name. Read
 	// them through NamedPools.
 	//
 	// +kubebuilder:validation:MinItems=1
@@ -58,61 +64,107 @@ type TenantSpec struct {
 
 	// Configuration names the Secret with the key config.env.
 	Configuration *corev1.LocalObjectReference `json:"configuration,omitempty"`
-	Env           []corev1.EnvVar              `json:"env,omitempty"`
-	Restart       *Restart                     `json:"restart,omitempty"`
-	Features      *Features                    `json:"features,omitempty"`
-	Logging       *Logging                     `json:"logging,omitempty"`
+	// Env holds MinIO's variables; config.env wins over them. valueFrom takes secretKeyRef,
+	// configMapKeyRef and the field metadata.namespace.
+	Env []corev1.EnvVar `json:"env,omitempty"`
+	// Restart tunes how the servers restart together.
+	Restart *Restart `json:"restart,omitempty"`
+	// Features turns on optional parts of MinIO.
+	Features *Features `json:"features,omitempty"`
+	// Logging shapes MinIO's log.
+	Logging *Logging `json:"logging,omitempty"`
 
-	Image           string                       `json:"image,omitempty"`
-	ImagePullPolicy corev1.PullPolicy            `json:"imagePullPolicy,omitempty"`
+	// Image is MinIO's image. The operator's setting gives the default.
+	Image string `json:"image,omitempty"`
+	// ImagePullPolicy is for the container minio. The default is IfNotPresent.
+	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
+	// ImagePullSecret names the Secret with which kubelet pulls the pods' images.
 	ImagePullSecret *corev1.LocalObjectReference `json:"imagePullSecret,omitempty"`
-	MountPath       string                       `json:"mountPath,omitempty"`
+	// MountPath is where a server's one drive is mounted, or the prefix of the numbers of several. The
+	// default is /export.
+	MountPath string `json:"mountPath,omitempty"`
 	// SubPath is the directory of each drive that MinIO uses.
 	SubPath string `json:"subPath,omitempty"`
 
-	RequestAutoCert           *bool               `json:"requestAutoCert,omitempty"`
-	CertConfig                *CertConfig         `json:"certConfig,omitempty"`
-	ExternalCertSecret        []CertificateSecret `json:"externalCertSecret,omitempty"`
-	ExternalCaCertSecret      []CertificateSecret `json:"externalCaCertSecret,omitempty"`
-	ExternalClientCertSecret  *CertificateSecret  `json:"externalClientCertSecret,omitempty"`
+	// RequestAutoCert asks for an automatic certificate. The default is true.
+	RequestAutoCert *bool `json:"requestAutoCert,omitempty"`
+	// CertConfig shapes the automatic certificate.
+	CertConfig *CertConfig `json:"certConfig,omitempty"`
+	// ExternalCertSecret lists server certificates. The first is the default one.
+	ExternalCertSecret []CertificateSecret `json:"externalCertSecret,omitempty"`
+	// ExternalCaCertSecret lists further CAs for MinIO to trust.
+	ExternalCaCertSecret []CertificateSecret `json:"externalCaCertSecret,omitempty"`
+	// ExternalClientCertSecret is the certificate that MinIO shows to KES.
+	ExternalClientCertSecret *CertificateSecret `json:"externalClientCertSecret,omitempty"`
+	// ExternalClientCertSecrets lists further client certificates, for /tmp/certs/client-N.
 	ExternalClientCertSecrets []CertificateSecret `json:"externalClientCertSecrets,omitempty"`
-	// CertExpiryAlertThreshold is in days.
+	// CertExpiryAlertThreshold is how many days before its end a certificate of yours leaves a warning
+	// Event. Unset, none does.
 	CertExpiryAlertThreshold *int32 `json:"certExpiryAlertThreshold,omitempty"`
 
-	Liveness               *corev1.Probe        `json:"liveness,omitempty"`
-	Readiness              *corev1.Probe        `json:"readiness,omitempty"`
-	Startup                *corev1.Probe        `json:"startup,omitempty"`
-	Lifecycle              *corev1.Lifecycle    `json:"lifecycle,omitempty"`
-	PodManagementPolicy    string               `json:"podManagementPolicy,omitempty"`
-	ServiceAccountName     string               `json:"serviceAccountName,omitempty"`
-	PriorityClassName      string               `json:"priorityClassName,omitempty"`
-	SideCars               *SideCars            `json:"sideCars,omitempty"`
-	InitContainers         []corev1.Container   `json:"initContainers,omitempty"`
-	AdditionalVolumes      []corev1.Volume      `json:"additionalVolumes,omitempty"`
+	// Liveness is a probe of the container minio. It counts only while MinIO is meant to answer.
+	Liveness *corev1.Probe `json:"liveness,omitempty"`
+	// Readiness is a probe that a server must pass besides Lockstep's own check.
+	Readiness *corev1.Probe `json:"readiness,omitempty"`
+	// Startup is a probe that holds back the other two after each start of MinIO.
+	Startup *corev1.Probe `json:"startup,omitempty"`
+	// Lifecycle holds the hooks of the container minio. They run when the container starts and stops, not
+	// when MinIO restarts within it.
+	Lifecycle *corev1.Lifecycle `json:"lifecycle,omitempty"`
+	// PodManagementPolicy is accepted, but pods start in parallel, because none is ready without its
+	// peers.
+	PodManagementPolicy string `json:"podManagementPolicy,omitempty"`
+	// ServiceAccountName is the pods' account, which is made if it is missing. The default is TENANT-sa.
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// PriorityClassName is the pods' priority class.
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// SideCars adds containers to every pod.
+	SideCars *SideCars `json:"sideCars,omitempty"`
+	// InitContainers run in every pod, before the agent and MinIO start.
+	InitContainers []corev1.Container `json:"initContainers,omitempty"`
+	// AdditionalVolumes are added to every pod.
+	AdditionalVolumes []corev1.Volume `json:"additionalVolumes,omitempty"`
+	// AdditionalVolumeMounts are added to the container minio, and to your sidecars and init containers.
 	AdditionalVolumeMounts []corev1.VolumeMount `json:"additionalVolumeMounts,omitempty"`
-	PoolsMetadata          *Metadata            `json:"poolsMetadata,omitempty"`
-	DisruptionBudget       *DisruptionBudget    `json:"disruptionBudget,omitempty"`
+	// PoolsMetadata is for the StatefulSets and pods of all pools.
+	PoolsMetadata *Metadata `json:"poolsMetadata,omitempty"`
+	// DisruptionBudget tunes how evictions follow quorum.
+	DisruptionBudget *DisruptionBudget `json:"disruptionBudget,omitempty"`
 
-	ExposeServices  *ExposeServices  `json:"exposeServices,omitempty"`
-	Services        *Services        `json:"services,omitempty"`
+	// ExposeServices makes Services load balancers.
+	ExposeServices *ExposeServices `json:"exposeServices,omitempty"`
+	// Services holds the names, types and options of the Services.
+	Services *Services `json:"services,omitempty"`
+	// ServiceMetadata holds the labels and annotations of the Services.
 	ServiceMetadata *ServiceMetadata `json:"serviceMetadata,omitempty"`
 
-	KES     *KES                          `json:"kes,omitempty"`
-	Users   []corev1.LocalObjectReference `json:"users,omitempty"`
-	Buckets []Bucket                      `json:"buckets,omitempty"`
-	// PrometheusOperator is a bool, or the object that it was before v4.4.
-	// Read it through WantsPrometheusOperator.
-	PrometheusOperator                   *apiextensionsv1.JSON `json:"prometheusOperator,omitempty"`
-	PrometheusOperatorScrapeMetricsPaths []string              `json:"prometheusOperatorScrapeMetricsPaths,omitempty"`
+	// KES runs a key server for encryption at rest.
+	KES *KES `json:"kes,omitempty"`
+	// Users names Secrets with the keys CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY. Each is a user, who
+	// starts with the policy consoleAdmin.
+	Users []corev1.LocalObjectReference `json:"users,omitempty"`
+	// Buckets are created if they are missing, and never altered or deleted.
+	Buckets []Bucket `json:"buckets,omitempty"`
+	// PrometheusOperator has Prometheus Operator scrape the tenant. It is a bool, or the object that it
+	// was before minio/operator v4.4.
+	PrometheusOperator *apiextensionsv1.JSON `json:"prometheusOperator,omitempty"`
+	// PrometheusOperatorScrapeMetricsPaths lists the paths to scrape. The default is
+	// /minio/v2/metrics/cluster.
+	PrometheusOperatorScrapeMetricsPaths []string `json:"prometheusOperatorScrapeMetricsPaths,omitempty"`
 
 	// The rest are fields that minio/operator removed and manifests still have.
 
-	// CredsSecret names a Secret with the keys accesskey and secretkey.
+	// CredsSecret names a Secret with the keys accesskey and secretkey, for a tenant that sets no root
+	// credentials elsewhere.
 	CredsSecret *corev1.LocalObjectReference `json:"credsSecret,omitempty"`
-	S3          *S3Features                  `json:"s3,omitempty"`
-	Console     *apiextensionsv1.JSON        `json:"console,omitempty"`
-	Log         *apiextensionsv1.JSON        `json:"log,omitempty"`
-	Prometheus  *apiextensionsv1.JSON        `json:"prometheus,omitempty"`
+	// S3 is the old spelling of features.
+	S3 *S3Features `json:"s3,omitempty"`
+	// Console is accepted for old manifests, and does nothing.
+	Console *apiextensionsv1.JSON `json:"console,omitempty"`
+	// Log is accepted for old manifests, and does nothing.
+	Log *apiextensionsv1.JSON `json:"log,omitempty"`
+	// Prometheus is accepted for old manifests, and does nothing.
+	Prometheus *apiextensionsv1.JSON `json:"prometheus,omitempty"`
 }
 
 // RestartPolicy says who decides when a staged generation takes effect.
@@ -128,8 +180,11 @@ const (
 
 // Restart tunes the barrier.
 type Restart struct {
-	Policy          RestartPolicy `json:"policy,omitempty"`
-	HoldConnections bool          `json:"holdConnections,omitempty"`
+	// Policy is Automatic by default. With Manual, a change is staged and waits for the annotation
+	// lockstep/approve.
+	Policy RestartPolicy `json:"policy,omitempty"`
+	// HoldConnections makes clients wait through a restart instead of failing.
+	HoldConnections bool `json:"holdConnections,omitempty"`
 }
 
 // DisruptionBudget tunes the tenant's PodDisruptionBudget.
@@ -140,60 +195,84 @@ type DisruptionBudget struct {
 
 // Features turns on optional parts of MinIO.
 type Features struct {
-	BucketDNS  bool     `json:"bucketDNS,omitempty"`
-	Domains    *Domains `json:"domains,omitempty"`
-	EnableSFTP *bool    `json:"enableSFTP,omitempty"`
+	// BucketDNS gives each bucket a Service of its name, for virtual-hosted requests within the cluster.
+	BucketDNS bool `json:"bucketDNS,omitempty"`
+	// Domains are the names under which clients reach the tenant.
+	Domains *Domains `json:"domains,omitempty"`
+	// EnableSFTP serves SFTP on port 8022. It needs TLS, whose key is the host key.
+	EnableSFTP *bool `json:"enableSFTP,omitempty"`
 }
 
 // Domains are the names under which clients reach the tenant.
 type Domains struct {
-	MinIO   []string `json:"minio,omitempty"`
-	Console string   `json:"console,omitempty"`
+	// MinIO lists hosts or URLs for MINIO_DOMAIN, which may not overlap. The first is also
+	// MINIO_SERVER_URL.
+	MinIO []string `json:"minio,omitempty"`
+	// Console is the host or URL for MINIO_BROWSER_REDIRECT_URL.
+	Console string `json:"console,omitempty"`
 }
 
 // S3Features is what Features replaced.
 type S3Features struct {
+	// BucketDNS is the same as features.bucketDNS.
 	BucketDNS bool `json:"bucketDNS,omitempty"`
 }
 
 // Logging holds MinIO's flags of the same names.
 type Logging struct {
-	JSON      bool `json:"json,omitempty"`
+	// JSON logs in JSON.
+	JSON bool `json:"json,omitempty"`
+	// Anonymous hides sensitive values in the log.
 	Anonymous bool `json:"anonymous,omitempty"`
-	Quiet     bool `json:"quiet,omitempty"`
+	// Quiet leaves out the messages at start.
+	Quiet bool `json:"quiet,omitempty"`
 }
 
 // CertConfig shapes the automatic certificate.
 type CertConfig struct {
-	CommonName       string   `json:"commonName,omitempty"`
+	// CommonName follows "system:node:" in the subject. The default is the wildcard of the pods.
+	CommonName string `json:"commonName,omitempty"`
+	// OrganizationName is system:nodes by default, which the kubelet-serving signer demands.
 	OrganizationName []string `json:"organizationName,omitempty"`
-	DNSNames         []string `json:"dnsNames,omitempty"`
+	// DNSNames are added to the names of the Service and the pods.
+	DNSNames []string `json:"dnsNames,omitempty"`
 }
 
 // CertificateSecret names a Secret with PEM data. Type tells which keys to try first.
 type CertificateSecret struct {
+	// Name is the Secret, with tls.crt and tls.key or with public.crt and private.key.
 	Name string `json:"name"`
+	// Type decides for a Secret that has both layouts: kubernetes.io/tls and cert-manager.io/* prefer
+	// tls.crt.
 	Type string `json:"type,omitempty"`
 }
 
 // SideCars are the user's additions to every pod.
 type SideCars struct {
-	Containers           []corev1.Container `json:"containers,omitempty"`
-	Volumes              []corev1.Volume    `json:"volumes,omitempty"`
-	VolumeClaimTemplates []ClaimTemplate    `json:"volumeClaimTemplates,omitempty"`
+	// Containers run beside MinIO.
+	Containers []corev1.Container `json:"containers,omitempty"`
+	// Volumes are added to every pod.
+	Volumes []corev1.Volume `json:"volumes,omitempty"`
+	// VolumeClaimTemplates give every pod further claims. A StatefulSet that exists cannot take a new one.
+	VolumeClaimTemplates []ClaimTemplate `json:"volumeClaimTemplates,omitempty"`
 	// Resources is for Lockstep's own containers.
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 }
 
 // Metadata holds labels and annotations.
 type Metadata struct {
-	Labels      map[string]string `json:"labels,omitempty"`
+	// Labels are overridden by a pool's and by Lockstep's own.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are overridden by a pool's.
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 // Bucket is a bucket to create.
 type Bucket struct {
-	Name       string `json:"name,omitempty"`
-	Region     string `json:"region,omitempty"`
-	ObjectLock bool   `json:"objectLock,omitempty"`
+	// Name is the bucket's name.
+	Name string `json:"name,omitempty"`
+	// Region must be the servers' region, if they have one.
+	Region string `json:"region,omitempty"`
+	// ObjectLock creates the bucket with object lock, and so with versioning.
+	ObjectLock bool `json:"objectLock,omitempty"`
 }
