@@ -49,12 +49,7 @@ func TestLongUpgradeLockstep(t *testing.T) {
 	tn.WaitAllDrivesSeen()
 	whole := tn.NewLoad()
 	lab.Must(t, whole.Fill(t.Context(), 20))
-	// Each step builds on the last.
-	step := func(name string, run func(t *testing.T, tn *lab.Tenant)) {
-		if !t.Run(name, func(t *testing.T) { run(t, tn.In(t)) }) {
-			t.FailNow()
-		}
-	}
+	step := inOrder(t, tn)
 
 	step("helm upgrade restarts nothing and fails no request", func(t *testing.T, tn *lab.Tenant) {
 		load, before, proposed := tn.StartLoad(), tn.Snapshot(), tn.Record().Proposed.ID

@@ -11,8 +11,12 @@ spec:
     matchLabels: {{- include "lockstep.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: metrics}]
+    - ports: [{port: 8080}]
       from: {{ toJson ($values.monitoring | default list) }}
+    {{- if (.Values.sts | default dict).enabled }}
+    - ports: [{port: 4223}]
+      from: {{ toJson ($values.clients | default list) }}
+    {{- end }}
 {{- range $values.tenantNamespaces | default .Values.watchedNamespaces }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -44,5 +48,21 @@ spec:
     # An empty list admits all, which must not open S3 to more than the clients.
     - ports: [{port: 7947}{{ if $values.monitoring }}, {port: 9000}{{ end }}]
       from: {{ toJson ($values.monitoring | default list) }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "lockstep.name" $ }}-kes
+  namespace: {{ quote . }}
+  labels: {{- include "lockstep.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchExpressions: [{key: v1.min.io/kes, operator: Exists}]
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 7373}]
+      from:
+        - podSelector:
+            matchExpressions: [{key: v1.min.io/tenant, operator: Exists}, {key: v1.min.io/pool, operator: Exists}]
 {{- end }}
 {{- end }}
