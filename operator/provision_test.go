@@ -40,7 +40,7 @@ func storeWorld(t *testing.T) (*world, *fakeStore) {
 	return w, s
 }
 
-func (s *fakeStore) User(_ context.Context, name string) (minio.User, error) {
+func (s *fakeStore) User(_ context.Context, name string, _ bool) (minio.User, error) {
 	return s.users[name], nil
 }
 

@@ -18,12 +18,19 @@ type User struct {
 }
 
 // User looks a user up. With LDAP, one exists only while it has a policy.
-func (c *Client) User(ctx context.Context, name string) (User, error) {
+func (c *Client) User(ctx context.Context, name string, ldap bool) (User, error) {
 	info, err := c.admin.GetUserInfo(ctx, name)
-	if adminCode(err) == "XMinioAdminNoSuchUser" {
+	switch unknown := adminCode(err) == "XMinioAdminNoSuchUser"; {
+	case unknown && ldap:
+		// Only this dearer call knows a user by another spelling of its name.
+		found, err := c.admin.GetLDAPPolicyEntities(ctx, madmin.PolicyEntitiesQuery{Users: []string{name}})
+		entitled := slices.ContainsFunc(found.UserMappings, func(m madmin.UserPolicyEntities) bool {
+			return len(m.Policies)+len(m.MemberOfMappings) > 0
+		})
+		return User{Exists: entitled, Entitled: entitled}, withoutURL(err)
+	case unknown:
 		return User{}, nil
-	}
-	if err != nil {
+	case err != nil:
 		return User{}, withoutURL(err)
 	}
 	return User{Exists: true, Disabled: info.Status == madmin.AccountDisabled, Entitled: info.PolicyName != "" || len(info.MemberOf) > 0}, nil

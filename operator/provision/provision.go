@@ -17,7 +17,7 @@ const Refused = "NotProvisioned"
 
 // Server is one of the tenant's MinIO servers.
 type Server interface {
-	User(ctx context.Context, name string) (minio.User, error)
+	User(ctx context.Context, name string, ldap bool) (minio.User, error)
 	HasPassword(ctx context.Context, name, password string) (bool, error)
 	SetPassword(ctx context.Context, name, password string) error
 	AttachPolicy(ctx context.Context, name, policy string, ldap bool) error

@@ -113,7 +113,7 @@ func (k userKeeper) check(u User) error {
 }
 
 func (k userKeeper) keep(ctx context.Context, u User) error {
-	live, err := k.server.User(ctx, u.name)
+	live, err := k.server.User(ctx, u.name, k.ldap)
 	// A disabled user's password cannot be tried, and setting it would enable the user.
 	if err != nil || live.Disabled {
 		return err
