@@ -4,6 +4,7 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -47,7 +48,14 @@ func TestLongInstallARelease(t *testing.T) {
 	}
 	t.Cleanup(func() {
 		uninstall(t)
-		lab.Run(t, "kubectl", "label", "namespace", lab.OperatorNamespace, "pod-security.kubernetes.io/enforce-")
+		// Applying a bare name gives up kubectl's share in the fields, which would conflict with Helm's next change.
+		const crd = `"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"`
+		for name, kind := range map[string]string{
+			lab.OperatorNamespace: `"apiVersion": "v1", "kind": "Namespace"`, "tenants.minio.min.io": crd, "policybindings.sts.min.io": crd,
+		} {
+			_, err := lab.Command(fmt.Sprintf(`{%s, "metadata": {"name": %q}}`, kind, name), "kubectl", "apply", "--server-side", "--filename", "-")
+			lab.Must(t, err)
+		}
 		upgradeChart(t)
 	})
 
