@@ -12,6 +12,7 @@ require (
 	github.com/hashicorp/memberlist v0.7.0
 	github.com/minio/madmin-go/v3 v3.0.109
 	github.com/minio/minio-go/v7 v7.4.1
+	github.com/minio/pkg/v3 v3.0.28
 	github.com/prometheus/client_golang v1.24.1
 	github.com/secure-io/sio-go v0.3.1
 	github.com/spf13/cobra v1.10.2

@@ -229,9 +229,6 @@ func TestUnimplementedFieldsAreReported(t *testing.T) {
 	w.edit(func(t *v2.Tenant) { t.Spec.PodManagementPolicy = "OrderedReady" })
 	w.until(v2.ConditionReady)
 	want(w, "notInEffect", w.tenant().Status.NotInEffect, []string{"spec.podManagementPolicy"})
-	w.edit(func(t *v2.Tenant) { t.Spec.KES = &v2.KES{} })
-	w.until(v2.ConditionStalled, "NotInEffect", "spec.kes")
-	want(w, "listed", slices.Contains(w.tenant().Status.NotInEffect, "spec.kes"), true)
 }
 
 func TestTheRecordIsNotWrittenDuringARound(t *testing.T) {

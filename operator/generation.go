@@ -34,7 +34,13 @@ func (p *pass) resolveInput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.bundle, p.tenant.Status.Certificates = &bundle, bundle.Status
+	p.tenant.Status.Certificates = bundle.Status
+	if err := p.addKES(ctx, &bundle); err != nil {
+		return err
+	}
+	if !p.awaitsKES() {
+		p.bundle = &bundle
+	}
 	if !bundle.RenewAt.IsZero() {
 		p.requeueWithin(bundle.RenewAt.Sub(p.began))
 	}
@@ -87,7 +93,7 @@ func (p *pass) planGeneration(ctx context.Context) error {
 
 // propose publishes the wanted content and the holds.
 func (p *pass) propose(ctx context.Context) error {
-	delay, err := p.publisher.Propose(ctx, publish.Wish{Content: p.wanted, Members: p.plan.List(pools.Member), Hold: cmp.Or(p.drains.Hold, p.images.Hold)})
+	delay, err := p.publisher.Propose(ctx, publish.Wish{Content: p.wanted, Members: p.plan.List(pools.Member), Hold: cmp.Or(p.drains.Hold, p.images.Hold, p.kesHold())})
 	if err != nil {
 		return err
 	}

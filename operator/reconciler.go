@@ -21,6 +21,7 @@ import (
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/images"
+	"lockstep.local/lockstep/operator/kes"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/publish"
@@ -46,6 +47,8 @@ type Options struct {
 	render.Options
 	// DefaultMinIOImage is for tenants that name none.
 	DefaultMinIOImage string
+	// DefaultKESImage is for key servers that name none.
+	DefaultKESImage string
 	// Signer is the signer of automatic certificates; see certs.Issuer.
 	Signer  string
 	Workers int
@@ -105,6 +108,7 @@ type pass struct {
 	wanted *protocol.Content
 	drains pools.Result
 	images images.Plan
+	kes    kes.State
 	// renderable is set if the spec can be turned into child objects.
 	renderable bool
 	// applied lists the pools whose StatefulSet was applied without fault.
@@ -133,6 +137,7 @@ var steps = []step{
 	{(*pass).observe, true},
 	{(*pass).loadState, true},
 	{(*pass).markNewVolumes, true},
+	{(*pass).keepKES, false},
 	{(*pass).resolveInput, false},
 	{(*pass).planGeneration, false},
 	{(*pass).drainPools, false},

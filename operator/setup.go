@@ -113,7 +113,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		For(&v2.Tenant{}, builder.WithPredicates(notStatus)).
 		WatchesMetadata(&corev1.Secret{}, r.tenantsThatRead(bySecret)).
 		WatchesMetadata(&corev1.ConfigMap{}, r.tenantsThatRead(byConfigMap)).
-		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(predicate.Or(notStatus, templateObserved))).
+		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(predicate.Or(notStatus, templateObserved, kesProgress))).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(tenantOf)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
@@ -136,7 +136,7 @@ var templateObserved predicate.Predicate = predicate.Funcs{UpdateFunc: func(e ev
 
 func secretsOf(t *v2.Tenant) []string {
 	secrets, _ := config.References(t)
-	return slices.Concat(secrets, certs.SecretNames(t), provision.SecretNames(t), []string{names.GenerationSecret(t.Name)})
+	return slices.Concat(secrets, certs.SecretNames(t), certs.KESSecretNames(t), provision.SecretNames(t), []string{names.GenerationSecret(t.Name)})
 }
 
 func configMapsOf(t *v2.Tenant) []string {

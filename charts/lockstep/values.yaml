@@ -23,11 +23,24 @@ clusterDomain: cluster.local
 watchedNamespaces: []
 # The MinIO image of tenants that name none. Empty means minio/operator's last default.
 defaultMinioImage: ""
+# The same for KES.
+defaultKesImage: ""
 
 autoCert:
   # Who signs automatic certificates. Empty tries kubernetes.io/kubelet-serving, then EKS's signer.
   # "none" gives each tenant a CA of its own, and the operator no right to approve certificates.
   signer: ""
+
+sts:
+  # Gives service accounts temporary credentials, as PolicyBindings allow.
+  enabled: true
+  serviceName: sts
+  # Issues the certificate in Secret <serviceName>-tls, unless you have put one there.
+  autoTLS: true
+  # Further names of that certificate.
+  extraHosts: []
+  # Grants the cluster-wide right to verify tokens even with watchedNamespaces. Without it, the endpoint then refuses all.
+  reviewTokens: false
 
 crd:
   # The CRD is upgraded with the chart, and stays when the chart is uninstalled.

@@ -41,6 +41,7 @@ func main() {
 func run() error {
 	options := operator.Options{
 		DefaultMinIOImage: cmp.Or(os.Getenv("TENANT_MINIO_IMAGE"), v2.DefaultImage),
+		DefaultKESImage:   os.Getenv("TENANT_KES_IMAGE"),
 		Signer:            os.Getenv("MINIO_OPERATOR_CSR_SIGNER_NAME"),
 	}
 	options.ImagePullPolicy = corev1.PullPolicy(os.Getenv("LOCKSTEP_IMAGE_PULL_POLICY"))
@@ -83,6 +84,9 @@ func run() error {
 	}
 	ctx := signals.SetupSignalHandler()
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), operator.Setup(ctx, mgr, options)); err != nil {
+		return err
+	}
+	if err := setupSTS(mgr, options); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -36,6 +36,9 @@ func Build(t *v2.Tenant, in Inputs) (protocol.Content, error) {
 	if err != nil {
 		return protocol.Content{}, err
 	}
+	if err := addKES(vars, t, in); err != nil {
+		return protocol.Content{}, err
+	}
 	if _, set := in.Env[envArgs]; set && in.Env.Get(envArgs) != vars[envArgs] {
 		return protocol.Content{}, in.Env.invalid(envArgs, "would replace the pool list, which comes from spec.pools; remove it")
 	}

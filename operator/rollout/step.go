@@ -135,7 +135,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 }
 
 func (r *Roller) read(ctx context.Context, t *v2.Tenant) ([]appsv1.StatefulSet, map[string]*corev1.Pod, error) {
-	ours := []client.ListOption{client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}}
+	ours := []client.ListOption{client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}, client.HasLabels{v2.PoolLabel}}
 	var sets appsv1.StatefulSetList
 	if err := r.Reader.List(ctx, &sets, ours...); err != nil {
 		return nil, nil, fmt.Errorf("list StatefulSets: %w", err)

@@ -6,7 +6,6 @@ import v2 "lockstep.local/lockstep/operator/api/v2"
 // keep a tenant from being ready.
 func Unimplemented(t *v2.Tenant) []string {
 	return setFields([]field{
-		{"spec.kes", t.Spec.KES != nil},
 		{"spec.prometheusOperator", t.WantsPrometheusOperator()},
 	})
 }

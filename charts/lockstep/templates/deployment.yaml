@@ -51,12 +51,14 @@ spec:
               value: {{ quote .Values.defaultMinioImage }}
             - name: MINIO_OPERATOR_CSR_SIGNER_NAME
               value: {{ quote .Values.autoCert.signer }}
+            {{- include "lockstep.stsEnv" . | trim | nindent 12 }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
+            - {name: sts, containerPort: 4223}
           readinessProbe:
             httpGet: {path: /readyz, port: probes}
             periodSeconds: 2

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/certs"
+	"lockstep.local/lockstep/protocol"
+)
+
+const envKESEndpoint = "MINIO_KMS_KES_ENDPOINT"
+
+// otherKeyServers are the variables that give MinIO its keys in another way than KES.
+var otherKeyServers = []string{"MINIO_KMS_SERVER", "MINIO_KMS_SECRET_KEY", "MINIO_KMS_SECRET_KEY_FILE"}
+
+func kesEndpoint(t *v2.Tenant, clusterDomain string) string {
+	return fmt.Sprintf("https://%s:%d", t.KESHost(clusterDomain), v2.KESPort)
+}
+
+// NeedsOwnKES reports whether servers with that content ask the key server of spec.kes.
+func NeedsOwnKES(t *v2.Tenant, c protocol.Content, clusterDomain string) bool {
+	return c.Getenv(envKESEndpoint) == kesEndpoint(t, clusterDomain)
+}
+
+// HasKeyServer reports whether servers with that content have any source of keys.
+func HasKeyServer(c protocol.Content) bool {
+	return c.Getenv(envKESEndpoint) != "" || slices.ContainsFunc(otherKeyServers, func(name string) bool { return c.Getenv(name) != "" })
+}
+
+// addKES sets minio/operator's variables, once the generation has the files that they name.
+func addKES(vars map[string]string, t *v2.Tenant, in Inputs) error {
+	if t.Spec.KES == nil || !slices.ContainsFunc(in.CAs, func(f protocol.File) bool { return f.Path == certs.KESTrust }) {
+		return nil
+	}
+	for _, name := range append([]string{"MINIO_KMS_KES_API_KEY"}, otherKeyServers...) {
+		if in.Env.Get(name) != "" {
+			return in.Env.invalid(name, "cannot go with spec.kes: MinIO would refuse to start")
+		}
+	}
+	vars[envKESEndpoint] = kesEndpoint(t, in.ClusterDomain)
+	vars["MINIO_KMS_KES_CERT_FILE"] = names.CertsDir + "/" + certs.KESClientCert
+	vars["MINIO_KMS_KES_KEY_FILE"] = names.CertsDir + "/" + certs.KESClientKey
+	vars["MINIO_KMS_KES_CA_PATH"] = names.CertsDir + "/" + certs.KESTrust
+	vars["MINIO_KMS_KES_CAPATH"] = names.CertsDir + "/" + certs.KESTrust
+	vars["MINIO_KMS_KES_KEY_NAME"] = t.Spec.KES.Key()
+	return nil
+}

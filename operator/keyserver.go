@@ -1,0 +1,73 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/certs"
+	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/kes"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+var kesFeature = feature{
+	condition: v2.ConditionKESReady,
+	wanted:    func(t *v2.Tenant) bool { return t.Spec.KES != nil },
+	run:       func(p *pass, _ context.Context) error { return p.kes.Err },
+}
+
+// inUse is the generation that the servers run, or nil before the first.
+func (p *pass) inUse() *protocol.Generation {
+	return cmp.Or(p.publisher.Generation(p.publisher.Record.Committed), p.publisher.Running())
+}
+
+// keepKES comes before the generation is built, which needs its certificates. kesFeature reports its faults.
+func (p *pass) keepKES(ctx context.Context) error {
+	if p.tenant.Spec.KES != nil {
+		keeper := kes.Keeper{Client: p.client, Reader: p.reader, Applier: p.applier, Issuer: p.issuer, DefaultImage: p.options.DefaultKESImage}
+		p.kes = keeper.Keep(ctx, p.tenant, p.inUse(), p.publisher.Generation(p.publisher.Record.Verified))
+	}
+	return nil
+}
+
+// addKES puts the way to KES into the bundle. If that differs from what runs,
+// the servers get their own renewed certificates here, however long the change waits.
+func (p *pass) addKES(ctx context.Context, bundle *certs.Bundle) error {
+	running := *bundle
+	running.AddKES(certs.KESFilesOf(p.inUse()))
+	if bundle.AddKES(p.kes.Files); (protocol.Content{CAs: running.CAs}).Same(protocol.Content{CAs: bundle.CAs}) {
+		return nil
+	}
+	return p.publisher.RenewLeaves(ctx, running.CAs, running.Leaves)
+}
+
+// awaitsKES keeps a new tenant that wants encryption from starting without it.
+func (p *pass) awaitsKES() bool {
+	return p.tenant.Spec.KES != nil && p.kes.Files == nil && p.inUse() == nil
+}
+
+// kesHold keeps back a generation with which servers that run could not start again.
+func (p *pass) kesHold() *status.Finding {
+	t, running, domain := p.tenant, p.inUse(), p.options.ClusterDomain
+	switch {
+	case p.wanted == nil || running == nil:
+	case t.Spec.KES != nil && !p.kes.Serving && config.NeedsOwnKES(t, *p.wanted, domain):
+		return status.Wait(kes.Unavailable, "the servers do not restart while no pod of StatefulSet "+t.KESName()+" is ready: MinIO cannot start without KES")
+	case certs.KESFilesOf(running) != nil && !config.HasKeyServer(*p.wanted) && t.Annotations[v2.RemoveKESAnnotation] != "true":
+		return status.Stall(kes.Removed, "without spec.kes, MinIO could not read what it has encrypted, its own settings and users included; "+
+			"put spec.kes back, give MinIO another key server, or set the annotation "+v2.RemoveKESAnnotation+` to "true"`)
+	}
+	return nil
+}
+
+// kesProgress passes changes of a KES StatefulSet's status. Its pods are not in the cache.
+var kesProgress predicate.Predicate = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	set, isSet := e.ObjectNew.(*appsv1.StatefulSet)
+	return isSet && set.Labels[v2.KESLabel] != ""
+}}
