@@ -1,5 +1,5 @@
 // Package v1beta1 is the sts.min.io API. v1alpha1 is served too, with the same
-// schema. The CRD is charts/lockstep/templates/policybindings.yaml.
+// schema. The CRD is charts/lockstep/files/sts.min.io_policybindings.yaml.
 package v1beta1
 
 import (
