@@ -76,6 +76,7 @@ func (p *pass) describeIdleFields() {
 		p.findings = append(p.findings, status.Stall(status.NotInEffect,
 			"not in effect, because this release does not implement it: "+status.List(missed)+". The rest of the spec is carried out"))
 	}
+	p.warnOfRemovedFields()
 	p.tenant.Status.NotInEffect = slices.Concat(missed, status.Idle(p.tenant), render.NotInEffect(p.tenant))
 }
 

@@ -187,7 +187,12 @@ func (r Record) hasProposal() bool {
 // changed the drives, so neither is ever undone.
 func (r Record) mayRevert() bool {
 	return r.HasFailed(r.Committed) && r.Verified != nil && !r.Verified.Is(r.Committed) &&
-		r.Verified.Pools.SameList(r.Committed.Pools) && r.Verified.Binary == r.Committed.Binary
+		r.Verified.Pools.SameList(r.Committed.Pools) && r.Verified.sameBinary(*r.Committed)
+}
+
+// sameBinary goes by the image for an adopted generation, which no round has given a checksum.
+func (r Ref) sameBinary(other Ref) bool {
+	return r.Binary == other.Binary || (r.Binary == "" && r.Image == other.Image)
 }
 
 // Held reports whether a hold or a missing approval keeps Pending from being opened.

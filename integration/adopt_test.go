@@ -1,0 +1,37 @@
+//go:build integration
+
+package integration
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"lockstep.local/lockstep/integration/lab"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+func TestAdoptOneServer(t *testing.T) {
+	t.Parallel()
+	o := readOldTenant(t, "plain").shrink(1)
+	// A type that was set by hand stays while the spec has no exposeServices.
+	o.Object.Spec.ExposeServices, o.services["minio"].Spec.Type, o.services["minio"].Spec.AllocateLoadBalancerNodePorts = nil, corev1.ServiceTypeNodePort, nil
+	o.sets[0].Spec.Template.Spec.Containers[1].ReadinessProbe.InitialDelaySeconds = 0
+	o.start()
+	data := o.NewLoad()
+	lab.Must(t, data.Fill(context.Background(), 8))
+	identity, before := o.identity(), o.Snapshot()
+
+	o.Edit(func(tenant *v2.Tenant) { tenant.Spec.SubPath = "/data" })
+	o.Annotate(v2.AdoptAnnotation, "true")
+	o.WaitCondition(v2.ConditionStalled, "nothing was changed", `the servers run on "/export", but the spec gives "/export/data"`)
+	lab.Must(t, errors.Join(before.Restarted(0), lab.Equal("Lockstep has made something", strings.Contains(o.Kubectl("get", "configmaps,secrets"), "lockstep"), false)))
+
+	o.Edit(func(tenant *v2.Tenant) { tenant.Spec.SubPath = "" })
+	o.waitAdopted()
+	data.Finish()
+	lab.Must(t, errors.Join(lab.Equal("the objects", o.identity(), identity), lab.Equal("starts of MinIO", len(o.History()), 2)))
+}

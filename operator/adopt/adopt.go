@@ -1,0 +1,232 @@
+// Package adopt takes over a tenant that minio/operator made, while it serves.
+//
+// Old pods have no agent, so no round can end until the last of them is gone.
+// Adoption therefore asks the servers what they run and makes that the first
+// generation, which a new pod can start beside old ones. It replaces the pods,
+// and leaves the way from that generation to the spec's to an ordinary round.
+//
+// Every step follows from the State and the live objects, so the operator may
+// die after any write.
+package adopt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/minio"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/publish"
+	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// Values of the Tenant's annotation lockstep/adopt.
+const (
+	Consent = "true"
+	// CheckOnly runs the checks and changes nothing.
+	CheckOnly = "check"
+	// Release has Lockstep leave the tenant alone, so that minio/operator can have it back.
+	Release = "release"
+)
+
+// Server is the part of MinIO's admin API that adoption uses.
+type Server interface {
+	Instances(ctx context.Context) ([]minio.Instance, error)
+	SeenDrives(ctx context.Context) (minio.View, error)
+	HealingDrives(ctx context.Context) ([]string, error)
+	Pools(ctx context.Context) ([]minio.PoolState, error)
+}
+
+// Dialer returns a client of the server at address.
+type Dialer func(address, serverName string, gen protocol.Content) (Server, error)
+
+var _ Server = (*minio.Client)(nil)
+
+// Options are the operator's settings. Without a ClusterDomain, the old pods' is taken.
+type Options struct {
+	render.Options
+	// Dial is nil where pods are out of reach. The checks that ask MinIO are then skipped.
+	Dial Dialer
+}
+
+// Adopter serves one pass over one tenant.
+type Adopter struct {
+	Options
+	Client client.Client
+	// Reader is uncached.
+	Reader  client.Reader
+	Applier *children.Applier
+	Events  status.Events
+	// Publisher has not loaded anything yet, since that would write.
+	Publisher *publish.Publisher
+	Tenant    *v2.Tenant
+	// State is nil before adoption has begun. Step keeps it up to date.
+	State *State
+	Now   time.Time
+
+	objects
+}
+
+// Step takes adoption one step further. It returns nil once the tenant is
+// Lockstep's, and otherwise a status.Finding or an error.
+func (a *Adopter) Step(ctx context.Context) (err error) {
+	if a.objects, err = readObjects(ctx, a.Reader, a.Tenant); err != nil {
+		return err
+	}
+	wish, old := a.Tenant.Annotations[v2.AdoptAnnotation], a.oldObjects()
+	begun := a.State != nil && (a.State.Phase != Checked || len(a.oldSets()) < len(a.sets))
+	switch {
+	case wish == Release:
+		return a.halt(ctx, "Lockstep has released this tenant, and changes nothing of it while %s is %q", v2.AdoptAnnotation, Release)
+	case len(old) == 0 && !a.State.UnderWay():
+		return nil
+	case begun && a.State.Phase != Checked && (len(a.oldSets()) > 0 || a.State.Phase == Done):
+		return a.halt(ctx, "minio/operator has taken back %s, so Lockstep leaves this tenant alone. To adopt it again, stop minio/operator, "+
+			"wait until all pods are of its making, and delete ConfigMap %s", status.List(old), StateName(a.Tenant))
+	case begun && wish != Consent:
+		return a.halt(ctx, "adoption is half done; set %s to %q to go on, or to %q to go back", v2.AdoptAnnotation, Consent, Release)
+	case wish != Consent && wish != CheckOnly:
+		return a.halt(ctx, "minio/operator made %s, so Lockstep leaves this tenant alone; set the annotation %s to %q for a report, or to %q to adopt it",
+			status.List(old), v2.AdoptAnnotation, CheckOnly, Consent)
+	case !begun:
+		if err := a.begin(ctx); err != nil {
+			return err
+		}
+	default:
+		if err := a.load(ctx); err != nil {
+			return err
+		}
+	}
+	return a.proceed(ctx)
+}
+
+// halt stops adoption where it stands, with every ready pod in the Service.
+func (a *Adopter) halt(ctx context.Context, format string, args ...any) error {
+	if a.State.UnderWay() {
+		if err := a.narrowService(ctx, false); err != nil {
+			return err
+		}
+	}
+	return status.Stall(status.NotAdopted, fmt.Sprintf(format, args...))
+}
+
+func (a *Adopter) load(ctx context.Context) error {
+	a.Publisher.Pods = a.pods
+	if err := a.Publisher.LoadRecord(ctx); err != nil {
+		return err
+	}
+	return a.Publisher.LoadSecret(ctx)
+}
+
+// begin runs the checks and stores what they found. It is repeated until a
+// StatefulSet has changed, so that what it found is never old.
+func (a *Adopter) begin(ctx context.Context) error {
+	in, err := inspect(ctx, a.Reader, a.Tenant, a.objects, a.Options, a.Now)
+	switch {
+	case err != nil:
+		return err
+	case !in.report.Passed():
+		return a.halt(ctx, "this tenant cannot be adopted yet, and nothing was changed: %s", in.report.summary())
+	case a.Tenant.Annotations[v2.AdoptAnnotation] == CheckOnly:
+		return a.halt(ctx, "every check passes, and nothing was changed: %s", in.report.summary())
+	case a.Tenant.Paused():
+		return a.halt(ctx, "every check passes; adoption begins once the annotation %s is removed", v2.PausedAnnotation)
+	}
+	if err := a.pullImage(ctx, in.tenant); err != nil {
+		return err
+	}
+	if err := a.load(ctx); err != nil {
+		return err
+	}
+	gen, err := a.Publisher.Store(ctx, in.found)
+	if err != nil {
+		return err
+	}
+	first := a.State == nil
+	in.state.Generation, in.state.Number = gen.ID, gen.Number
+	if err := a.save(ctx, in.state); err != nil || !first {
+		return err
+	}
+	a.Events.Normal("AdoptionBegun", in.report.summary())
+	if len(in.state.Differences) > 0 {
+		a.Events.Warning("RunningDiffers", in.state.describeDifferences())
+	}
+	return nil
+}
+
+func (a *Adopter) proceed(ctx context.Context) error {
+	gen := a.Publisher.Generation(&protocol.Ref{ID: a.State.Generation})
+	if gen == nil {
+		return a.halt(ctx, "the generation Secret has lost what the servers run; restore it, or go back by setting %s to %q", v2.AdoptAnnotation, Release)
+	}
+	t := a.Tenant.DeepCopy()
+	a.State.Inherit(t)
+	if err := a.State.fits(t, gen.Pools); err != nil {
+		return a.halt(ctx, "adoption waits: %v", err)
+	}
+	gen, err := a.reviseHidden(ctx, gen)
+	if err != nil {
+		return err
+	}
+	if err := a.Publisher.Install(ctx, *gen, !a.State.AtOnce); err != nil {
+		return err
+	}
+	if err := a.takeOver(ctx, t, gen); err != nil {
+		return err
+	}
+	if _, err := a.Publisher.Nudge(ctx); err != nil {
+		return err
+	}
+	if err := a.replacePods(ctx, gen); err != nil {
+		return err
+	}
+	if err := a.narrowService(ctx, false); err != nil {
+		return err
+	}
+	if err := a.enter(ctx, Done); err != nil {
+		return err
+	}
+	a.Events.Normal("Adopted", a.State.Summary())
+	return nil
+}
+
+// reviseHidden follows the Secret for the values that MinIO does not show. If
+// one was wrong the first new pod cannot join, and this is how its owner mends
+// that. Once a new pod has joined, they are proven.
+func (a *Adopter) reviseHidden(ctx context.Context, gen *protocol.Generation) (*protocol.Generation, error) {
+	proven := slices.ContainsFunc(gen.Pools.Members(), func(pod string) bool { return a.pods.Running(pod) != 0 })
+	if proven || a.State.AtOnce || len(a.State.Hidden) == 0 {
+		return gen, nil
+	}
+	values, err := readUserValues(ctx, a.Reader, a.Tenant, a.State.Sidecar)
+	if err != nil {
+		return nil, err
+	}
+	content := gen.Content
+	content.Env = slices.Clone(content.Env)
+	for i, v := range content.Env {
+		if value, set := values[v.Name]; set && slices.Contains(a.State.Hidden, v.Name) {
+			content.Env[i].Value = value
+		}
+	}
+	if content.Same(gen.Content) {
+		return gen, nil
+	}
+	revised, err := a.Publisher.Store(ctx, content)
+	if err != nil {
+		return nil, err
+	}
+	next := *a.State
+	next.Generation, next.Number = revised.ID, revised.Number
+	return &revised, a.save(ctx, next)
+}
+
+func wait(format string, args ...any) error {
+	return status.Wait(status.Adopting, fmt.Sprintf(format, args...))
+}

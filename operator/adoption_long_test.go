@@ -1,0 +1,20 @@
+//go:build long
+
+package operator
+
+import (
+	"testing"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+func TestLongAdoptionResumesAfterEveryWrite(t *testing.T) {
+	t.Parallel()
+	for _, p := range []v2.Pool{pool("a", 4, 1), pool("a", 2, 2)} {
+		write := 1
+		for adoptWithDeath(t, p, write) {
+			write++
+		}
+		t.Logf("%d servers: %d writes", p.Servers, write)
+	}
+}
