@@ -110,3 +110,24 @@ func TestLongMigrationKeepsTheCRD(t *testing.T) {
 	lab.Must(t, errors.Join(err, lab.Equal("releases", releases, ""), lab.Equal("deployments", tn.Kubectl("get", "deployments", "--output", "name"), ""),
 		lab.Equal("the tenant", tn.Get().UID, uid)))
 }
+
+func TestLongChartTakesTheOldSettings(t *testing.T) {
+	t.Parallel()
+	const values = `
+env: [{name: WATCHED_NAMESPACE, value: "a,b"}, {name: CLUSTER_DOMAIN, value: example.internal}, {name: MONITORING_INTERVAL, value: "5"}]
+runtimeClassName: sandbox
+initContainers: [{name: first, image: first}]
+volumes: [{name: extra, emptyDir: {}}]
+volumeMounts: [{name: extra, mountPath: /extra}]
+serviceAccountAnnotations: {example.com/role: storage}`
+	render := func(template string) string {
+		text, err := lab.Command(values, "helm", "template", "other", "../charts/lockstep", "--values", "-", "--show-only", "templates/"+template)
+		lab.Must(t, err)
+		return text
+	}
+	// Server-side apply, which Helm 4 uses, refuses a variable that is named twice.
+	text, err := lab.Command(render("deployment.yaml"), "kubectl", "apply", "--server-side", "--dry-run=server", "--filename", "-", "--output",
+		`jsonpath={..runtimeClassName} {..initContainers[0].name} {..volumes[?(@.name=="extra")].name} {..volumeMounts[?(@.name=="extra")].mountPath} {..env[?(@.name=="WATCHED_NAMESPACE")].value}`)
+	lab.Must(t, errors.Join(err, lab.Equal("the Deployment", text, "sandbox first extra /extra a,b"),
+		lab.Equal("the account is annotated", strings.Contains(render("rbac.yaml"), "example.com/role: storage"), true)))
+}

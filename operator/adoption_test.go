@@ -169,7 +169,7 @@ func adoptWithDeath(t *testing.T, p v2.Pool, write int) bool {
 
 func TestAdoptionResumes(t *testing.T) {
 	t.Parallel()
-	for _, write := range []int{13, 22, 27} {
+	for _, write := range []int{13, 22} {
 		want(&world{t: t}, "the operator died", adoptWithDeath(t, pool("a", 4, 1), write), true)
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/pools"
@@ -209,14 +210,15 @@ func (d *fakeDisks) eachDrive(visit func(slot minio.Slot, name string, claim *co
 // deleteForOperator judges each deletion by what the drives really hold.
 func (w *world) deleteForOperator(ctx context.Context, object client.Object, opts []client.DeleteOption) error {
 	d := w.disks
-	switch object.(type) {
+	switch pod, _ := object.(*corev1.Pod); object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		if d == nil {
 			w.t.Fatalf("PVC %s is deleted", object.GetName())
 		}
 		d.judgeDeletion(d.claims()[object.GetName()])
 	case *corev1.Pod:
-		if hold := w.record().Replacing; hold == nil || hold.Pod != object.GetName() {
+		// While a pod has no agent, no round can open.
+		if hold := w.record().Replacing; !adopt.IsOld(pod.Spec) && (hold == nil || hold.Pod != object.GetName()) {
 			w.t.Errorf("pod %s is deleted under the hold %v", object.GetName(), hold)
 		}
 	case *appsv1.StatefulSet:

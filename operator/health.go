@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -69,7 +70,8 @@ func (p *pass) checkHealth(ctx context.Context) error {
 	gap := min(max(p.began.Sub(last.since)/10, minHealthGap), idlePoll)
 	switch {
 	case s.HealthStatus == v2.HealthGreen:
-		gap, last.since = idlePoll, p.began.Add(idlePoll)
+		gap = cmp.Or(p.options.HealthInterval, idlePoll)
+		last.since = p.began.Add(gap)
 	case err != nil: // A server that hangs must not use up this tenant's worker.
 		gap = max(gap, 5*healthTimeout)
 	}

@@ -52,6 +52,8 @@ type Options struct {
 	// Signer is the signer of automatic certificates; see certs.Issuer.
 	Signer  string
 	Workers int
+	// HealthInterval is how often a green tenant is asked for its health. Zero means idlePoll.
+	HealthInterval time.Duration
 }
 
 // Reconciler keeps every Tenant.

@@ -58,6 +58,12 @@ networkPolicy:
   clients: []
   monitoring: []
 
+migration:
+  # Admission policies that refuse the deletion of the CRDs, keep minio/operator from
+  # Lockstep's tenants, and warn of fields that it removed.
+  policies: true
+  oldServiceAccount: minio-operator
+
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
@@ -78,3 +84,8 @@ affinity: {}
 tolerations: []
 topologySpreadConstraints: []
 priorityClassName: ""
+runtimeClassName: ""
+initContainers: []
+volumes: []
+volumeMounts: []
+serviceAccountAnnotations: {}

@@ -68,6 +68,10 @@ func run() error {
 	}
 
 	var err error
+	if options.HealthInterval, err = monitoringInterval(os.Getenv("MONITORING_INTERVAL")); err != nil {
+		return err
+	}
+	noteIgnoredSettings()
 	if managerOptions.Cache, err = operator.CacheOptions(listFromEnv("WATCHED_NAMESPACE")); err != nil {
 		return err
 	}

@@ -92,6 +92,7 @@ func findProcesses(namespace, pod, program string) []process {
 type Server struct {
 	process
 	tenant     string
+	settings   map[string]string
 	Pod        string
 	Generation protocol.ID
 	Env        map[string]string
@@ -150,10 +151,10 @@ func (h *serverHistory) note(pid int, first time.Time) time.Time {
 	if startedAhead(env) {
 		p.addPiped(env)
 	}
-	s := Server{process: p, tenant: tenant[1], Pod: p.pod, Generation: protocol.ID(env[generationMarker]), Env: env, Seen: time.Now()}
+	s := Server{process: p, tenant: tenant[1], Pod: p.pod, Generation: protocol.ID(env[generationMarker]), Env: env, Seen: time.Now(), settings: p.compared(env)}
 	// The other was seen before this one and is alive after, so they did overlap.
 	for _, other := range h.all {
-		if other.namespace == s.namespace && other.tenant == s.tenant && other.Generation != s.Generation && other.running() {
+		if other.namespace == s.namespace && other.tenant == s.tenant && s.clashes(other) && other.running() {
 			h.overlaps[s.namespace] = append(h.overlaps[s.namespace], fmt.Sprintf("at %s %s started %s while %s ran %s",
 				s.Seen.Format(time.StampMilli), s.Pod, s.Generation, other.Pod, other.Generation))
 		}

@@ -22,7 +22,6 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
-	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -49,9 +48,6 @@ func (in *inspection) checkOldOperator(ctx context.Context) error {
 func (in *inspection) checkSpec() error {
 	if err := render.Validate(in.tenant); err != nil {
 		return objection(err.Error())
-	}
-	if missed := status.Unimplemented(in.tenant); len(missed) > 0 {
-		return objectionf("this release does not implement %s", status.List(missed))
 	}
 	if slices.ContainsFunc(in.tenant.Spec.Pools, func(p v2.Pool) bool { return p.Decommission || p.ReplaceVolumes != nil }) {
 		return objection("set decommission and replaceVolumes only after adoption")

@@ -68,7 +68,8 @@ func (a *Adopter) replacePods(ctx context.Context, gen *protocol.Generation) err
 func (a *Adopter) repair(ctx context.Context, pool protocol.Pool, set *appsv1.StatefulSet) error {
 	for _, name := range (protocol.Pools{pool}).Members() {
 		pod := a.pods[name]
-		if pod != nil && !a.isOld(name) && !a.pods.Ready(name) && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision {
+		outdated := pod != nil && !a.isOld(name) && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+		if outdated && !a.pods.Ready(name) && a.Publisher.Record.Round == nil {
 			if err := a.deletePod(ctx, name); err != nil {
 				return err
 			}

@@ -35,6 +35,9 @@ func (in *inspection) checkConfiguration(ctx context.Context) error {
 	}
 	issuer := certs.Issuer{Reader: in.reader, ClusterDomain: in.ClusterDomain, ReadOnly: true}
 	bundle, err := issuer.Bundle(ctx, t, list.Members())
+	if err == nil {
+		err = issuer.AddExistingKES(ctx, t, &bundle)
+	}
 	if err != nil {
 		return err
 	}

@@ -76,6 +76,7 @@ func CurrentState(findings []*Finding) string {
 		Staging:          "Updating configuration",
 		Restarting:       "Updating configuration",
 		FetchingImage:    "Updating MinIO Version",
+		Adopting:         "Updating pods",
 		ReplacingPods:    "Updating pods",
 		Draining:         "Updating pools",
 		DrainFailed:      "Updating pools",

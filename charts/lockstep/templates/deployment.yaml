@@ -1,3 +1,6 @@
+{{- /* minio/operator's chart took its settings in env, and apply refuses a name that is there twice. */ -}}
+{{- $own := list }}
+{{- range .Values.env }}{{ $own = append $own .name }}{{ end }}
 {{- $pullSecrets := list }}
 {{- range .Values.imagePullSecrets }}{{ $pullSecrets = append $pullSecrets .name }}{{ end -}}
 apiVersion: apps/v1
@@ -22,7 +25,7 @@ spec:
       {{- with .Values.podSecurityContext }}
       securityContext: {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "priorityClassName" }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "priorityClassName" "runtimeClassName" "initContainers" "volumes" }}
       {{- if $value }}
       {{ $key }}: {{- toYaml $value | nindent 8 }}
       {{- end }}
@@ -43,14 +46,22 @@ spec:
               value: {{ .Values.agentResources | default dict | toJson | quote }}
             - name: LOCKSTEP_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- if not (has "CLUSTER_DOMAIN" $own) }}
             - name: CLUSTER_DOMAIN
               value: {{ quote .Values.clusterDomain }}
+            {{- end }}
+            {{- if not (has "WATCHED_NAMESPACE" $own) }}
             - name: WATCHED_NAMESPACE
               value: {{ join "," .Values.watchedNamespaces | quote }}
+            {{- end }}
+            {{- if not (has "TENANT_MINIO_IMAGE" $own) }}
             - name: TENANT_MINIO_IMAGE
               value: {{ quote .Values.defaultMinioImage }}
+            {{- end }}
+            {{- if not (has "MINIO_OPERATOR_CSR_SIGNER_NAME" $own) }}
             - name: MINIO_OPERATOR_CSR_SIGNER_NAME
               value: {{ quote .Values.autoCert.signer }}
+            {{- end }}
             {{- include "lockstep.stsEnv" . | trim | nindent 12 }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
@@ -67,6 +78,9 @@ spec:
             httpGet: {path: /healthz, port: probes}
             timeoutSeconds: 5
             failureThreshold: 6
+          {{- with .Values.volumeMounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
           {{- with .Values.resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}

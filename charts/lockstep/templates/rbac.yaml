@@ -29,6 +29,11 @@
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get]
+# To see whether minio/operator still runs.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [minio-operator-lock]
+  verbs: [list]
 {{- end }}
 - apiGroups: [""]
   resources: [serviceaccounts]
@@ -81,6 +86,9 @@ metadata:
   name: {{ include "lockstep.name" . }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "lockstep.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- include "lockstep.grant" (dict "root" . "name" (printf "%s-leader" (include "lockstep.name" .)) "namespace" .Release.Namespace "rules" "lockstep.leaderRules") }}
 {{- range .Values.watchedNamespaces | default (list "") }}
 {{- include "lockstep.grant" (dict "root" $ "name" $clusterName "namespace" . "rules" "lockstep.tenantRules") }}
