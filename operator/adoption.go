@@ -22,7 +22,7 @@ const conditionAdopted = "Adopted"
 // No watch tells when a server has found a drive, or the old operator has stopped.
 const (
 	adoptionPoll = time.Second
-	checkPoll    = 5 * time.Second
+	checkPoll    = 10 * time.Second
 )
 
 // adopt ends the pass until the tenant is Lockstep's: the later steps know only pods that have an agent.
@@ -45,7 +45,7 @@ func (p *pass) adopt(ctx context.Context) error {
 			}
 			if finding, ok := errors.AsType[*status.Finding](err); ok && !finding.Stalled {
 				p.requeueWithin(adoptionPoll)
-			} else if wish == adopt.Consent {
+			} else if wish == adopt.Consent || wish == adopt.CheckOnly {
 				p.requeueWithin(checkPoll)
 			}
 			return err

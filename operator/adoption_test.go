@@ -174,6 +174,30 @@ func TestAdoptionResumes(t *testing.T) {
 	}
 }
 
+func TestCredentialsOfTheOtherSpellingAreKept(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 1, 1))
+	delete(o.env, "MINIO_ROOT_USER")
+	delete(o.env, "MINIO_ROOT_PASSWORD")
+	o.env["MINIO_ACCESS_KEY"], o.env["MINIO_SECRET_KEY"] = minio.Redacted, minio.Redacted
+	o.adopt()
+	want(o.world, "the first password", o.commits[0].Getenv("MINIO_ROOT_PASSWORD"), o.password)
+}
+
+func TestADeletedStatefulSetComesBackOnlyOnItsVolumes(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 1, 1))
+	o.stuck = []string{"t-a-0"}
+	o.annotate(v2.AdoptAnnotation, adopt.Consent)
+	o.until(v2.ConditionReconciling, "every old pod is gone")
+	o.must(o.api.Delete(t.Context(), &appsv1.StatefulSet{ObjectMeta: named("t-a")}))
+	o.edit(func(t *v2.Tenant) { t.Spec.Pools[0].VolumeClaimTemplate.Name = "data" })
+	o.until(v2.ConditionStalled, "there is no PVC data0-t-a-0")
+	o.stuck = nil
+	o.edit(func(t *v2.Tenant) { t.Spec.Pools[0].VolumeClaimTemplate.Name = "" })
+	o.adopt()
+}
+
 func TestAMinIOThatRanAsRootKeepsItsUser(t *testing.T) {
 	t.Parallel()
 	o := newOldWorld(t, pool("a", 1, 1))

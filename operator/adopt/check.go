@@ -100,7 +100,9 @@ type inspection struct {
 	// values are the user's variables, as the old pods would read them now.
 	values  map[string]string
 	servers []minio.Instance
-	state   State
+	// user and password are the root credentials that the servers took.
+	user, password string
+	state          State
 }
 
 type check struct {

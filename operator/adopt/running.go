@@ -79,6 +79,7 @@ func (in *inspection) checkCredentials(ctx context.Context) error {
 		}
 		switch {
 		case err == nil:
+			in.user, in.password = content.RootCredentials()
 			for _, name := range rootVariables {
 				if value, set := candidate[name]; set {
 					in.values[name] = value
@@ -140,6 +141,10 @@ func (in *inspection) checkEnvironment() error {
 	if len(unknown) > 0 {
 		return objectionf("the servers run with %s, whose value MinIO does not show and the spec no longer has; put it back until adoption is done", status.List(unknown))
 	}
+	// The servers may have them under the other spelling. Without any, MinIO would take its default.
+	if user, password := (protocol.Content{Env: toVars(found)}).RootCredentials(); user != in.user || password != in.password {
+		found[rootVariables[0]], found[rootVariables[1]] = in.user, in.password
+	}
 	list, err := poolList(in.tenant, func(name string) string { return found[name] })
 	if err != nil {
 		return err
@@ -164,9 +169,8 @@ func (in *inspection) checkEnvironment() error {
 	if s.Differences = describeChanges(deliberate, wanted); in.wanted.Image != in.image {
 		s.Differences = append(s.Differences, "the image changes from "+in.image+" to "+in.wanted.Image)
 	}
-	user, password := in.found.RootCredentials()
-	nextUser, nextPassword := in.wanted.RootCredentials()
-	s.NewCredentials = user != nextUser || password != nextPassword
+	user, password := in.wanted.RootCredentials()
+	s.NewCredentials = user != in.user || password != in.password
 	in.notePlan()
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -96,11 +97,11 @@ func (a *Adopter) takeService(ctx context.Context, name string) error {
 }
 
 func (a *Adopter) takeStatefulSet(ctx context.Context, t *v2.Tenant, pool protocol.Pool, image string) error {
-	live := a.sets[pool.StatefulSet]
+	spec, live := poolNamed(t, pool.Name), a.sets[pool.StatefulSet]
+	want := render.StatefulSet(t, spec, image, a.Options.Options, live)
 	if live == nil {
-		return a.halt(ctx, "it has been deleted; restore it, or go back by setting %s to %q", v2.AdoptAnnotation, Release)
+		return a.restore(ctx, want, t.PVCName(spec, 0, 0))
 	}
-	want := render.StatefulSet(t, poolNamed(t, pool.Name), image, a.Options.Options, live)
 	// Apply would keep the old containers. The strategy changes in the same write, so nothing rolls.
 	if IsOld(live.Spec.Template.Spec) {
 		if err := a.patch(ctx, live, func() {
@@ -115,6 +116,19 @@ func (a *Adopter) takeStatefulSet(ctx context.Context, t *v2.Tenant, pool protoc
 		}
 	}
 	return a.Applier.Apply(ctx, want)
+}
+
+// restore makes a deleted StatefulSet again, unless the spec would now give it blank volumes.
+func (a *Adopter) restore(ctx context.Context, want *appsv1.StatefulSet, claim string) error {
+	if err := a.Reader.Get(ctx, keyOf(a.Tenant, claim), &corev1.PersistentVolumeClaim{}); apierrors.IsNotFound(err) {
+		return a.halt(ctx, "StatefulSet %s is gone, and there is no PVC %s; set the name of the pool's volumeClaimTemplate back", want.Name, claim)
+	} else if err != nil {
+		return err
+	}
+	if err := a.Applier.Apply(ctx, want); err != nil {
+		return err
+	}
+	return wait("StatefulSet %s was deleted, and is made again", want.Name)
 }
 
 // templateWriters names minio/operator, and whatever restored or edited its work.
