@@ -60,6 +60,7 @@ RACED := TestAnEditIsProposedInOnePassAndLeavesEvents|TestTheUsersOwnDrain|TestA
 unit:
 	@$(TOOLS) check
 	@$(TOOLS) helm
+	@$(TOOLS) promtool
 	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race $$(go list ./... | grep -vE '/protocol/sim|lockstep/operator$$')
 	CGO_ENABLED=1 go test -race -run '$(RACED)' ./operator
 	go test ./operator

@@ -35,6 +35,7 @@ func (p *pass) checkHealth(ctx context.Context) error {
 	s, rec, last := &p.tenant.Status, p.publisher.Record, &p.memory.health
 	if !slices.ContainsFunc(rec.Members(), p.pods.Ready) {
 		s.HealthStatus, s.HealthMessage, s.DrivesOnline = v2.HealthRed, "Service Unavailable", 0
+		s.QuorumMargin, s.DegradedServers = nil, nil
 		*last = healthCheck{}
 		return nil
 	}
@@ -64,6 +65,7 @@ func (p *pass) checkHealth(ctx context.Context) error {
 	if err != nil {
 		log.FromContext(ctx).Info("cannot ask MinIO about its drives", "error", err.Error())
 		s.HealthStatus, s.HealthMessage = v2.HealthYellow, "MinIO does not answer the operator"
+		s.QuorumMargin, s.DegradedServers = nil, nil
 	} else {
 		setHealth(s, storage, servers.Committed.Pools)
 	}
@@ -82,6 +84,7 @@ func (p *pass) checkHealth(ctx context.Context) error {
 
 func setHealth(s *v2.TenantStatus, storage minio.Storage, list protocol.Pools) {
 	s.DrivesOnline, s.DrivesOffline, s.DrivesHealing, s.WriteQuorum = storage.Online, storage.Offline, storage.Healing, 0
+	s.QuorumMargin, s.DegradedServers = new(storage.Margin), degradedServers(storage, list)
 	for _, pool := range list {
 		pool.Parity = storage.Parity
 		s.WriteQuorum = max(s.WriteQuorum, int32(pool.WriteQuorum()))

@@ -22,11 +22,13 @@ import (
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/images"
 	"lockstep.local/lockstep/operator/kes"
+	"lockstep.local/lockstep/operator/metrics"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/rollout"
+	"lockstep.local/lockstep/operator/scrape"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
@@ -54,6 +56,8 @@ type Options struct {
 	Workers int
 	// HealthInterval is how often a green tenant is asked for its health. Zero means idlePoll.
 	HealthInterval time.Duration
+	// MonitorLabels go on ScrapeConfigs, for a Prometheus to select them by.
+	MonitorLabels map[string]string
 }
 
 // Reconciler keeps every Tenant.
@@ -69,6 +73,7 @@ type Reconciler struct {
 	dialDrives rollout.Dialer
 	dialServer func(address, serverName string, gen protocol.Content) (provision.Server, error)
 	now        func() time.Time
+	metrics    metrics.Tenants
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -86,6 +91,7 @@ type memory struct {
 	witness      volumes.Witness
 	expiry       expiryWarning
 	provisioning provisioning
+	scrape       scrape.Memory
 	// metadata identifies what was last applied to the record and the Secret.
 	metadata map[types.UID]string
 }
@@ -179,6 +185,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if !p.conflict {
 		p.memory.conflicts = 0
 		err = p.writeStatus(ctx, *before, complete)
+		p.measure(complete)
 	}
 	switch {
 	case p.conflict || apierrors.IsConflict(err):
@@ -239,4 +246,5 @@ func (r *Reconciler) forget(key client.ObjectKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.memories, key)
+	r.metrics.Forget(key)
 }

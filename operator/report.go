@@ -71,13 +71,8 @@ func (p *pass) describe() {
 }
 
 func (p *pass) describeIdleFields() {
-	missed := status.Unimplemented(p.tenant)
-	if len(missed) > 0 {
-		p.findings = append(p.findings, status.Stall(status.NotInEffect,
-			"not in effect, because this release does not implement it: "+status.List(missed)+". The rest of the spec is carried out"))
-	}
 	p.warnOfRemovedFields()
-	p.tenant.Status.NotInEffect = slices.Concat(missed, status.Idle(p.tenant), render.NotInEffect(p.tenant))
+	p.tenant.Status.NotInEffect = slices.Concat(status.Idle(p.tenant), render.NotInEffect(p.tenant))
 }
 
 // tenantEvents leaves Events on one tenant.

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -124,7 +125,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	} {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(tenantOf))
 	}
-	return b.Complete(r)
+	return errors.Join(r.serveMetrics(mgr), b.Complete(r))
 }
 
 // templateObserved passes the one change of a StatefulSet's status that steps wait for.

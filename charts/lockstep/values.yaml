@@ -42,6 +42,25 @@ sts:
   # Grants the cluster-wide right to verify tokens even with watchedNamespaces. Without it, the endpoint then refuses all.
   reviewTokens: false
 
+# PodMonitors and alerts are left out while the Prometheus operator's CRDs are missing.
+monitoring:
+  # For a Prometheus to select them by, and tenants' ScrapeConfigs too. Often {release: kube-prometheus-stack}.
+  labels: {}
+  podMonitors:
+    enabled: true
+    interval: 30s
+  alerts:
+    enabled: true
+    # Where you publish the folder docs/runbooks.
+    runbookURL: docs/runbooks
+    # Other delays, such as {LockstepBarrierStuck: 30m}.
+    for: {}
+    # Names of alerts to leave out.
+    disabled: []
+  dashboard:
+    enabled: true
+    labels: {grafana_dashboard: "1"}
+
 crd:
   # The CRD is upgraded with the chart, and stays when the chart is uninstalled.
   install: true

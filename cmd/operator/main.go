@@ -49,6 +49,9 @@ func run() error {
 	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("LOCKSTEP_AGENT_RESOURCES"), "{}")), &options.Resources); err != nil {
 		return fmt.Errorf("LOCKSTEP_AGENT_RESOURCES: %w", err)
 	}
+	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("LOCKSTEP_MONITOR_LABELS"), "{}")), &options.MonitorLabels); err != nil {
+		return fmt.Errorf("LOCKSTEP_MONITOR_LABELS: %w", err)
+	}
 	managerOptions := manager.Options{
 		Scheme:                        runtime.NewScheme(),
 		Client:                        operator.ClientOptions(),

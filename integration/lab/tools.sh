@@ -5,6 +5,7 @@
 #   tools.sh helm      what "make dist" needs
 #   tools.sh lint      golangci-lint
 #   tools.sh actionlint
+#   tools.sh promtool  to test the alert rules
 #   tools.sh check     a C compiler for the race detector, and Spin
 #   tools.sh releases  earlier releases of MinIO, to upgrade from
 #   tools.sh cluster   everything that cluster.sh runs
@@ -19,6 +20,7 @@ KUBERNETES=1.34.3
 HELM=4.2.0
 LINT=2.12.2
 ACTIONLINT=1.7.12
+PROMETHEUS=2.34.0
 MINIO=RELEASE.2025-01-20T14-49-07Z
 EARLIER_MINIO=(RELEASE.2024-12-18T13-15-44Z RELEASE.2024-02-06T21-36-22Z)
 MC=RELEASE.2025-08-13T08-35-41Z
@@ -56,7 +58,7 @@ unpack() {
   local package=$1 program; shift
   have "${!#}" && return
   echo "Unpacking $package"
-  mkdir "$work/$package" && cd "$work/$package"
+  mkdir -p "$work/$package" && cd "$work/$package"
   apt_get -o APT::Sandbox::User=root download "$package"
   dpkg-deb -x ./*.deb root
   for program; do install "$(find root/usr -name "$program" -type f -executable -print -quit)" "$TOOLS/bin/"; done
@@ -120,6 +122,14 @@ tools_actionlint() {
   build actionlint github.com/rhysd/actionlint/cmd/actionlint@v$ACTIONLINT
 }
 
+# conda-forge's Prometheus comes without it, and "go install" cannot build either.
+tools_promtool() {
+  if have promtool || command -v promtool >/dev/null; then return; fi
+  apt_get check
+  # Newer distributions give it a package of its own.
+  if apt-cache show promtool >/dev/null 2>&1; then unpack promtool promtool; else unpack prometheus promtool; fi
+}
+
 tools_check() { system gcc:build-essential spin:spin; }
 
 tools_cluster() {
@@ -137,6 +147,9 @@ tools_cluster() {
   conda coredns=1.8.4 coredns
   build coredns github.com/coredns/coredns@v1.12.4
   tools_helm
+  conda prometheus=$PROMETHEUS prometheus
+  unpack prometheus prometheus
+  tools_promtool
   minio $MINIO
   conda "minio-client=$(dotted $MC)" mc
   build mc github.com/minio/mc@$MC_MODULE
@@ -154,11 +167,11 @@ tools_releases() {
 
 case ${1-} in
   dir) echo "$TOOLS/bin" ;;
-  helm | lint | actionlint | check | releases | cluster)
+  helm | lint | actionlint | promtool | check | releases | cluster)
     mkdir -p "$TOOLS/bin"
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     "tools_$1"
     ;;
-  *) sed -n '2,13s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,14s/^# \?//p' "$0"; exit 2 ;;
 esac

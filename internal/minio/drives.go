@@ -54,6 +54,10 @@ func (c *Client) Drives(ctx context.Context) (map[Slot]Drive, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ask for the state of the drives: %w", err)
 	}
+	return drivesOf(info), nil
+}
+
+func drivesOf(info madmin.StorageInfo) map[Slot]Drive {
 	drives := map[Slot]Drive{}
 	for _, disk := range info.Disks {
 		slot := Slot{Set: Set{Pool: disk.PoolIndex, Index: disk.SetIndex}, Position: disk.DiskIndex}
@@ -62,7 +66,7 @@ func (c *Client) Drives(ctx context.Context) (map[Slot]Drive, error) {
 			drives[slot] = driveOf(disk)
 		}
 	}
-	return drives, nil
+	return drives
 }
 
 func driveOf(disk madmin.Disk) Drive {

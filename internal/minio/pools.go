@@ -3,6 +3,7 @@ package minio
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/minio/madmin-go/v3"
@@ -95,6 +96,9 @@ type Storage struct {
 	Parity int
 	// Writable is whether every erasure set has its write quorum.
 	Writable bool
+	// Margin is how many more drives the weakest set can lose and keep it.
+	Margin int32
+	Drives map[Slot]Drive
 	// The raw sizes include parity.
 	Capacity, Used, RawCapacity, RawUsed uint64
 }
@@ -109,7 +113,7 @@ func (c *Client) Storage(ctx context.Context) (Storage, error) {
 }
 
 func sumUp(info madmin.StorageInfo) Storage {
-	s := Storage{Parity: info.Backend.StandardSCParity, Writable: true}
+	s := Storage{Parity: info.Backend.StandardSCParity, Drives: drivesOf(info)}
 	online := map[[2]int]int{}
 	for _, drive := range info.Disks {
 		if drive.State != madmin.DriveStateOk {
@@ -128,11 +132,16 @@ func sumUp(info madmin.StorageInfo) Storage {
 			s.Used += drive.UsedSpace
 		}
 	}
+	var margins []int
 	for pool := range min(len(info.Backend.DrivesPerSet), len(info.Backend.TotalSets)) {
 		quorum := protocol.Pool{SetSize: info.Backend.DrivesPerSet[pool], Parity: s.Parity}.WriteQuorum()
 		for set := range info.Backend.TotalSets[pool] {
-			s.Writable = s.Writable && online[[2]int{pool, set}] >= quorum
+			margins = append(margins, online[[2]int{pool, set}]-quorum)
 		}
 	}
+	if margins != nil {
+		s.Margin = int32(slices.Min(margins))
+	}
+	s.Writable = s.Margin >= 0
 	return s
 }

@@ -1,6 +1,7 @@
 package minio
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -31,11 +32,11 @@ func TestOneSetWithoutQuorumStopsWrites(t *testing.T) {
 	for i := range 8 {
 		info.Disks = append(info.Disks, madmin.Disk{State: madmin.DriveStateOk, SetIndex: i / 4, DiskIndex: i % 4, TotalSpace: 10, UsedSpace: 1})
 	}
-	if got, want := sumUp(info), (Storage{Online: 8, Parity: 2, Writable: true, Capacity: 40, Used: 4, RawCapacity: 80, RawUsed: 8}); got != want {
+	if got, want := sumUp(info), (Storage{Online: 8, Parity: 2, Writable: true, Margin: 1, Drives: drivesOf(info), Capacity: 40, Used: 4, RawCapacity: 80, RawUsed: 8}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	info.Disks[0].State, info.Disks[4].State = madmin.DriveStateOffline, madmin.DriveStateOffline
-	if got := sumUp(info); !got.Writable || got.Offline != 2 {
+	if got := sumUp(info); !got.Writable || got.Offline != 2 || got.Margin != 0 {
 		t.Errorf("one drive of each set is down: %+v", got)
 	}
 	info.Disks[5].State = madmin.DriveStateOffline

@@ -2,13 +2,10 @@ package status
 
 import v2 "lockstep.local/lockstep/operator/api/v2"
 
-// Unimplemented lists the set fields that this release cannot carry out. They
-// keep a tenant from being ready.
-func Unimplemented(t *v2.Tenant) []string {
-	return setFields([]field{
-		{"spec.prometheusOperator", t.WantsPrometheusOperator()},
-	})
-}
+// Unimplemented lists the set fields that this release cannot carry out.
+//
+// Deprecated: there are none left.
+func Unimplemented(*v2.Tenant) []string { return nil }
 
 // Idle lists the set fields that do nothing, and whose loss changes nothing of how MinIO serves.
 func Idle(t *v2.Tenant) []string {
@@ -16,7 +13,7 @@ func Idle(t *v2.Tenant) []string {
 		{"spec.console", t.Spec.Console != nil},
 		{"spec.log", t.Spec.Log != nil},
 		{"spec.prometheus", t.Spec.Prometheus != nil},
-		{"spec.prometheusOperatorScrapeMetricsPaths", len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0},
+		{"spec.prometheusOperatorScrapeMetricsPaths", len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0 && !t.WantsPrometheusOperator()},
 	})
 }
 

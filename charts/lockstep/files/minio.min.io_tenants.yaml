@@ -6155,6 +6155,8 @@ spec:
             - pools
             type: object
           status:
+            default:
+              observedGeneration: -1
             properties:
               availableReplicas:
                 format: int32
@@ -6276,6 +6278,27 @@ spec:
                 type: object
               currentState:
                 type: string
+              degradedServers:
+                items:
+                  properties:
+                    drivesHealing:
+                      format: int32
+                      type: integer
+                    drivesOffline:
+                      format: int32
+                      type: integer
+                    objectsHealed:
+                      format: int64
+                      type: integer
+                    objectsToHeal:
+                      format: int64
+                      type: integer
+                    pod:
+                      type: string
+                  required:
+                  - pod
+                  type: object
+                type: array
               drivesHealing:
                 format: int32
                 type: integer
@@ -6347,6 +6370,9 @@ spec:
                 type: boolean
               provisionedUsers:
                 type: boolean
+              quorumMargin:
+                format: int32
+                type: integer
               revision:
                 format: int32
                 type: integer

@@ -44,6 +44,8 @@ spec:
               value: {{ join "," $pullSecrets | quote }}
             - name: LOCKSTEP_AGENT_RESOURCES
               value: {{ .Values.agentResources | default dict | toJson | quote }}
+            - name: LOCKSTEP_MONITOR_LABELS
+              value: {{ (.Values.monitoring).labels | default dict | toJson | quote }}
             - name: LOCKSTEP_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             {{- if not (has "CLUSTER_DOMAIN" $own) }}

@@ -60,6 +60,11 @@ type TenantStatus struct {
 	DrivesOffline  int32        `json:"drivesOffline,omitempty"`
 	DrivesHealing  int32        `json:"drivesHealing,omitempty"`
 	WaitingOnReady *metav1.Time `json:"waitingOnReady,omitempty"`
+	// QuorumMargin is how many more drives the weakest erasure set can lose and
+	// still take writes. It is absent while MinIO cannot be asked.
+	QuorumMargin *int32 `json:"quorumMargin,omitempty"`
+	// DegradedServers lists the servers with a drive that is offline or healing.
+	DegradedServers []ServerStatus `json:"degradedServers,omitempty"`
 	// +optional
 	Usage              Usage `json:"usage,omitzero"`
 	ProvisionedUsers   bool  `json:"provisionedUsers,omitempty"`
@@ -73,6 +78,17 @@ type ConfigStatus struct {
 	Verified  int64 `json:"verified,omitempty"`
 	// ProposedID is the value that lockstep/approve takes.
 	ProposedID string `json:"proposedID,omitempty"`
+}
+
+// ServerStatus describes one server's drives.
+type ServerStatus struct {
+	Pod           string `json:"pod"`
+	DrivesOffline int32  `json:"drivesOffline,omitempty"`
+	DrivesHealing int32  `json:"drivesHealing,omitempty"`
+	// ObjectsHealed and ObjectsToHeal sum up the drives that heal. The second
+	// is an estimate of MinIO's scanner, or absent.
+	ObjectsHealed int64 `json:"objectsHealed,omitempty"`
+	ObjectsToHeal int64 `json:"objectsToHeal,omitempty"`
 }
 
 // PoolStatus describes one pool.

@@ -30,6 +30,8 @@ type Tenant struct {
 	Scheduler Scheduler `json:"scheduler,omitzero"`
 	// Spec is what the owner wants.
 	Spec TenantSpec `json:"spec"`
+	// Its default keeps kstatus from calling a tenant current that the operator has not yet seen.
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status TenantStatus `json:"status,omitzero"`
 }
