@@ -1,0 +1,106 @@
+package status
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	lua "github.com/yuin/gopher-lua"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/yaml"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+// builtIn is how Argo CD's own check for this kind reads the states that we write.
+func builtIn(state string) string {
+	switch state {
+	case "Initialized":
+		return "Healthy"
+	case "Pool Decommissioning Not Allowed":
+		return "Degraded"
+	}
+	return "Progressing"
+}
+
+func toLua(state *lua.LState, value any) lua.LValue {
+	table := state.NewTable()
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			table.RawSetString(key, toLua(state, item))
+		}
+	case []any:
+		for _, item := range value {
+			table.Append(toLua(state, item))
+		}
+	case string:
+		return lua.LString(value)
+	case int64:
+		return lua.LNumber(value)
+	default:
+		return lua.LNil
+	}
+	return table
+}
+
+// documentedCheck runs the manual's script with what Argo CD gives one by default.
+func documentedCheck(t *testing.T, object map[string]any) string {
+	page, err := os.ReadFile("../../docs/tasks/argo-cd-and-flux.md")
+	var config map[string]string
+	if err == nil {
+		err = yaml.Unmarshal(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1], &config)
+	}
+	state := lua.NewState(lua.Options{SkipOpenLibs: true})
+	defer state.Close()
+	lua.OpenBase(state)
+	state.SetGlobal("obj", toLua(state, object))
+	if err == nil {
+		err = state.DoString(config["resource.customizations.health.minio.min.io_Tenant"])
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return state.GetField(state.Get(-1), "status").String()
+}
+
+func TestFluxAndArgoCDJudgeRightly(t *testing.T) {
+	for _, c := range []struct {
+		name     string
+		findings []*Finding
+		edited   bool
+		// want is kstatus, Argo CD's own check, and the manual's.
+		want string
+	}{
+		{"ready", nil, false, "Current Healthy Healthy"},
+		{"edited", nil, true, "InProgress Healthy Progressing"},
+		{"staging", []*Finding{Wait(Staging, "m")}, false, "InProgress Progressing Progressing"},
+		{"rolling", []*Finding{Wait(ReplacingPods, "m")}, false, "InProgress Progressing Progressing"},
+		{"a pod is down", []*Finding{Wait(PodsUnavailable, "m")}, false, "InProgress Progressing Progressing"},
+		{"unapproved", []*Finding{Wait(AwaitingApproval, "m")}, false, "InProgress Progressing Suspended"},
+		{"stalled while it changes", []*Finding{Wait(Staging, "m"), Stall(InvalidConfiguration, "m")}, false, "Failed Progressing Degraded"},
+		{"stalled, then mended", []*Finding{Stall(InvalidSpec, "m")}, true, "InProgress Progressing Progressing"},
+		{"a pool is not drained", []*Finding{Stall(PoolNotDrained, "m")}, false, "Failed Degraded Degraded"},
+	} {
+		tenant := &v2.Tenant{}
+		tenant.SetGroupVersionKind(v2.GroupVersion.WithKind(v2.Kind))
+		tenant.Generation, tenant.Status.CurrentState = 3, CurrentState(c.findings)
+		if SetConditions(tenant, c.findings); c.edited {
+			tenant.Generation++
+		}
+		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(tenant)
+		if err != nil {
+			t.Fatal(err)
+		}
+		flux, err := kstatus.Compute(&unstructured.Unstructured{Object: object})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join([]string{flux.Status.String(), builtIn(tenant.Status.CurrentState), documentedCheck(t, object)}, " "); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
