@@ -1,11 +1,13 @@
 package plugin
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -17,25 +19,32 @@ type action struct {
 	args       int
 	annotation string
 	// value returns "" to remove the annotation.
-	value func(t *v2.Tenant, args []string) (string, error)
-	done  string
+	value   func(t *v2.Tenant, args []string) (string, error)
+	done    string
+	reached goal
 }
 
-func annotatingCommands(load loader) []*cobra.Command {
-	always := func(value string) func(*v2.Tenant, []string) (string, error) {
-		return func(*v2.Tenant, []string) (string, error) { return value, nil }
-	}
+type actionOptions struct {
+	output  format
+	wait    bool
+	timeout time.Duration
+}
+
+func always(value string) func(*v2.Tenant, []string) (string, error) {
+	return func(*v2.Tenant, []string) (string, error) { return value, nil }
+}
+
+func annotatingCommands(connect connector) []*cobra.Command {
+	now := func(*v2.Tenant, []string) (string, error) { return time.Now().UTC().Format(time.RFC3339Nano), nil }
 	var commands []*cobra.Command
 	for _, a := range []action{
-		{"restart TENANT", "Restart every server together", 1, v2.RestartAnnotation, always(time.Now().UTC().Format(time.RFC3339Nano)), "restart requested"},
-		{"approve TENANT ID", "Approve a generation under restart.policy Manual", 2, v2.ApproveAnnotation, proposedID, "approved"},
-		{"pause TENANT", "Hold every restart and roll", 1, v2.PausedAnnotation, always("true"), "paused"},
-		{"resume TENANT", "End a pause", 1, v2.PausedAnnotation, always(""), "resumed"},
+		{"restart TENANT", "Restart every server together", 1, v2.RestartAnnotation, now, "restart requested", isRestarted},
+		{"approve TENANT ID", "Approve a generation under restart.policy Manual", 2, v2.ApproveAnnotation, proposedID, "approved", isReady},
+		{"pause TENANT", "Hold every restart and roll", 1, v2.PausedAnnotation, always("true"), "paused", isHeld},
+		{"resume TENANT", "End a pause", 1, v2.PausedAnnotation, always(""), "resumed", isResumed},
 	} {
-		commands = append(commands, &cobra.Command{
-			Use: a.use, Short: a.short, Args: cobra.ExactArgs(a.args),
-			RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd, args, load) },
-		})
+		cmd, _ := a.command(connect)
+		commands = append(commands, cmd)
 	}
 	return commands
 }
@@ -48,8 +57,20 @@ func proposedID(t *v2.Tenant, args []string) (string, error) {
 	return args[1], nil
 }
 
-func (a action) run(cmd *cobra.Command, args []string, load loader) error {
-	tenant, c, err := load(cmd, args[0])
+func (a action) command(connect connector) (*cobra.Command, *actionOptions) {
+	o := &actionOptions{}
+	cmd := &cobra.Command{
+		Use: a.use, Short: a.short, Args: cobra.ExactArgs(a.args), ValidArgsFunction: connect.completeTenant,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd, args, connect, o) },
+	}
+	o.output.addTo(cmd)
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Show progress until it has taken effect")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 10*time.Minute, "How long --wait waits; 0 means for ever")
+	return cmd, o
+}
+
+func (a action) run(cmd *cobra.Command, args []string, connect connector, o *actionOptions) error {
+	tenant, c, err := connect.load(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
@@ -57,13 +78,37 @@ func (a action) run(cmd *cobra.Command, args []string, load loader) error {
 	if err != nil {
 		return err
 	}
-	before := tenant.DeepCopy()
-	if metav1.SetMetaDataAnnotation(&tenant.ObjectMeta, a.annotation, value); value == "" {
-		delete(tenant.Annotations, a.annotation)
-	}
-	if err := c.Patch(cmd.Context(), tenant, client.MergeFrom(before)); err != nil {
+	patch, err := annotationPatch(a.annotation, value)
+	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "tenant/%s %s\n", tenant.Name, a.done)
+	if err := c.Patch(cmd.Context(), tenant, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return err
+	}
+	if o.output == "" {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "tenant/%s %s\n", tenant.Name, a.done); err != nil {
+			return err
+		}
+	}
+	seen := observation{tenant: tenant}
+	if o.wait {
+		seen, err = await(cmd, c, tenant, a.reached, o.timeout)
+	}
+	if o.output != "" {
+		err = errors.Join(err, o.output.print(cmd.OutOrStdout(), seen.overview()))
+	}
 	return err
+}
+
+// annotationPatch touches no other key.
+func annotationPatch(key, value string) ([]byte, error) {
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	if patch.Metadata.Annotations = map[string]*string{key: nil}; value != "" {
+		patch.Metadata.Annotations[key] = &value
+	}
+	return json.Marshal(patch)
 }

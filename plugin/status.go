@@ -1,60 +1,115 @@
 package plugin
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"io"
-	"text/tabwriter"
+	"reflect"
+	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/status"
 )
 
-func statusCommand(load loader) *cobra.Command {
-	return &cobra.Command{
-		Use: "status TENANT", Short: "Show what a tenant waits for, and each pod's generations", Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			tenant, c, err := load(cmd, args[0])
-			if err != nil {
-				return err
-			}
-			var pods corev1.PodList
-			err = c.List(cmd.Context(), &pods, client.InNamespace(tenant.Namespace), client.MatchingLabels{v2.TenantLabel: tenant.Name}, client.HasLabels{v2.PoolLabel})
-			if err != nil {
-				return err
-			}
-			return printStatus(cmd.OutOrStdout(), tenant, pods.Items)
-		},
-	}
+type statusOptions struct {
+	output               format
+	watch, all, exitCode bool
 }
 
-func printStatus(out io.Writer, t *v2.Tenant, list []corev1.Pod) error {
-	w, s := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), t.Status
-	for _, c := range s.Conditions {
-		if c.Status == metav1.ConditionTrue {
-			fmt.Fprintf(w, "%s:\t%s: %s\n", c.Type, c.Reason, c.Message)
+func statusCommand(connect connector) *cobra.Command {
+	var o statusOptions
+	cmd := &cobra.Command{
+		Use: "status [TENANT]", Short: "Show whether a tenant serves, what it waits for, and each pod's generations",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: connect.completeTenant,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.all && len(args) > 0 {
+				return errors.New("--all-namespaces lists every tenant, so it takes no name")
+			}
+			c, err := connect()
+			if err != nil {
+				return err
+			}
+			return o.run(cmd, func(ctx context.Context) (report, []Overview, error) { return o.look(ctx, c, args) })
+		},
+	}
+	o.output.addTo(cmd)
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again at each change, until interrupted")
+	cmd.Flags().BoolVarP(&o.all, "all-namespaces", "A", false, "List the tenants of every namespace")
+	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "Exit with 2 if a tenant is not ready yet, and with 3 if one is stalled")
+	cmd.MarkFlagsMutuallyExclusive("watch", "exit-code")
+	return cmd
+}
+
+func (o *statusOptions) look(ctx context.Context, c cluster, args []string) (report, []Overview, error) {
+	if len(args) == 1 {
+		seen, err := c.observe(ctx, args[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		view := seen.overview()
+		return view, []Overview{view}, nil
+	}
+	if o.all {
+		c.namespace = ""
+	}
+	var tenants v2.TenantList
+	err := c.List(ctx, &tenants, client.InNamespace(c.namespace))
+	fleet := Fleet{Items: []Overview{}}
+	for i := range tenants.Items {
+		fleet.Items = append(fleet.Items, summarize(&tenants.Items[i]))
+	}
+	return fleet, fleet.Items, err
+}
+
+func (o *statusOptions) run(cmd *cobra.Command, look func(context.Context) (report, []Overview, error)) error {
+	shown, tenants, err := look(cmd.Context())
+	if err == nil {
+		err = o.print(cmd, shown)
+	}
+	switch {
+	case err != nil:
+		return err
+	case o.exitCode:
+		return judge(tenants)
+	case !o.watch:
+		return nil
+	}
+	err = follow(cmd.Context(), cmd, func(ctx context.Context) (bool, error) {
+		now, _, err := look(ctx)
+		if err != nil || reflect.DeepEqual(now, shown) {
+			return false, err
+		}
+		shown = now
+		err = o.print(cmd, now)
+		return err != nil, err
+	})
+	if cmd.Context().Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (o *statusOptions) print(cmd *cobra.Command, r report) error {
+	if o.watch && o.output == "" {
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "\n--- %s\n", time.Now().Format(time.TimeOnly)); err != nil {
+			return err
 		}
 	}
-	if s.ObservedGeneration != t.Generation {
-		fmt.Fprintln(w, "Note:\tthe operator has not yet seen the last edit")
-	}
-	fmt.Fprintf(w, "Generations:\tproposed %d (ID %s), committed %d, verified %d\n", s.Config.Proposed, s.Config.ProposedID, s.Config.Committed, s.Config.Verified)
-	fmt.Fprintf(w, "Drives:\t%d online, %d offline, %d healing\n", s.DrivesOnline, s.DrivesOffline, s.DrivesHealing)
-	fmt.Fprintln(w, "\nPOD\tREADY\tAPPLIED\tRUNNING\tPROBLEM")
-	for _, pod := range list {
-		pods := status.Pods{pod.Name: &pod}
-		problem := cmp.Or(pods.Down(pod.Name), pods.Agent(pod.Name).Problem)
-		if peers := pods.Agent(pod.Name).Unreachable; problem == "" && len(peers) > 0 {
-			problem = "cannot reach " + status.List(peers)
+	return o.output.print(cmd.OutOrStdout(), r)
+}
+
+// judge returns the verdict on the worst of the tenants, or nil if all are ready.
+func judge(tenants []Overview) error {
+	var worst error
+	for _, o := range tenants {
+		switch {
+		case o.Observed && o.State == v2.ConditionStalled:
+			return &verdict{ExitStalled, "tenant " + o.Name + " is stalled"}
+		case !o.Observed || o.State != v2.ConditionReady:
+			worst = &verdict{ExitPending, "tenant " + o.Name + " is not ready yet"}
 		}
-		fmt.Fprintf(w, "%s\t%t\t%s\t%s\t%s\n", pod.Name, pods.Ready(pod.Name),
-			cmp.Or(pod.Annotations[names.AppliedGeneration], "-"), cmp.Or(pod.Annotations[names.RunningGeneration], "-"), cmp.Or(problem, "-"))
 	}
-	return w.Flush()
+	return worst
 }

@@ -24,6 +24,12 @@ const (
 	retriesToStall = 4
 )
 
+// Unreachable is added to a finding that MinIO could have settled.
+const Unreachable = " (the operator cannot reach MinIO on port 9000; its log has the cause)"
+
+// DrainBegun reports whether the operator has begun to drain the pool.
+func (p *Plan) DrainBegun(pool string) bool { return p.ledger.stamps[pool].Stage != "" }
+
 // Drainer takes one step with every drain of a tenant.
 type Drainer struct {
 	Plan *Plan
@@ -91,7 +97,7 @@ func (d *Drainer) Step(ctx context.Context) (Result, error) {
 	var err error
 	if d.states, err = d.Servers.survey(ctx); err != nil {
 		logr.FromContextOrDiscard(ctx).Info("cannot ask MinIO about its pools", "error", err.Error())
-		d.unasked(members, " (the operator cannot reach MinIO on port 9000; its log has the cause)")
+		d.unasked(members, Unreachable)
 		return d.result, nil
 	}
 	d.result.Status = map[string]*v2.DrainStatus{}

@@ -1,0 +1,133 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+// predict fails the test if Predict sends any write, even as a dry run, or tells a secret.
+func (w *world) predict(edits ...client.Object) Prediction {
+	w.t.Helper()
+	wrote := errors.New("a prediction wrote")
+	readOnly := interceptor.NewClient(w.api, interceptor.Funcs{
+		Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error { return wrote },
+		Update: func(context.Context, client.WithWatch, client.Object, ...client.UpdateOption) error { return wrote },
+		Delete: func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error { return wrote },
+		Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
+			return wrote
+		},
+		Apply: func(context.Context, client.WithWatch, runtime.ApplyConfiguration, ...client.ApplyOption) error {
+			return wrote
+		},
+	})
+	prediction, err := Predict(w.t.Context(), readOnly, key(tenantName), edits)
+	w.must(err)
+	if text, _ := json.Marshal(prediction); strings.Contains(string(text), "hunter") {
+		w.t.Errorf("a secret is told: %s", text)
+	}
+	return prediction
+}
+
+func (p Prediction) kinds() (kinds []EffectKind) {
+	for _, e := range p.Effects {
+		kinds = append(kinds, e.Kind)
+	}
+	return kinds
+}
+
+func (p Prediction) items(kind EffectKind) (items []string) {
+	for _, e := range p.Effects {
+		if e.Kind == kind {
+			items = append(items, e.Items...)
+		}
+	}
+	slices.Sort(items)
+	return items
+}
+
+func TestPredictionsComeTrue(t *testing.T) {
+	type edit func(*v2.TenantSpec, *corev1.Secret)
+	setting := func(lines string) edit {
+		return func(_ *v2.TenantSpec, s *corev1.Secret) { s.Data["config.env"] = []byte(credentials + lines) }
+	}
+	spec := func(change func(*v2.TenantSpec)) edit { return func(s *v2.TenantSpec, _ *corev1.Secret) { change(s) } }
+	for _, c := range []struct {
+		name  string
+		edit  edit
+		kinds []EffectKind
+	}{
+		{"a comment", setting("# hunter3\n"), nil},
+		{"another order of pools", spec(func(s *v2.TenantSpec) { slices.Reverse(s.Pools) }), nil},
+		{"a Service", spec(func(s *v2.TenantSpec) { s.ExposeServices = &v2.ExposeServices{MinIO: true} }), []EffectKind{LiveUpdate}},
+		{"a setting", setting("MINIO_X=hunter3\n"), []EffectKind{Pause}},
+		{"a pool's pods", spec(func(s *v2.TenantSpec) { s.Pools[0].Annotations = map[string]string{"note": "new"} }), []EffectKind{Roll}},
+		{"the image", spec(func(s *v2.TenantSpec) { s.Image = "minio:2" }), []EffectKind{Pause, Roll}},
+		{"a new pool", spec(func(s *v2.TenantSpec) { s.Pools = append(s.Pools, on(pool("c", 1, 4), fixed, "1Gi")) }), []EffectKind{AddPool}},
+		{"a drain", spec(func(s *v2.TenantSpec) { s.Pools[1].Decommission = true }), []EffectKind{Drain}},
+		{"larger volumes", spec(func(s *v2.TenantSpec) { s.Pools[0] = on(s.Pools[0], elastic, "2Gi") }), []EffectKind{GrowVolumes}},
+		{"other volumes", spec(func(s *v2.TenantSpec) { s.Pools[0] = movedTo(s.Pools[0], fixed, "1Gi") }), []EffectKind{ReplaceVolumes}},
+		{"other volumes without consent", spec(func(s *v2.TenantSpec) { s.Pools[0] = on(s.Pools[0], fixed, "1Gi") }), []EffectKind{Refusal}},
+		{"more servers", spec(func(s *v2.TenantSpec) { s.Pools[0].Servers = 8 }), []EffectKind{Refusal}},
+		{"a pool's entry gone", spec(func(s *v2.TenantSpec) { s.Pools = s.Pools[:1] }), []EffectKind{Refusal}},
+		{"a short password", setting("MINIO_ROOT_PASSWORD=hunter\n"), []EffectKind{Refusal}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			d := diskWorld(t, on(pool("a", 4, 1), elastic, "1Gi"), on(pool("b", 1, 4), fixed, "1Gi"))
+			tenant, secret, pods, claims := d.tenant(), &corev1.Secret{}, d.pods(), d.claims()
+			d.exists("config", secret)
+			c.edit(&tenant.Spec, secret)
+			p := d.predict(tenant, secret)
+			want(d.world, "effects", p.kinds(), c.kinds)
+			want(d.world, "notes", slices.ContainsFunc(p.Notes, func(n string) bool { return strings.Contains(n, "without the edit") }), false)
+
+			d.must(errors.Join(d.api.Update(t.Context(), tenant), d.api.Update(t.Context(), secret)))
+			if slices.Contains(c.kinds, Refusal) {
+				d.until(v2.ConditionStalled)
+				want(d.world, "reason", meta.FindStatusCondition(d.tenant().Status.Conditions, v2.ConditionStalled).Reason, p.Effects[0].Reason)
+			} else {
+				d.until(v2.ConditionReady)
+				want(d.world, "what is left", d.predict().kinds(), nil)
+			}
+			var replaced, grown []string
+			for name, pod := range d.pods() {
+				if old := pods[name]; old != nil && old.UID != pod.UID && d.deleted == nil {
+					replaced = append(replaced, name)
+				}
+			}
+			for name, claim := range d.claims() {
+				if old := claims[name]; old != nil && !old.Spec.Resources.Requests.Storage().Equal(*claim.Spec.Resources.Requests.Storage()) {
+					grown = append(grown, name)
+				}
+			}
+			pauses := min(len(p.items(Pause)), 1) + min(len(p.items(AddPool)), 1) + len(p.items(Drain))
+			want(d.world, "pauses", len(d.commits), pauses)
+			want(d.world, "replaced pods", slices.Sorted(slices.Values(replaced)), p.items(Roll))
+			want(d.world, "grown volumes", slices.Sorted(slices.Values(grown)), p.items(GrowVolumes))
+			want(d.world, "deleted volumes", slices.Sorted(slices.Values(d.deleted)), p.items(ReplaceVolumes))
+		})
+	}
+}
+
+func TestAPredictionKnowsAFailedGenerationAndANewTenant(t *testing.T) {
+	w := newWorld(t, pool("a", 2, 2))
+	want(w, "before the first pass", w.predict().items(AddPool), []string{"a"})
+	w.until(v2.ConditionReady)
+	w.setConfig(fatalSetting + "=hunter3\n")
+	w.until(v2.ConditionStalled, "back on generation")
+	want(w, "the same again", w.predict().kinds(), []EffectKind{Refusal})
+	good := &corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}}
+	want(w, "the edit undone", w.predict(good).kinds(), nil)
+}

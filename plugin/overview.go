@@ -1,0 +1,210 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/internal/record"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// Overview is what status prints.
+type Overview struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// State is Ready, Reconciling or Stalled, or Unknown before the operator has seen the tenant.
+	State   string `json:"state"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Since is when the tenant last became, or ceased to be, ready.
+	Since  metav1.Time `json:"since,omitzero"`
+	Advice string      `json:"advice,omitempty"`
+	// Observed is false while the operator has not seen the last edit of the spec.
+	Observed bool `json:"observed"`
+	// Conditions are the others that call for attention.
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	Health        string          `json:"health,omitempty"`
+	HealthMessage string          `json:"healthMessage,omitempty"`
+	QuorumMargin  *int32          `json:"quorumMargin,omitempty"`
+	Drives        Drives          `json:"drives"`
+	Generations   v2.ConfigStatus `json:"generations"`
+	Paused        bool            `json:"paused"`
+	Pools         []v2.PoolStatus `json:"pools,omitempty"`
+	Pods          []Pod           `json:"pods"`
+}
+
+// Drives counts drives. One that heals is online too.
+type Drives struct {
+	Online  int32 `json:"online"`
+	Offline int32 `json:"offline"`
+	Healing int32 `json:"healing"`
+	// ObjectsHealed and ObjectsToHeal sum up the drives that heal.
+	ObjectsHealed int64 `json:"objectsHealed,omitempty"`
+	ObjectsToHeal int64 `json:"objectsToHeal,omitempty"`
+}
+
+// Pod is one server.
+type Pod struct {
+	Name    string `json:"name"`
+	Ready   bool   `json:"ready"`
+	Applied uint64 `json:"applied,omitempty"`
+	Running uint64 `json:"running,omitempty"`
+	// Phase is absent without the record, and Drives while MinIO has not told of them.
+	Phase   string  `json:"phase,omitempty"`
+	Drives  *Drives `json:"drives,omitempty"`
+	Problem string  `json:"problem,omitempty"`
+}
+
+const stateUnknown = "Unknown"
+
+// observation is a tenant's objects at one moment.
+type observation struct {
+	tenant *v2.Tenant
+	pods   status.Pods
+	// record is nil if it is missing or out of the user's reach.
+	record *protocol.Record
+}
+
+func (c cluster) observe(ctx context.Context, name string) (observation, error) {
+	tenant, err := c.tenant(ctx, name)
+	if err != nil {
+		return observation{}, err
+	}
+	o := observation{tenant: tenant, pods: status.Pods{}}
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods, client.InNamespace(c.namespace), client.MatchingLabels{v2.TenantLabel: name}, client.HasLabels{v2.PoolLabel}); err != nil {
+		return o, err
+	}
+	for i := range pods.Items {
+		o.pods[pods.Items[i].Name] = &pods.Items[i]
+	}
+	var cm corev1.ConfigMap
+	if err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: names.Record(name)}, &cm); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+		return o, err
+	}
+	if rec, err := record.Read(&cm, cm.Data); err == nil {
+		o.record = &rec
+	}
+	return o, nil
+}
+
+// summarize is the part of an Overview that the Tenant alone gives.
+func summarize(t *v2.Tenant) Overview {
+	s := t.Status
+	o := Overview{
+		Namespace: t.Namespace, Name: t.Name, State: stateUnknown, Observed: s.ObservedGeneration == t.Generation,
+		Health: s.HealthStatus, HealthMessage: s.HealthMessage, QuorumMargin: s.QuorumMargin,
+		Drives:      Drives{Online: s.DrivesOnline, Offline: s.DrivesOffline, Healing: s.DrivesHealing},
+		Generations: s.Config, Paused: t.Paused(), Pools: s.Pools, Pods: []Pod{},
+	}
+	for _, server := range s.DegradedServers {
+		o.Drives.ObjectsHealed += server.ObjectsHealed
+		o.Drives.ObjectsToHeal += server.ObjectsToHeal
+	}
+	for _, c := range s.Conditions {
+		holds := c.Status == metav1.ConditionTrue
+		switch c.Type {
+		case v2.ConditionReady, v2.ConditionReconciling, v2.ConditionStalled:
+			if holds {
+				o.State, o.Reason, o.Message = c.Type, c.Reason, c.Message
+			}
+			if c.Type == v2.ConditionReady {
+				o.Since = c.LastTransitionTime
+			}
+		default:
+			if holds == (c.Type == v2.ConditionEvictionsHeld) {
+				o.Conditions = append(o.Conditions, c)
+			}
+		}
+	}
+	o.Advice = advise(o)
+	return o
+}
+
+func (o observation) overview() Overview {
+	view := summarize(o.tenant)
+	var listed []string
+	if o.record != nil {
+		listed = o.record.Members()
+	}
+	for name := range o.pods {
+		listed = append(listed, name)
+	}
+	// Shorter names first, so that pod 10 follows pod 9.
+	slices.SortFunc(listed, func(a, b string) int {
+		return cmp.Or(cmp.Compare(setOf(a), setOf(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	})
+	for _, name := range slices.Compact(listed) {
+		said := o.pods.Agent(name)
+		pod := Pod{
+			Name: name, Ready: o.pods.Ready(name), Applied: o.pods.Applied(name), Running: o.pods.Running(name),
+			Phase: o.phase(name), Drives: o.drives(name), Problem: cmp.Or(o.pods.Down(name), said.Problem),
+		}
+		if pod.Problem == "" && len(said.Unreachable) > 0 {
+			pod.Problem = "cannot reach " + status.List(said.Unreachable)
+		}
+		view.Pods = append(view.Pods, pod)
+	}
+	return view
+}
+
+func setOf(pod string) string { return strings.TrimRight(pod, "0123456789") }
+
+// phase follows the agent's own, as far as the record and the annotations show it.
+func (o observation) phase(pod string) string {
+	rec := o.record
+	switch {
+	case o.pods.Down(pod) != "":
+		return "down"
+	case rec == nil:
+		return ""
+	case rec.Round != nil:
+		return string(protocol.PhaseStopping)
+	case rec.Pending() != nil && o.pods.Applied(pod) == rec.Pending().Number:
+		return string(protocol.PhaseApplied)
+	case rec.Pending() != nil:
+		return string(protocol.PhaseApplying)
+	case rec.Committed == nil || !rec.Committed.Pools.Has(pod):
+		return string(protocol.PhaseWaiting)
+	case o.pods.Running(pod) == rec.Committed.Number && o.pods.Ready(pod):
+		return string(protocol.PhaseServing)
+	}
+	return string(protocol.PhaseStarting)
+}
+
+func (o observation) drives(pod string) *Drives {
+	if o.record == nil || o.record.Committed == nil {
+		return nil
+	}
+	pools := o.record.Committed.Pools
+	i := slices.IndexFunc(pools, func(pool protocol.Pool) bool { return protocol.Pools{pool}.Has(pod) })
+	switch {
+	case i < 0:
+		return nil
+	case o.pods.Down(pod) != "":
+		return &Drives{Offline: int32(pools[i].Drives)}
+	case o.tenant.Status.QuorumMargin == nil:
+		return nil
+	}
+	drives := Drives{Online: int32(pools[i].Drives)}
+	for _, s := range o.tenant.Status.DegradedServers {
+		if s.Pod == pod {
+			drives = Drives{
+				Online: drives.Online - s.DrivesOffline, Offline: s.DrivesOffline, Healing: s.DrivesHealing,
+				ObjectsHealed: s.ObjectsHealed, ObjectsToHeal: s.ObjectsToHeal,
+			}
+		}
+	}
+	return &drives
+}
