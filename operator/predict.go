@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/pools"
@@ -123,6 +124,11 @@ func rehearse(ctx context.Context, c client.Client, key client.ObjectKey, edits 
 	if err := writes.Get(ctx, key, tenant); err != nil {
 		return nil, err
 	}
+	// Adoption asks MinIO at every step, so it is not rehearsed.
+	adopting := tenant.Annotations[v2.AdoptAnnotation] == adopt.Consent || tenant.Annotations[v2.AdoptAnnotation] == adopt.CheckOnly
+	if adopting {
+		delete(tenant.Annotations, v2.AdoptAnnotation)
+	}
 	r := newReconciler(writes, writes, writes, Options{DefaultMinIOImage: v2.DefaultImage, Signer: certs.NoSigner})
 	r.dial = func(string, string, protocol.Content) (pools.Admin, error) {
 		return nil, errors.New("a rehearsal dials nothing")
@@ -135,6 +141,9 @@ func rehearse(ctx context.Context, c client.Client, key client.ObjectKey, edits 
 			return nil, errors.New(p.findings[i].Message)
 		}
 		if err != nil && s.vital {
+			if adopting && slices.ContainsFunc(p.findings, func(f *status.Finding) bool { return f.Reason == status.NotAdopted }) {
+				return nil, errors.New("nothing can be predicted until it is adopted; kubectl lockstep adopt --dry-run says what adoption would do")
+			}
 			return &rehearsed{pass: p, writes: writes, stopped: true}, nil
 		}
 	}
