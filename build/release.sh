@@ -56,7 +56,7 @@ manifest() {
 # Install or upgrade:  kubectl apply --server-side -f install.yaml
 # Remove:              kubectl delete -f install.yaml -l app.kubernetes.io/name=lockstep
 #
-# Without that selector, kubectl would delete the CRD too, and with it every Tenant.
+# Without that selector, kubectl may delete the CRDs too, and with them every Tenant.
 apiVersion: v1
 kind: Namespace
 metadata:
