@@ -30,7 +30,7 @@ linters:
             - { pkg: sync, desc: the protocol starts no goroutine }
         launcher-is-small:
           files: ["**/agent/launcher/*.go", "**/cmd/launcher/*.go", "!$test"]
-          allow: [$gostd, lockstep.local/lockstep/internal/names, lockstep.local/lockstep/agent/launcher]
+          allow: [$gostd, lockstep.local/lockstep/internal/names, lockstep.local/lockstep/agent/launcher, lockstep.local/lockstep/agent/supervisor]
         agent:
           files: ["${config-path}/agent/**"]
           deny:

@@ -33,8 +33,8 @@ dist: image plugin
 	$(BIN)/helm package charts/lockstep --destination dist
 
 image:
-	GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o dist/bin/ ./cmd/operator ./cmd/agent ./cmd/launcher
-	go run ./build/image -tag lockstep.local/lockstep:dev -arch $(ARCH) -o dist/lockstep-image.tar dist/bin/{operator,agent,launcher}
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o dist/bin/ ./cmd/operator ./cmd/agent ./cmd/launcher ./cmd/supervisor
+	go run ./build/image -tag lockstep.local/lockstep:dev -arch $(ARCH) -o dist/lockstep-image.tar dist/bin/{operator,agent,launcher,supervisor}
 
 plugin:
 	go build -ldflags='-s -w' -o dist/ ./cmd/kubectl-lockstep

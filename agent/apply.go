@@ -14,7 +14,6 @@ import (
 const (
 	minCheckDelay = 100 * time.Millisecond
 	maxCheckDelay = 5 * time.Second
-	lookupTimeout = 3 * time.Second
 	checkPatience = 3 * time.Second
 )
 
@@ -51,9 +50,9 @@ func (a *agent) check(ctx context.Context, work protocol.Apply, newPeers bool) e
 		}
 	}
 	if newPeers {
-		return a.checkNames(ctx, work.Target.Pools.Members())
+		_, err = a.resolveAll(ctx, work.Target.Pools.Members())
 	}
-	return nil
+	return err
 }
 
 // launcherState returns the launcher's state, with a new look at the drives if inspect is set.
@@ -84,18 +83,6 @@ func checkNewDrives(drives []launcher.Drive) error {
 				drive.Path, drive.Deployment)
 		case drive.Problem != "":
 			return fmt.Errorf("drive %s cannot be written: %s", drive.Path, drive.Problem)
-		}
-	}
-	return nil
-}
-
-func (a *agent) checkNames(ctx context.Context, pods []string) error {
-	for _, pod := range pods {
-		lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
-		_, err := a.Lookup(lookup, a.host(pod))
-		cancel()
-		if err != nil {
-			return fmt.Errorf("%s does not resolve", a.host(pod))
 		}
 	}
 	return nil

@@ -23,11 +23,12 @@ const (
 	cannotHold = "restart.holdConnections is not in effect"
 )
 
-// clients is the agent's side of restart.holdConnections.
+// clients is what it takes to make clients wait, and no peer.
 type clients struct {
-	// gated says that the tenant asks for the hold, and that the pod allows it.
+	// gated says that the tenant asks for restart.holdConnections, and that the pod allows it.
 	gated bool
-	// peers is where the members were at the last Prepare, in either address family.
+	// peers is where the members were at the last Prepare, in either address
+	// family. It is empty unless all were found.
 	peers []netip.Addr
 }
 
@@ -42,29 +43,27 @@ func (a *agent) tryGate() {
 
 // findPeers does before the pause what would be slow within it.
 func (a *agent) findPeers(ctx context.Context) {
-	if !a.clients.gated {
-		return
-	}
 	members := a.record.Members()
+	a.clients.peers = nil
 	go func() {
-		var peers []netip.Addr
-		for _, pod := range members {
-			lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
-			found, _ := a.Lookup(lookup, a.host(pod)) // gossip knows one address of each anyway
-			cancel()
-			for _, addr := range found {
-				peers = append(peers, addr.Unmap())
-			}
+		if peers, err := a.resolveAll(ctx, members); err == nil {
+			a.post(ctx, func() { a.clients.peers = peers })
 		}
-		a.post(ctx, func() { a.clients.peers = peers })
 	}()
 }
 
-func (a *agent) drainClients(ctx context.Context, drain protocol.Drain) {
-	g := gate.Gate{Port: names.MinIOPort, Peers: slices.Clone(a.clients.peers)}
+// knownPeers adds what gossip knows, which covers a pod that was replaced since.
+func (a *agent) knownPeers() []netip.Addr {
+	peers := slices.Clone(a.clients.peers)
 	if a.gossip != nil {
-		g.Peers = append(g.Peers, a.gossip.Addresses()...)
+		peers = append(peers, a.gossip.Addresses()...)
 	}
+	slices.SortFunc(peers, netip.Addr.Compare)
+	return slices.Compact(peers)
+}
+
+func (a *agent) drainClients(ctx context.Context, drain protocol.Drain) {
+	g := gate.Gate{Port: names.MinIOPort, Peers: a.knownPeers()}
 	err := g.Close(maxClientHold)
 	if a.problems.hold = describe(cannotHold, err); err != nil {
 		a.raise(protocol.Drained(drain))

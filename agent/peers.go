@@ -2,11 +2,15 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
+	"time"
 
 	"lockstep.local/lockstep/agent/gossip"
 	"lockstep.local/lockstep/protocol"
 )
+
+const lookupTimeout = 3 * time.Second
 
 // useGossipKey starts gossip with the Secret's key, or moves it on to that key.
 func (a *agent) useGossipKey(ctx context.Context) {
@@ -45,6 +49,21 @@ func (a *agent) resolvePeer(ctx context.Context, pod string) ([]netip.AddrPort, 
 		}
 	}
 	return peers, err
+}
+
+func (a *agent) resolveAll(ctx context.Context, pods []string) (all []netip.Addr, err error) {
+	for _, pod := range pods {
+		lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+		addrs, err := a.Lookup(lookup, a.host(pod))
+		cancel()
+		if err != nil {
+			return nil, fmt.Errorf("%s does not resolve", a.host(pod))
+		}
+		for _, addr := range addrs {
+			all = append(all, addr.Unmap())
+		}
+	}
+	return all, nil
 }
 
 func (a *agent) send(s protocol.Send) {

@@ -131,7 +131,11 @@ func (a *agent) startMinIO(start protocol.Start) {
 	a.Metrics.Starts.Inc()
 	a.server.active, a.server.exitKnown = gen.ID, false
 	run := a.describeStart(gen, start.Binary)
-	run.Hold = start.Hold
+	// Only a pod that a round has stopped is still in its Service.
+	if run.Hold = start.Hold; start.Hold && a.clients.peers != nil && !a.server.stoppedAt.IsZero() {
+		run.Peers = a.knownPeers()
+	}
+	a.clients.peers = nil
 	a.command(launcher.OpStart, run)
 }
 

@@ -38,9 +38,9 @@ plugin() {
 
 image() {
   local folder=$work/image-$1
-  compile linux "$1" "$folder" ./cmd/operator ./cmd/agent ./cmd/launcher
+  compile linux "$1" "$folder" ./cmd/operator ./cmd/agent ./cmd/launcher ./cmd/supervisor
   go run ./build/image -tag "$repository:$version" -version "$version" -arch "$1" \
-    -o "$work/out/lockstep-image_${version}_linux_$1.tar" "$folder"/{operator,agent,launcher}
+    -o "$work/out/lockstep-image_${version}_linux_$1.tar" "$folder"/{operator,agent,launcher,supervisor}
 }
 
 chart() {

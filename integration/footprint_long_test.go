@@ -30,7 +30,7 @@ func reportFootprint(b *testing.B, tn *lab.Tenant) {
 		b.Log("written while idle:", write)
 	}
 	var resident float64
-	for _, program := range []string{names.AgentBinary, names.InstalledLauncher, names.LauncherBinary} {
+	for _, program := range []string{names.AgentBinary, names.InstalledLauncher, names.SupervisorBinary} {
 		usage := tn.Usage(leaderPod, program)
 		b.Logf("%s: %.1f MiB resident, %.1f MiB of it private", program, usage.Resident, usage.Private)
 		resident += usage.Resident

@@ -27,7 +27,7 @@ var pauseSteps = []struct {
 	{"MinIO comes to listen", "MinIO listens, and waits for its peers", false},
 	{"the release reaches all", "MinIO is released, and waits for its peers to dial", true},
 	{"frozen until peers redial", "MinIO goes on", false},
-	{"MinIO joins, and is verified", "MinIO takes writes", false},
+	{"MinIO joins its peers", "MinIO is open to clients", false},
 }
 
 var logLine = regexp.MustCompile(`time=(\S+) level=\w+ msg="([^"]+)"`)

@@ -137,12 +137,3 @@ func (c *child) wait(cancel <-chan struct{}) error {
 	}
 	return nil
 }
-
-// Signals returns the signals that Run and Supervise act on or pass on.
-func Signals() <-chan os.Signal {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	return signals
-}
-
-func endsContainer(sig os.Signal) bool { return sig == syscall.SIGTERM || sig == syscall.SIGINT }

@@ -31,6 +31,8 @@ type timing struct {
 	// before that leaves drives unseen for 15 s.
 	redial  time.Duration
 	maxHold time.Duration
+	// maxLobby is how long after the thaw clients may still have to wait.
+	maxLobby time.Duration
 	// maxAhead outlasts kubelet's slowest delivery of a Secret to a peer.
 	maxAhead time.Duration
 
@@ -72,6 +74,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		timing: timing{
 			redial:    2 * time.Second,
 			maxHold:   8 * time.Second,
+			maxLobby:  4 * time.Second,
 			maxAhead:  2 * time.Minute,
 			stopDrain: 250 * time.Millisecond,
 			exitDrain: 15 * time.Second,

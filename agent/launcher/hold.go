@@ -3,8 +3,10 @@ package launcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -30,9 +32,14 @@ type hold struct {
 	// deadline is zero unless the process is frozen.
 	deadline time.Time
 	released bool
+
+	peers []netip.Addr
+	lobby lobby
+	// writable fires when the lobby is no longer needed.
+	writable <-chan struct{}
 }
 
-func holdOnceListening(p *process) hold {
+func holdOnceListening(p *process, peers []netip.Addr) hold {
 	listening := make(chan struct{})
 	go func() {
 		for sleep(p.wanted, listenPoll) {
@@ -42,21 +49,26 @@ func holdOnceListening(p *process) hold {
 			}
 		}
 	}()
-	return hold{listening: listening}
+	return hold{listening: listening, peers: peers}
 }
+
+// everyAddress reaches the listener that peers and clients get. MinIO has
+// another for 127.0.0.1, which comes a moment earlier.
+func everyAddress(port int) string { return fmt.Sprint("127.0.0.2:", port) }
 
 // listens tells the real listener from the one that MinIO opens and closes to
 // try its port, which resets the connections that it never accepted. A TLS
 // server answers plain text too, with an error.
 func listens(ctx context.Context, port int, limit time.Duration) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
+	address := everyAddress(port)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = conn.Close() }()
 	if sharesPort(port) {
 		// Either that is the real listener, or the trial has just ended.
-		again, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
+		again, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		return err == nil && again.Close() == nil
 	}
 	_ = conn.SetDeadline(time.Now().Add(limit))
@@ -78,19 +90,24 @@ func sharesPort(port int) bool {
 	return errors.Join(
 		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
 		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, soReusePort, 1),
-		syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}),
+		syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 2}}),
 	) == nil
 }
 
 func (h *hold) awaitsRelease() bool { return !h.deadline.IsZero() && !h.released }
 
-func (h *hold) freeze(p *process, t timing) {
+// freeze fails only to open the lobby, without which the rest still works.
+func (h *hold) freeze(p *process, t timing) (err error) {
 	p.signal(syscall.SIGSTOP)
+	if len(h.peers) > 0 {
+		h.lobby, err = openLobby(p.api.port, h.peers)
+	}
 	h.listening, h.deadline = nil, time.Now().Add(t.maxHold)
 	h.thaw = time.After(t.maxHold)
 	if h.released {
 		h.thawSoon(t)
 	}
+	return err
 }
 
 func (h *hold) release(t timing) {
@@ -102,7 +119,15 @@ func (h *hold) release(t timing) {
 
 func (h *hold) thawSoon(t timing) { h.thaw = time.After(min(t.redial, time.Until(h.deadline))) }
 
-func (h *hold) end(p *process) {
+func (h *hold) thawNow(p *process, t timing) {
 	p.signal(syscall.SIGCONT)
+	*h = hold{lobby: h.lobby}
+	if h.lobby.listener != nil {
+		h.writable = p.whenWritable(t.maxLobby)
+	}
+}
+
+func (h *hold) end() {
+	h.lobby.close()
 	*h = hold{}
 }

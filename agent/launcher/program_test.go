@@ -3,9 +3,9 @@ package launcher
 import (
 	"bytes"
 	"go/build"
-	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,10 +15,11 @@ import (
 // The launcher runs in other people's images, so it may depend on nothing.
 func TestImportsOnlyTheStandardLibrary(t *testing.T) {
 	const module = "lockstep.local/lockstep/"
-	for _, dir := range []string{".", "../../cmd/launcher", "../../internal/names"} {
-		for _, path := range must(build.ImportDir(dir, 0)).Imports {
+	own := []string{"cmd/launcher", "agent/launcher", "agent/supervisor", "internal/names"}
+	for _, dir := range own {
+		for _, path := range must(build.ImportDir("../../"+dir, 0)).Imports {
 			host, _, _ := strings.Cut(path, "/")
-			if (path == "C" || strings.Contains(host, ".")) && path != module+"internal/names" && path != module+"agent/launcher" {
+			if (path == "C" || strings.Contains(host, ".")) && !slices.Contains(own, strings.TrimPrefix(path, module)) {
 				t.Errorf("%s imports %s", dir, path)
 			}
 		}
@@ -38,29 +39,6 @@ func TestInstall(t *testing.T) {
 	}
 	if !bytes.Equal(must(os.ReadFile(path)), must(os.ReadFile(must(os.Executable())))) {
 		t.Error("the copy differs")
-	}
-}
-
-func TestSuperviseRestartsUntilTerminated(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv(standInDir, dir)
-	signals, ended := make(chan os.Signal), make(chan struct{})
-	go func() {
-		defer close(ended)
-		Supervise([]string{must(os.Executable()), "server"}, signals, slog.New(slog.DiscardHandler))
-	}()
-	pid := awaitReport(t, dir).PID
-	_ = syscall.Kill(pid, syscall.SIGKILL)
-	eventually(t, "a second run", func() bool { return awaitReport(t, dir).PID != pid })
-	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGTERM} {
-		signals <- sig
-		eventually(t, "the program gets "+sig.String(), func() bool {
-			_, err := os.Stat(filepath.Join(dir, sig.String()))
-			return err == nil
-		})
-	}
-	if <-ended; !reaped(awaitReport(t, dir).PID) {
-		t.Error("the program outlived its supervisor")
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"time"
+
+	"lockstep.local/lockstep/agent/supervisor"
 )
 
 // runner owns MinIO's process. Only the goroutine of Run touches it.
@@ -87,11 +89,16 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 	case <-exited:
 		r.onExit()
 	case <-r.hold.listening:
-		r.hold.freeze(r.process, r.timing)
+		if err := r.hold.freeze(r.process, r.timing); err != nil {
+			r.log.Warn("clients get errors until MinIO has joined its peers", "error", err)
+		}
 		r.log.Info("MinIO listens, and waits for its peers")
 	case <-r.hold.thaw:
-		r.hold.end(r.process)
+		r.hold.thawNow(r.process, r.timing)
 		r.log.Info("MinIO goes on")
+	case <-r.hold.writable:
+		r.hold.end()
+		r.log.Info("MinIO is open to clients")
 	case <-r.ahead.loaded:
 		r.ahead.loaded = nil
 	case <-r.ahead.expired:
@@ -162,7 +169,7 @@ func (r *runner) start(start Start) {
 	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold, "ahead", loadedAhead)
 	r.state.Generation, r.state.Exit = start.Generation, nil
 	if start.Hold {
-		r.hold = holdOnceListening(r.process)
+		r.hold = holdOnceListening(r.process, start.Peers)
 	}
 	go r.health.follow(r.process)
 }
@@ -194,12 +201,15 @@ func (r *runner) onExit() {
 	r.forget()
 }
 
-func (r *runner) forget() { r.process, r.hold, r.state.Generation = nil, hold{}, "" }
+func (r *runner) forget() {
+	r.hold.end()
+	r.process, r.state.Generation = nil, ""
+}
 
 func (r *runner) onSignal(sig os.Signal) {
 	p := r.process
 	switch {
-	case !endsContainer(sig):
+	case !supervisor.EndsContainer(sig):
 		if p != nil {
 			p.signal(sig)
 		}

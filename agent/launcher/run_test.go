@@ -193,7 +193,7 @@ func TestStopOfAFrozenProcess(t *testing.T) {
 }
 
 func TestATrialOfThePortIsNotListening(t *testing.T) {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", loopback(0)))
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", everyAddress(0)))
 	defer func() { _ = listener.Close() }()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

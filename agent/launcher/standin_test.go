@@ -74,12 +74,10 @@ func standIn() {
 	}()
 	report, _ := json.Marshal(standInReport{PID: os.Getpid(), Args: os.Args[1:], Env: os.Environ()})
 	note("report", report)
-	if len(os.Args) < 4 {
-		select {}
-	}
 
 	listen := func() net.Listener {
-		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1"+os.Args[3])
+		config := net.ListenConfig{Control: sharePort}
+		listener, err := config.Listen(context.Background(), "tcp", os.Args[3])
 		if err != nil {
 			panic(err)
 		}
@@ -94,7 +92,7 @@ func standIn() {
 			time.Sleep(time.Millisecond)
 		}
 		switch {
-		case r.URL.Path == readHealthPath && has(waitsForPeers):
+		case strings.HasPrefix(r.URL.Path, writeHealthPath) && has(waitsForPeers):
 			note("refused", nil)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case r.URL.Path == "/user" && (has(failsProbe) || r.Header.Get("X-Probe") != "yes"):

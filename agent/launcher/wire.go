@@ -1,9 +1,13 @@
 // Package launcher is PID 1 of the minio container. It starts, stops and reaps
 // MinIO when its agent says so, and answers the probes. It decides nothing, and
-// imports only the standard library and internal/names.
+// depends on no library but the standard one.
 package launcher
 
-import "lockstep.local/lockstep/internal/names"
+import (
+	"net/netip"
+
+	"lockstep.local/lockstep/internal/names"
+)
 
 // Version is the version of Command and State.
 const Version = 1
@@ -65,6 +69,9 @@ type Start struct {
 	Binary string `json:"binary,omitempty"`
 	// Hold freezes MinIO as soon as it listens, until OpRelease or a deadline.
 	Hold bool `json:"hold,omitempty"`
+	// Peers, with Hold, makes everyone else wait from the freeze until MinIO
+	// takes writes. It must be empty unless it has every address of every member.
+	Peers []netip.Addr `json:"peers,omitempty"`
 }
 
 // State goes from the launcher to the agent: on connecting, after each

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"syscall"
@@ -28,7 +29,9 @@ import (
 
 func main() {
 	// The heap is a few megabytes, and every pod pays for its slack.
-	debug.SetGCPercent(50)
+	debug.SetGCPercent(25)
+	// Each processor of a large node would add its own caches and threads.
+	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	log.Info("starting", "version", version.Version)
 	if err := run(log); err != nil {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
+	"syscall"
 
 	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/internal/names"
@@ -14,6 +16,7 @@ import (
 func main() {
 	// The live heap is under a megabyte, and every pod pays for its slack.
 	debug.SetGCPercent(25)
+	runtime.GOMAXPROCS(1)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("from", "launcher")
 	if err := run(os.Args[1:], log); err != nil {
 		log.Error(err.Error())
@@ -26,8 +29,8 @@ func run(args []string, log *slog.Logger) error {
 	case len(args) == 1 && args[0] == "install":
 		return launcher.Install(names.InstalledLauncher)
 	case len(args) > 1 && args[0] == "supervise":
-		launcher.Supervise(args[1:], launcher.Signals(), log)
-		return nil
+		// Pod templates name this program. That one has a third of its size, and stays in memory.
+		return syscall.Exec(names.SupervisorBinary, append([]string{names.SupervisorBinary}, args[1:]...), os.Environ())
 	case len(args) == 2 && args[0] == "export":
 		return launcher.ExportServer(args[1])
 	case len(args) == 1 && args[0] == "run":

@@ -22,7 +22,7 @@ import (
 func (tn *Tenant) KillPod(name string) {
 	tn.T.Helper()
 	pod := tn.Pod(name)
-	containers := slices.Concat(findProcesses(tn.Namespace, name, names.InstalledLauncher), findProcesses(tn.Namespace, name, names.LauncherBinary))
+	containers := slices.Concat(findProcesses(tn.Namespace, name, names.InstalledLauncher), findProcesses(tn.Namespace, name, names.SupervisorBinary))
 	if pod.Name != "" {
 		Must(tn.T, client.IgnoreNotFound(Client.Delete(context.Background(), pod, client.GracePeriodSeconds(0))))
 	}

@@ -11,9 +11,10 @@ const (
 
 // Programs in the Lockstep image.
 const (
-	OperatorBinary = "/operator"
-	AgentBinary    = "/agent"
-	LauncherBinary = "/launcher"
+	OperatorBinary   = "/operator"
+	AgentBinary      = "/agent"
+	LauncherBinary   = "/launcher"
+	SupervisorBinary = "/supervisor"
 )
 
 // Mount points in a MinIO pod.

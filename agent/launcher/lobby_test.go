@@ -1,0 +1,78 @@
+package launcher
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const peerAddress, clientAddress = "127.0.1.1", "127.0.1.2"
+
+// connectFrom delivers the outcome of one attempt to connect to MinIO.
+func (p *pod) connectFrom(source string) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source)}, Timeout: patience}
+		conn, err := dialer.DialContext(p.t.Context(), "tcp", loopback(p.config.minioPort))
+		if outcome <- err; err == nil {
+			_ = conn.Close()
+		}
+	}()
+	return outcome
+}
+
+// startWithLobby returns a client that waits in the lobby of a frozen MinIO.
+func (p *pod) startWithLobby() <-chan error {
+	p.t.Helper()
+	p.set(waitsForPeers)
+	start := p.generation("a")
+	start.Hold, start.Peers = true, []netip.Addr{netip.MustParseAddr("2001:db8::7"), netip.MustParseAddr(peerAddress)}
+	p.start(start)
+	p.await("it is held", func(s State) bool { return s.Held })
+	client := p.connectFrom(clientAddress)
+	// By chance alone, half of these would end up in the lobby.
+	for range 10 {
+		for _, source := range []string{peerAddress, "127.0.0.6"} {
+			if err := <-p.connectFrom(source); err != nil {
+				p.t.Fatalf("%s is held: %v", source, err)
+			}
+		}
+	}
+	return client
+}
+
+func TestClientsWaitUntilMinIOTakesWrites(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.maxLobby = never })
+	client := p.startWithLobby()
+	p.do(OpRelease, nil)
+	p.awaitAgain("refused")
+	select {
+	case err := <-client:
+		t.Fatalf("the client got to a server that answers 503: %v", err)
+	default:
+	}
+	p.unset(waitsForPeers)
+	if err := <-client; err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheLobbyClosesByItself(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.maxHold, c.timing.maxLobby = time.Second, time.Millisecond })
+	if err := <-p.startWithLobby(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The next MinIO would find its port in use.
+func TestTheLobbyClosesWithItsProcess(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.maxLobby = never })
+	p.startWithLobby()
+	p.do(OpStop, nil)
+	if err := <-p.connectFrom(clientAddress); !errors.Is(err, syscall.ECONNREFUSED) {
+		t.Fatalf("the port is not free: %v", err)
+	}
+}

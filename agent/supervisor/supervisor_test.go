@@ -1,0 +1,56 @@
+package supervisor
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// program writes its process ID, and then each signal that it gets, to the file $0.
+const program = `trap 'echo HUP >"$0"' HUP; trap 'echo TERM >"$0"; exit' TERM; echo $$ >"$0"; while :; do sleep 0.01; done`
+
+func TestRunRestartsUntilTerminated(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "said")
+	last := ""
+	next := func() string {
+		t.Helper()
+		for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+			text, _ := os.ReadFile(file)
+			if said := strings.TrimSpace(string(text)); said != "" && said != last {
+				last = said
+				return said
+			}
+		}
+		t.Fatalf("the program said nothing after %q", last)
+		return ""
+	}
+	nextPID := func() int {
+		t.Helper()
+		pid, err := strconv.Atoi(next())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return pid
+	}
+	signals, ended := make(chan os.Signal), make(chan struct{})
+	go func() {
+		defer close(ended)
+		Run([]string{"/bin/sh", "-c", program, file}, signals, slog.New(slog.DiscardHandler))
+	}()
+	_ = syscall.Kill(nextPID(), syscall.SIGKILL)
+	second := nextPID()
+	if signals <- syscall.SIGHUP; next() != "HUP" {
+		t.Errorf("it got %s for SIGHUP", last)
+	}
+	if signals <- syscall.SIGTERM; next() != "TERM" {
+		t.Errorf("it got %s for SIGTERM", last)
+	}
+	if <-ended; syscall.Kill(second, 0) == nil {
+		t.Error("the program outlived its supervisor")
+	}
+}
