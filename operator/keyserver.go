@@ -52,13 +52,21 @@ func (p *pass) awaitsKES() bool {
 	return p.tenant.Spec.KES != nil && p.kes.Files == nil && p.inUse() == nil
 }
 
+// kesMissing says why no server could start with that content, or is "".
+func (p *pass) kesMissing(c protocol.Content) string {
+	if p.tenant.Spec.KES == nil || p.kes.Serving || !config.NeedsOwnKES(p.tenant, c, p.options.ClusterDomain) {
+		return ""
+	}
+	return "StatefulSet " + p.tenant.KESName() + " has no ready pod with a valid certificate, and MinIO cannot start without KES"
+}
+
 // kesHold keeps back a generation with which servers that run could not start again.
 func (p *pass) kesHold() *status.Finding {
-	t, running, domain := p.tenant, p.inUse(), p.options.ClusterDomain
+	t, running := p.tenant, p.inUse()
 	switch {
 	case p.wanted == nil || running == nil:
-	case t.Spec.KES != nil && !p.kes.Serving && config.NeedsOwnKES(t, *p.wanted, domain):
-		return status.Wait(kes.Unavailable, "the servers do not restart while no pod of StatefulSet "+t.KESName()+" is ready: MinIO cannot start without KES")
+	case p.kesMissing(*p.wanted) != "":
+		return status.Wait(kes.Unavailable, "the servers do not restart: "+p.kesMissing(*p.wanted))
 	case certs.KESFilesOf(running) != nil && !config.HasKeyServer(*p.wanted) && t.Annotations[v2.RemoveKESAnnotation] != "true":
 		return status.Stall(kes.Removed, "without spec.kes, MinIO could not read what it has encrypted, its own settings and users included; "+
 			"put spec.kes back, give MinIO another key server, or set the annotation "+v2.RemoveKESAnnotation+` to "true"`)

@@ -176,6 +176,12 @@ func (is *Issuer) kesPairs(ctx context.Context, t *v2.Tenant, inUse *protocol.Ge
 	return k, nil
 }
 
+// KESExpired reports whether the certificate that the KES pods mount is known to have expired.
+func (is *Issuer) KESExpired(ctx context.Context, t *v2.Tenant) bool {
+	served, err := readSecret(ctx, is.Reader, t, "kes", v2.CertificateSecret{Name: t.KESServedSecretName()}, parsePair)
+	return err == nil && time.Now().After(served.leaf().NotAfter)
+}
+
 func trustOf(g *protocol.Generation) []*x509.Certificate {
 	trusted, _ := certutil.ParseCertsPEM(fileOf(g, KESTrust)) // A generation without KES has none.
 	return trusted

@@ -121,6 +121,18 @@ func TestANewCAOfKESIsTrustedFirst(t *testing.T) {
 	}
 }
 
+func TestAnExpiredCertificateOfKESGoesAtOnce(t *testing.T) {
+	c := newKESCluster()
+	cert, key := newCA("old").leaf(-time.Hour, kesHost)
+	c.put(t, "t-lockstep-kes", map[string][]byte{publicKey: cert, privateKey: key}, map[string]string{v2.TenantLabel: "t"})
+	if !c.KESExpired(t.Context(), c.tenant) {
+		t.Error("it passes for valid")
+	}
+	if c.kes(t, generationWith(kesFiles(cert, nil, nil))).Waiting || c.KESExpired(t.Context(), c.tenant) {
+		t.Error("its successor waits for servers that cannot start")
+	}
+}
+
 func TestTheEndpointsCertificate(t *testing.T) {
 	endpoint := Endpoint{Namespace: "ns", Name: "sts", Hosts: []string{"sts.ns.svc"}, Automatic: true}
 	for _, signer := range []string{DefaultSigner, NoSigner} {

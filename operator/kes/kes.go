@@ -47,7 +47,7 @@ type Keeper struct {
 type State struct {
 	// Files is what the next generation should hold, or nil if it is to do without KES.
 	Files *certs.KESFiles
-	// Serving says that a KES pod is ready. MinIO cannot start otherwise.
+	// Serving says that a KES pod is ready, with a certificate that has not expired. MinIO cannot start otherwise.
 	Serving bool
 	// Err is why the spec is not in effect, or nil.
 	Err error
@@ -63,7 +63,7 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 		state.Err = fmt.Errorf("read StatefulSet %s: %w", t.KESName(), err)
 		return state
 	}
-	state.Serving = isKES(t, live) && live.Status.ReadyReplicas > 0
+	state.Serving = isKES(t, live) && live.Status.ReadyReplicas > 0 && !k.Issuer.KESExpired(ctx, t)
 	files, keysInPod, err := k.readFiles(ctx, t)
 	if err != nil {
 		state.Err = err
