@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"runtime/debug"
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher"
@@ -69,6 +68,4 @@ func (a *agent) onVerified(gen protocol.Generation) {
 	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
 	a.showRunning(gen.Number)
 	a.raise(protocol.Healthy{ID: gen.ID})
-	// A change is when the heap peaks, and an idle runtime keeps that memory for long.
-	time.AfterFunc(protocol.Settle, debug.FreeOSMemory)
 }

@@ -128,8 +128,13 @@ func runTrials(t *testing.T, tn *lab.Tenant, trials ...trial) {
 // underLoad gives the test a tenant of four servers, and reads back every write at its end.
 func underLoad(t *testing.T, test func(tn *lab.Tenant)) {
 	t.Helper()
-	tn := lab.NewTenant(t, fourServers()).Start()
-	load := tn.NewLoad()
+	withLoad(lab.NewTenant(t, fourServers()), test)
+}
+
+func withLoad(tn *lab.Tenant, test func(tn *lab.Tenant)) {
+	t := tn.T
+	t.Helper()
+	load := tn.Start().NewLoad()
 	lab.Must(t, load.Fill(context.Background(), 8))
 	// Several tenants restart side by side, and need the CPU for that.
 	load.StartEvery(300 * time.Millisecond)

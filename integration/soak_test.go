@@ -46,7 +46,9 @@ func TestSoak(t *testing.T) {
 		tenants.Go(func() error {
 			t.Run(fmt.Sprint("tenant", i), func(t *testing.T) {
 				s := soak{random: rand.New(rand.NewPCG(*soakSeed, uint64(i))), tally: tally}
-				underLoad(t, func(tn *lab.Tenant) { s.run(t, tn, min(roundsPerTenant, *soakRounds-i*roundsPerTenant)) })
+				tn := lab.NewTenant(t, fourServers())
+				tn.Object.Spec.Restart = &v2.Restart{HoldConnections: i%2 == 1}
+				withLoad(tn, func(tn *lab.Tenant) { s.run(t, tn, min(roundsPerTenant, *soakRounds-i*roundsPerTenant)) })
 			})
 			return nil
 		})

@@ -98,6 +98,21 @@ func TestMessageFormat(t *testing.T) {
 	checkFormat(t, "message", fullMessage(), DecodeMessage, MaxMessageSize)
 }
 
+// Agents from before restart.holdConnections send this, and pass over fields that they do not know.
+func TestAMessageWithoutDrainFields(t *testing.T) {
+	golden, err := os.ReadFile("testdata/formats/message.v1.without-drain.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := fullMessage()
+	want.AllDrained, want.Report.Drained = RoundID{}, RoundID{}
+	for _, data := range [][]byte{golden, bytes.Replace(golden, []byte(`"poll"`), []byte(`"unknown": {}, "poll"`), 1)} {
+		if got, err := DecodeMessage(data); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("it is now read as %+v, %v", got, err)
+		}
+	}
+}
+
 func TestTheLargestTenantFits(t *testing.T) {
 	// A pod's name is a DNS label.
 	largest := ref(1, strings.Repeat("f", 64), pool(strings.Repeat("p", 58), MaxMembers, 1, 16, 4))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -50,10 +49,7 @@ func (h *health) observe(p *process, status int, err error) {
 	}
 	now := time.Now()
 	if status == http.StatusOK {
-		if !p.served.Swap(true) {
-			// A start is when the heap peaks, and an idle runtime keeps that memory for long.
-			time.AfterFunc(h.timing.poll, debug.FreeOSMemory)
-		}
+		p.served.Store(true)
 		h.answering, h.inRound, h.readyUntil = p, false, now.Add(h.timing.readyFor)
 		return
 	}

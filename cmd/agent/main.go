@@ -29,7 +29,7 @@ import (
 
 func main() {
 	// The heap is a few megabytes, and every pod pays for its slack.
-	debug.SetGCPercent(25)
+	debug.SetGCPercent(50)
 	// Each processor of a large node would add its own caches and threads.
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
