@@ -20,7 +20,11 @@ func (p *pass) replacePods(ctx context.Context) error {
 		roller.ComingImage = p.images.Coming
 	}
 	roller.Dial, roller.Disks = p.dialDrives, p.disks()
-	progress, err := roller.Step(ctx, p.tenant, rec, p.publisher.Generation(rec.Committed))
+	committed := p.publisher.Generation(rec.Committed)
+	if committed != nil {
+		roller.KeysMissing = p.kesMissing(committed.Content)
+	}
+	progress, err := roller.Step(ctx, p.tenant, rec, committed)
 	p.findings = append(p.findings, progress.Findings...)
 	if progress.Deleted != "" && !progress.ForVolumes {
 		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")

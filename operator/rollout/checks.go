@@ -30,6 +30,7 @@ var (
 		{name: "NoPendingGeneration", objection: noPendingGeneration},
 		{name: "NoComingImage", objection: noComingImage},
 		{name: "NoDrain", objection: noDrain},
+		{name: "KeysAvailable", objection: func(s State, _ Pod) string { return s.KeysMissing }},
 		{name: "WriteQuorumStays", objection: writeQuorumStays},
 		{name: "EveryServerServes", objection: everyServerServes},
 		{name: "EveryDriveSeen", objection: func(s State, _ Pod) string { return cmp.Or(s.Survey, &Survey{}).Unseen }, needsSurvey: true},

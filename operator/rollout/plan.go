@@ -22,6 +22,8 @@ type State struct {
 	Draining bool
 	// ComingImage is a MinIO image that is about to be proposed.
 	ComingImage string
+	// KeysMissing says why a server that stops could not start again for want of KES, or is "".
+	KeysMissing string
 	// Settling says that no survey has passed since the last pod was deleted.
 	// Only the time at which the roll counts as done depends on it.
 	Settling bool

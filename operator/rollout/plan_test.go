@@ -58,6 +58,7 @@ func TestPlan(t *testing.T) {
 		{"generation that cannot be applied", func(s *State) { s.Record.Proposed, s.Pods[1].CannotApply = proposal, true }, "Replace a-3"},
 		{"drain", func(s *State) { s.Draining = true }, "Wait a-3 NoDrain"},
 		{"image", func(s *State) { s.ComingImage = "new" }, "Wait a-3 NoComingImage"},
+		{"KES is down", func(s *State) { s.KeysMissing = "x" }, "Wait a-3 KeysAvailable"},
 		{"a peer is missing", func(s *State) { s.set(Pod{Name: "a-0"}) }, "Wait a-3 WriteQuorumStays"},
 		{"the next is unverified", func(s *State) { s.Pods[0].Serving = false }, "Wait a-3 EveryServerServes"},
 		{"a drive is unseen", func(s *State) { s.Survey.Unseen = "x" }, "Wait a-3 EveryDriveSeen"},

@@ -44,8 +44,8 @@ type Roller struct {
 	Draining bool
 	// Settling is that of the last Progress.
 	Settling bool
-	// ComingImage goes into the State.
-	ComingImage string
+	// ComingImage and KeysMissing go into the State.
+	ComingImage, KeysMissing string
 }
 
 // Progress is what status should say.
@@ -85,7 +85,7 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	})
 	state := Observe(t, rec, sets, pods)
 	state.Draining, state.Settling = r.Draining, r.Settling
-	state.ComingImage = r.ComingImage
+	state.ComingImage, state.KeysMissing = r.ComingImage, r.KeysMissing
 	disks, err := r.observeDisks(ctx, t, &state, committed, sets, pods)
 	if err != nil {
 		return progress, err
