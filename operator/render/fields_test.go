@@ -72,3 +72,12 @@ func TestEveryPodFieldHasItsEffect(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldsOfKESAreIdleOnlyWithoutIt(t *testing.T) {
+	const fields = `externalClientCertSecret: {name: c}, serviceMetadata: {kesServiceLabels: {a: b}, kesServiceAnnotations: {a: b}}`
+	for overlay, want := range map[string]int{`spec: {` + fields + `}`: 3, `spec: {kes: {kesSecret: {name: k}}, ` + fields + `}`: 0} {
+		if got := NotInEffect(load(t, "minimal", overlay)); len(got) != want {
+			t.Errorf("%s: %v", overlay, got)
+		}
+	}
+}

@@ -154,7 +154,7 @@ func NotInEffect(t *v2.Tenant) []string {
 		// No server is ready before its peers exist.
 		fields = append(fields, "spec.podManagementPolicy")
 	}
-	if t.Spec.ExternalClientCertSecret != nil {
+	if t.Spec.ExternalClientCertSecret != nil && t.Spec.KES == nil {
 		fields = append(fields, "spec.externalClientCertSecret")
 	}
 	for i, pool := range t.Spec.Pools {
@@ -162,10 +162,10 @@ func NotInEffect(t *v2.Tenant) []string {
 			fields = append(fields, fmt.Sprintf("spec.pools[%d].reclaimStorage", i))
 		}
 	}
-	if m := t.Spec.ServiceMetadata; m != nil && len(m.KESServiceLabels) > 0 {
+	if m := t.Spec.ServiceMetadata; m != nil && t.Spec.KES == nil && len(m.KESServiceLabels) > 0 {
 		fields = append(fields, "spec.serviceMetadata.kesServiceLabels")
 	}
-	if m := t.Spec.ServiceMetadata; m != nil && len(m.KESServiceAnnotations) > 0 {
+	if m := t.Spec.ServiceMetadata; m != nil && t.Spec.KES == nil && len(m.KESServiceAnnotations) > 0 {
 		fields = append(fields, "spec.serviceMetadata.kesServiceAnnotations")
 	}
 	return fields
