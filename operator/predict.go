@@ -88,7 +88,10 @@ func Predict(ctx context.Context, c client.Client, key client.ObjectKey, edits [
 		return prediction, err
 	}
 	outstanding, err := before.predict(ctx, before)
-	if len(outstanding.Effects) > 0 {
+	predicted := func(e Effect) bool {
+		return slices.ContainsFunc(prediction.Effects, func(other Effect) bool { return other.Kind == e.Kind })
+	}
+	if slices.ContainsFunc(outstanding.Effects, predicted) {
 		note := "some of this is under way or outstanding even without the edit"
 		if before.tenant.Status.CurrentState == v2.StateInitialized {
 			note = "the tenant is Ready, yet this program finds work for it even without the edit: unless it has just been edited, use the plugin of the operator's release"

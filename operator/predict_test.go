@@ -58,6 +58,11 @@ func (p Prediction) items(kind EffectKind) (items []string) {
 }
 
 func TestPredictionsComeTrue(t *testing.T) {
+	tryPredictions(t, "a setting", "a pool's pods", "more servers")
+}
+
+// tryPredictions holds each prediction against what the reconciler then does, for the named edits or else all.
+func tryPredictions(t *testing.T, only ...string) {
 	type edit func(*v2.TenantSpec, *corev1.Secret)
 	setting := func(lines string) edit {
 		return func(_ *v2.TenantSpec, s *corev1.Secret) { s.Data["config.env"] = []byte(credentials + lines) }
@@ -83,6 +88,9 @@ func TestPredictionsComeTrue(t *testing.T) {
 		{"a pool's entry gone", spec(func(s *v2.TenantSpec) { s.Pools = s.Pools[:1] }), []EffectKind{Refusal}},
 		{"a short password", setting("MINIO_ROOT_PASSWORD=hunter\n"), []EffectKind{Refusal}},
 	} {
+		if only != nil && !slices.Contains(only, c.name) {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			d := diskWorld(t, on(pool("a", 4, 1), elastic, "1Gi"), on(pool("b", 1, 4), fixed, "1Gi"))
@@ -130,4 +138,16 @@ func TestAPredictionKnowsAFailedGenerationAndANewTenant(t *testing.T) {
 	want(w, "the same again", w.predict().kinds(), []EffectKind{Refusal})
 	good := &corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}}
 	want(w, "the edit undone", w.predict(good).kinds(), nil)
+}
+
+func TestAPredictionWaitsForAdoption(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 4, 1))
+	want(o.world, "before consent", o.predict().Effects[0].Reason, "NotAdopted")
+	o.annotate(v2.AdoptAnnotation, "true")
+	if _, err := Predict(t.Context(), o.api, key(tenantName), nil); err == nil || !strings.Contains(err.Error(), "adopt --dry-run") {
+		t.Errorf("during adoption: %v", err)
+	}
+	o.until(v2.ConditionReady)
+	want(o.world, "once adopted", o.predict().kinds(), nil)
 }

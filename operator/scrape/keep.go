@@ -32,7 +32,7 @@ const (
 )
 
 // Recheck is how long an answer stands. The Prometheus operator's kinds may not exist, so they are not watched.
-const Recheck = time.Minute
+const Recheck = 30 * time.Second
 
 // Keeper serves one pass over one tenant.
 type Keeper struct {
