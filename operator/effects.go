@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/pools"
@@ -51,7 +52,7 @@ func (r *rehearsed) predict(ctx context.Context, before *rehearsed) (Prediction,
 		return Prediction{}, err
 	}
 	f.refusals(slices.Concat(r.plan.Findings, r.findings, disks.Findings, f.kesRefusals(ctx)))
-	f.liveUpdates(before)
+	f.liveUpdates(ctx, before)
 	f.add(GrowVolumes, "these volumes grow in place", claimsWhere(disks, func(v volumes.Volume) bool { return !v.GrowTo.IsZero() }))
 	f.pause()
 	f.poolChanges()
@@ -129,7 +130,7 @@ func (f *forecast) drainOf(pool string) v2.DrainState {
 	return ""
 }
 
-func (f *forecast) liveUpdates(before *rehearsed) {
+func (f *forecast) liveUpdates(ctx context.Context, before *rehearsed) {
 	var changed []string
 	for name, text := range f.writes.applied {
 		// The agents' rights and the pools' StatefulSets follow from the other effects.
@@ -150,9 +151,13 @@ func (f *forecast) liveUpdates(before *rehearsed) {
 			changed = append(changed, field)
 		}
 	}
-	for _, edit := range f.writes.edits {
-		if _, isSecret := edit.(*corev1.Secret); isSecret && Reads(f.tenant, edit) && slices.Contains(is.Users, corev1.LocalObjectReference{Name: edit.GetName()}) {
-			changed = append(changed, "the user in Secret "+edit.GetName())
+	for _, user := range is.Users {
+		var old, edited corev1.Secret
+		key := client.ObjectKey{Namespace: f.tenant.Namespace, Name: user.Name}
+		// A Secret that is missing on one side counts as empty there.
+		_, _ = before.writes.Get(ctx, key, &old), f.writes.Get(ctx, key, &edited)
+		if !maps.EqualFunc(old.Data, edited.Data, bytes.Equal) {
+			changed = append(changed, "the user in Secret "+user.Name)
 		}
 	}
 	if f.wanted != nil && before.wanted != nil && f.wanted.Same(*before.wanted) && !reflect.DeepEqual(f.wanted.Leaves, before.wanted.Leaves) {

@@ -86,7 +86,7 @@ func (k Keeper) Keep(ctx context.Context, gen protocol.Content) error {
 	var outcome error
 	switch err := k.keepConfigs(ctx, configs); {
 	case isAbsent(err):
-		outcome = status.Wait(NoPrometheus, "the cluster has no ScrapeConfig kind, so nothing scrapes MinIO; install the Prometheus operator, v0.68 or later, or use the token in Secret "+secret.Name)
+		outcome = status.Wait(NoPrometheus, "the cluster has no ScrapeConfig kind, so nothing scrapes MinIO; install the Prometheus operator, or use the token in Secret "+secret.Name)
 	case err != nil:
 		return err
 	default:
