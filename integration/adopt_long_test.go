@@ -145,7 +145,7 @@ func TestLongAdoptV6AndGoBack(t *testing.T) {
 	o := readOldTenant(t, "tls-two-pools").shrink(3).asV6().hurry().start()
 	o.Kubectl("create", "deployment", "minio-operator", "--image", "lab.local/pause:1", "--replicas", "0")
 	t.Cleanup(func() { o.Kubectl("delete", "deployment", "minio-operator") })
-	o.Kubectl("create", "rolebinding", "minio-operator", "--clusterrole", "edit", "--serviceaccount", o.Namespace+":minio-operator")
+	o.Kubectl("create", "rolebinding", "minio-operator", "--clusterrole", "cluster-admin", "--serviceaccount", o.Namespace+":minio-operator")
 	guide := migrationGuide{t, []string{"NS=" + o.Namespace, "TENANT=" + o.Name, "OLD_NS=" + o.Namespace}}
 	lab.Eventually(t, "minio/operator may write to a tenant that is its own", o.oldOperatorWrites)
 

@@ -104,6 +104,9 @@ func standInForSidecar(pod *corev1.PodSpec) {
 	}
 	shell(&pod.InitContainers[0], "cp /tmp/minio-config/written.env /tmp/minio/config.env; touch /tmp/minio/ready")
 	shell(&pod.Containers[1], "trap exit TERM; httpd -f -p 4444 -h /tmp/minio & wait")
+	// On a busy node a shell is slower than the real sidecar.
+	probe := pod.Containers[1].ReadinessProbe
+	probe.InitialDelaySeconds, probe.PeriodSeconds, probe.TimeoutSeconds, probe.FailureThreshold = 0, 2, 10, 3
 	projected := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "configuration" })].Projected
 	projected.Sources = append(projected.Sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: "written"}}})
 }

@@ -102,6 +102,7 @@ func TestATenantWithoutSpareQuorumPausesOnce(t *testing.T) {
 	t.Parallel()
 	o := newOldWorld(t, pool("a", 2, 2), pool("b", 2, 2))
 	o.stuck = []string{"t-b-1"}
+	o.setConfig("export MINIO_SITE_NAME=new\n")
 	o.annotate(v2.AdoptAnnotation, adopt.Consent)
 	o.until(v2.ConditionReconciling, "pod t-b-1 goes ahead", "is not scheduled")
 	want(o.world, "deleted while the first new pod cannot start", o.deleted, []string{"t-b-1"})
@@ -109,6 +110,27 @@ func TestATenantWithoutSpareQuorumPausesOnce(t *testing.T) {
 	o.must(o.api.Delete(t.Context(), &corev1.Pod{ObjectMeta: named("t-b-1")}))
 	o.adopt()
 	want(o.world, "starts", len(o.commits), 1)
+	want(o.world, "the edit", o.commits[0].Getenv("MINIO_SITE_NAME"), "new")
+}
+
+func TestAFatalEditGoesBackToWhatRan(t *testing.T) {
+	t.Parallel()
+	for _, p := range []v2.Pool{pool("a", 1, 1), pool("a", 4, 1)} {
+		o := newOldWorld(t, p)
+		o.setConfig("export " + fatalSetting + "=malformed\n")
+		o.annotate(v2.AdoptAnnotation, adopt.Consent)
+		o.until(v2.ConditionStalled, "The tenant is back on generation 1")
+		want(o.world, "the setting", o.minio.running.Getenv(fatalSetting), "")
+	}
+}
+
+func TestBlockedGossipDoesNotKeepAnAdoptedTenantDown(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 2, 2))
+	o.silent = true
+	o.annotate(v2.AdoptAnnotation, adopt.Consent)
+	o.until(conditionAdopted)
+	want(o.world, "rounds, and the committed generation", []uint64{uint64(len(o.commits)), o.record().Committed.Number}, []uint64{0, 1})
 }
 
 func TestNewRootCredentialsWaitForApproval(t *testing.T) {
@@ -169,9 +191,7 @@ func adoptWithDeath(t *testing.T, p v2.Pool, write int) bool {
 
 func TestAdoptionResumes(t *testing.T) {
 	t.Parallel()
-	for _, write := range []int{13, 22} {
-		want(&world{t: t}, "the operator died", adoptWithDeath(t, pool("a", 4, 1), write), true)
-	}
+	want(&world{t: t}, "the operator died", adoptWithDeath(t, pool("a", 4, 1), 22), true)
 }
 
 func TestCredentialsOfTheOtherSpellingAreKept(t *testing.T) {

@@ -39,6 +39,8 @@ type oldWorld struct {
 	unseen      int
 	drain       minio.DrainState
 	oldOperator bool
+	// silent keeps the agents from reaching each other.
+	silent bool
 	// deleted lists the old pods that have gone.
 	deleted []string
 }
@@ -131,7 +133,9 @@ func (o *oldWorld) tick() {
 		}
 	}
 	o.runNewPods(fresh, len(old) > 0)
-	if len(old) == 0 {
+	if o.silent {
+		o.reportSilence()
+	} else if len(old) == 0 {
 		o.runAgents()
 	}
 	o.now = o.now.Add(4 * time.Second)
@@ -141,6 +145,14 @@ func (o *oldWorld) tick() {
 	}
 	o.reconcile()
 	o.checkDeletions(old)
+}
+
+func (o *oldWorld) reportSilence() {
+	_, fresh := o.pods()
+	for _, pod := range fresh {
+		pod.Annotations[names.AgentStatusAnnotation] = `{"version":1,"unreachable":["t-a-0"]}`
+		o.must(o.api.Update(o.t.Context(), &pod))
+	}
 }
 
 // runNewPods starts the committed generation in each new pod, where it joins old servers only if it matches them.

@@ -10,11 +10,13 @@
 package adopt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/minio"
@@ -144,13 +146,17 @@ func (a *Adopter) begin(ctx context.Context) error {
 	if err := a.load(ctx); err != nil {
 		return err
 	}
-	gen, err := a.Publisher.Store(ctx, in.found)
+	again, before := a.State != nil, ptr.Deref(a.State, State{})
+	ran, err := a.store(ctx, in.found, before.Generation)
+	first := ran
+	if err == nil && in.skipsAhead {
+		first, err = a.store(ctx, in.wanted, before.First)
+	}
 	if err != nil {
 		return err
 	}
-	first := a.State == nil
-	in.state.Generation, in.state.Number = gen.ID, gen.Number
-	if err := a.save(ctx, in.state); err != nil || !first {
+	in.state.Generation, in.state.Number, in.state.First = ran.ID, ran.Number, first.ID
+	if err := a.save(ctx, in.state); err != nil || again {
 		return err
 	}
 	a.Events.Normal("AdoptionBegun", in.report.summary())
@@ -160,9 +166,17 @@ func (a *Adopter) begin(ctx context.Context) error {
 	return nil
 }
 
+// store keeps the generation of an earlier try, if that has the same content.
+func (a *Adopter) store(ctx context.Context, content protocol.Content, earlier protocol.ID) (protocol.Generation, error) {
+	if g := a.Publisher.Generation(&protocol.Ref{ID: earlier}); g != nil && g.Same(content) {
+		return *g, nil
+	}
+	return a.Publisher.Store(ctx, content)
+}
+
 func (a *Adopter) proceed(ctx context.Context) error {
-	gen := a.Publisher.Generation(&protocol.Ref{ID: a.State.Generation})
-	if gen == nil {
+	ran, gen := a.Publisher.Generation(&protocol.Ref{ID: a.State.Generation}), a.Publisher.Generation(&protocol.Ref{ID: a.State.First})
+	if gen = cmp.Or(gen, ran); ran == nil {
 		return a.halt(ctx, "the generation Secret has lost what the servers run; restore it, or go back by setting %s to %q", v2.AdoptAnnotation, Release)
 	}
 	t := a.Tenant.DeepCopy()
@@ -170,11 +184,13 @@ func (a *Adopter) proceed(ctx context.Context) error {
 	if err := a.State.fits(t, gen.Pools); err != nil {
 		return a.halt(ctx, "adoption waits: %v", err)
 	}
-	gen, err := a.reviseHidden(ctx, gen)
-	if err != nil {
-		return err
+	var err error
+	if a.State.AtOnce {
+		err = a.Publisher.ProposeFirst(ctx, *gen, *ran)
+	} else if gen, err = a.reviseHidden(ctx, gen); err == nil {
+		err = a.Publisher.Install(ctx, *gen)
 	}
-	if err := a.Publisher.Install(ctx, *gen, !a.State.AtOnce); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := a.takeOver(ctx, t, gen); err != nil {
@@ -183,7 +199,7 @@ func (a *Adopter) proceed(ctx context.Context) error {
 	if _, err := a.Publisher.Nudge(ctx); err != nil {
 		return err
 	}
-	if err := a.replacePods(ctx, gen); err != nil {
+	if err := a.replacePods(ctx, gen, ran); err != nil {
 		return err
 	}
 	if err := a.narrowService(ctx, false); err != nil {
@@ -201,7 +217,7 @@ func (a *Adopter) proceed(ctx context.Context) error {
 // that. Once a new pod has joined, they are proven.
 func (a *Adopter) reviseHidden(ctx context.Context, gen *protocol.Generation) (*protocol.Generation, error) {
 	proven := slices.ContainsFunc(gen.Pools.Members(), func(pod string) bool { return a.pods.Running(pod) != 0 })
-	if proven || a.State.AtOnce || len(a.State.Hidden) == 0 {
+	if proven || len(a.State.Hidden) == 0 {
 		return gen, nil
 	}
 	values, err := readUserValues(ctx, a.Reader, a.Tenant, a.State.Sidecar)
@@ -223,7 +239,7 @@ func (a *Adopter) reviseHidden(ctx context.Context, gen *protocol.Generation) (*
 		return nil, err
 	}
 	next := *a.State
-	next.Generation, next.Number = revised.ID, revised.Number
+	next.Generation, next.Number, next.First = revised.ID, revised.Number, revised.ID
 	return &revised, a.save(ctx, next)
 }
 

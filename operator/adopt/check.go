@@ -102,7 +102,9 @@ type inspection struct {
 	servers []minio.Instance
 	// user and password are the root credentials that the servers took.
 	user, password string
-	state          State
+	// skipsAhead says that the pods start with wanted, and keep found to go back to.
+	skipsAhead bool
+	state      State
 }
 
 type check struct {

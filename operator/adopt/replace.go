@@ -20,7 +20,8 @@ import (
 const gossipPatience = 20 * time.Second
 
 // replacePods returns nil once no old pod is left and the generation is committed.
-func (a *Adopter) replacePods(ctx context.Context, gen *protocol.Generation) error {
+// New pods start with gen, and ran is what the old ones run.
+func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation) error {
 	members := gen.Pools.Members()
 	slices.Reverse(members) // as StatefulSets roll
 	old := slices.DeleteFunc(slices.Clone(members), func(name string) bool { return !a.isOld(name) })
@@ -38,7 +39,7 @@ func (a *Adopter) replacePods(ctx context.Context, gen *protocol.Generation) err
 		}
 	}
 	if a.State.AtOnce {
-		return a.replaceAtOnce(ctx, gen, members, old)
+		return a.replaceAtOnce(ctx, gen, ran, members, old)
 	}
 	if err := a.narrowService(ctx, true); err != nil {
 		return err
@@ -125,7 +126,7 @@ func (a *Adopter) hint(pod string) string {
 // replaceAtOnce commits nothing, so new pods run no MinIO until the last old one
 // is gone, and then start together by an ordinary first round. One pod goes
 // ahead: if a new pod cannot be made, the rest still serve reads.
-func (a *Adopter) replaceAtOnce(ctx context.Context, gen *protocol.Generation, members, old []string) error {
+func (a *Adopter) replaceAtOnce(ctx context.Context, gen, ran *protocol.Generation, members, old []string) error {
 	rec := a.Publisher.Record
 	if len(old) == 0 {
 		if rec.Committed != nil {
@@ -134,7 +135,7 @@ func (a *Adopter) replaceAtOnce(ctx context.Context, gen *protocol.Generation, m
 		findings := status.Barrier(rec, a.pods)
 		// A NetworkPolicy from before adoption must not keep the tenant down. Nothing runs, so nothing needs a vote.
 		if slices.ContainsFunc(findings, func(f *status.Finding) bool { return f.Reason == status.GossipBlocked }) && rec.Round == nil && a.allWaited(members, gen.Number) {
-			return a.Publisher.Install(ctx, *gen, true)
+			return a.Publisher.Install(ctx, *ran)
 		}
 		return wait("every old pod is gone; %s", findings[0].Message)
 	}

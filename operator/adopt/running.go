@@ -171,6 +171,8 @@ func (in *inspection) checkEnvironment() error {
 	}
 	user, password := in.wanted.RootCredentials()
 	s.NewCredentials = user != in.user || password != in.password
+	// That spares a second pause. The servers never go back to another binary, so a new image has to follow later.
+	in.skipsAhead = s.AtOnce && len(s.Differences) > 0 && in.wanted.Image == in.image && !s.NewCredentials && !in.tenant.ManualRestart()
 	in.notePlan()
 	return nil
 }

@@ -44,6 +44,8 @@ type State struct {
 	// Generation and Number name what the servers were found to run.
 	Generation protocol.ID `json:"generation"`
 	Number     uint64      `json:"number"`
+	// First is what the new pods start with: that generation or, if they start together, perhaps the spec's.
+	First protocol.ID `json:"first"`
 	// AtOnce is set for a tenant that has no write quorum without one of its
 	// pods. Replacing them together makes that one pause, instead of one for each.
 	AtOnce bool `json:"atOnce,omitempty"`
@@ -143,7 +145,7 @@ func (s *State) describeDifferences() string {
 	if len(s.Differences) == 0 {
 		return "the spec and its Secrets ask for the same settings"
 	}
-	text := "the spec and its Secrets differ from what ran, and take effect after adoption: " + strings.Join(s.Differences, ", ")
+	text := "the spec and its Secrets differ from what ran, and so change: " + strings.Join(s.Differences, ", ")
 	if s.NewCredentials {
 		text += ". Since the root credentials change, that waits for " + v2.ApproveAnnotation
 	}
