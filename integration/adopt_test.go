@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -29,11 +30,11 @@ func TestAdoptOneServer(t *testing.T) {
 	dryRun := func() (string, error) {
 		return lab.Command("", "../dist/kubectl-lockstep", "adopt", o.Name, "--namespace", o.Namespace, "--dry-run")
 	}
-	if report, err := dryRun(); err != nil || !strings.Contains(report, "passed   Volumes") {
+	if report, err := dryRun(); err != nil || !regexp.MustCompile(`Volumes\s+passed`).MatchString(report) {
 		t.Errorf("the checks that need not ask MinIO: %v\n%s", err, report)
 	}
 	o.Edit(func(tenant *v2.Tenant) { tenant.Spec.MountPath = "/data" })
-	if report, err := dryRun(); err == nil || !strings.Contains(report, "FAILED   Volumes") {
+	if report, err := dryRun(); err == nil || !regexp.MustCompile(`Volumes\s+failed`).MatchString(report) {
 		t.Errorf("the checks under another mountPath: %v\n%s", err, report)
 	}
 	o.Edit(func(tenant *v2.Tenant) { tenant.Spec.MountPath = "" })
