@@ -35,7 +35,7 @@ func (p *pass) adopt(ctx context.Context) error {
 	if state.UnderWay() || wish == adopt.Release || adopt.HasOld(p.sets, p.pods) {
 		adopter := adopt.Adopter{
 			Options: adopt.Options{Options: p.options.Options, Dial: p.dialOld}, Client: p.client, Reader: p.reader, Applier: p.applier,
-			Events: p.events, Publisher: p.newPublisher(), Tenant: p.tenant, State: state, Now: p.began,
+			Events: p.events, Publisher: p.newPublisher(), Tenant: p.tenant, State: state, Now: p.now,
 		}
 		if err := adopter.Step(ctx); err != nil {
 			meta.RemoveStatusCondition(&p.tenant.Status.Conditions, conditionAdopted)

@@ -70,7 +70,8 @@ type Adopter struct {
 	Tenant    *v2.Tenant
 	// State is nil before adoption has begun. Step keeps it up to date.
 	State *State
-	Now   time.Time
+	// Now is a clock, because a survey can take longer than a pod needs to leave its Service.
+	Now func() time.Time
 
 	objects
 }
@@ -129,7 +130,7 @@ func (a *Adopter) load(ctx context.Context) error {
 // begin runs the checks and stores what they found. It is repeated until a
 // StatefulSet has changed, so that what it found is never old.
 func (a *Adopter) begin(ctx context.Context) error {
-	in, err := inspect(ctx, a.Reader, a.Tenant, a.objects, a.Options, a.Now)
+	in, err := inspect(ctx, a.Reader, a.Tenant, a.objects, a.Options, a.Now())
 	switch {
 	case err != nil:
 		return err

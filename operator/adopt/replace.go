@@ -165,7 +165,7 @@ func (a *Adopter) trouble(pod string) string {
 
 func (a *Adopter) allWaited(members []string, number uint64) bool {
 	waited := func(c corev1.ContainerStatus) bool {
-		return c.Name == names.MinIOContainer && c.State.Running != nil && a.Now.Sub(c.State.Running.StartedAt.Time) >= gossipPatience
+		return c.Name == names.MinIOContainer && c.State.Running != nil && a.Now().Sub(c.State.Running.StartedAt.Time) >= gossipPatience
 	}
 	return !slices.ContainsFunc(members, func(name string) bool {
 		return a.pods.Applied(name) != number || !slices.ContainsFunc(a.pods[name].Status.ContainerStatuses, waited)

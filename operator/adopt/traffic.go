@@ -42,9 +42,9 @@ func (a *Adopter) admit(ctx context.Context, gen *protocol.Generation) error {
 // leave takes a pod out of the Service, and reports whether that has had its time.
 func (a *Adopter) leave(ctx context.Context, pod *corev1.Pod) (left bool, err error) {
 	if until, err := strconv.ParseInt(strings.TrimPrefix(pod.Labels[ServingLabel], leavingPrefix), 10, 64); err == nil {
-		return a.Now.Unix() >= until, nil
+		return a.Now().Unix() >= until, nil
 	}
-	return false, a.label(ctx, pod, leavingPrefix+strconv.FormatInt(a.Now.Add(leaveTime).Unix(), 10))
+	return false, a.label(ctx, pod, leavingPrefix+strconv.FormatInt(a.Now().Add(leaveTime).Unix(), 10))
 }
 
 // recall puts back every pod that was about to go, but for the one named.
