@@ -142,7 +142,7 @@ func (o *oldTenant) oldOperatorWrites() error {
 
 func TestLongAdoptV6AndGoBack(t *testing.T) {
 	t.Parallel()
-	o := readOldTenant(t, "tls-two-pools").shrink(3).asV6().hurry().start()
+	o := readOldTenant(t, "tls-two-pools").shrink(4).asV6().hurry().start()
 	o.Kubectl("create", "deployment", "minio-operator", "--image", "lab.local/pause:1", "--replicas", "0")
 	t.Cleanup(func() { o.Kubectl("delete", "deployment", "minio-operator") })
 	o.Kubectl("create", "rolebinding", "minio-operator", "--clusterrole", "cluster-admin", "--serviceaccount", o.Namespace+":minio-operator")

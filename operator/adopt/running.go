@@ -185,12 +185,23 @@ func (in *inspection) needsOnePause(list protocol.Pools) bool {
 			return false
 		}
 	}
-	return slices.ContainsFunc(list.Members(), func(pod string) bool { return !list.KeepWriteQuorum([]string{pod}) })
+	return slices.ContainsFunc(list, hidesWrites) ||
+		slices.ContainsFunc(list.Members(), func(pod string) bool { return !list.KeepWriteQuorum([]string{pod}) })
+}
+
+// hidesWrites reports whether an object that was written while one pod was away
+// has too few shards left while the next is, as in a pool of three. MinIO heals it
+// only when it is read or scanned, and until then would answer NoSuchKey.
+func hidesWrites(pool protocol.Pool) bool {
+	away := (pool.SetSize + pool.Servers - 1) / pool.Servers
+	// MinIO adds parity for each drive that is away, up to half the set.
+	data := pool.SetSize - min(pool.Parity+away, pool.SetSize/2)
+	return pool.SetSize-2*away < data
 }
 
 func (in *inspection) notePlan() {
 	if in.state.AtOnce {
-		in.note("the tenant has no write quorum without one of its pods, so they are replaced together, with one pause")
+		in.note("a pool is too small to spare its pods one by one, so all are replaced together, with one pause")
 	} else {
 		in.note("the pods are replaced one by one, and then all servers restart together once")
 		if in.found.Getenv(envDNSWebhook) != "" {

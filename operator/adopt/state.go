@@ -46,8 +46,8 @@ type State struct {
 	Number     uint64      `json:"number"`
 	// First is what the new pods start with: that generation or, if they start together, perhaps the spec's.
 	First protocol.ID `json:"first"`
-	// AtOnce is set for a tenant that has no write quorum without one of its
-	// pods. Replacing them together makes that one pause, instead of one for each.
+	// AtOnce is set for a tenant with a pool that cannot spare its pods one by
+	// one. Replacing them together makes that one pause, instead of one for each.
 	AtOnce bool `json:"atOnce,omitempty"`
 	// Sidecar is set if config.env went through the sidecar's parser, as it has since v6.
 	Sidecar   bool   `json:"sidecar,omitempty"`
