@@ -123,15 +123,14 @@ func TestLongBucketDNSDomainsAndSFTP(t *testing.T) {
 			return filepath.Join(dir, name)
 		}
 		hostKey := lab.Run(t, "ssh-keygen", "-y", "-f", file("key", string(automaticCertificate(tn).Data["private.key"])))
-		_, err := lab.Command(fmt.Sprintf("put %s photos/sent\nget photos/note %s/fetched\n", file("sent", "by SFTP"), dir),
+		_, err := lab.Command(fmt.Sprintf("put %s photos\nget photos/note %s/fetched\n", file("sent", "by SFTP"), dir),
 			"env", "SSH_ASKPASS_REQUIRE=force", "SSH_ASKPASS="+file("askpass", "#!/bin/sh\necho alice-password\n"),
 			"sftp", "-F", "none", "-oBatchMode=no", "-oPreferredAuthentications=password", "-oStrictHostKeyChecking=yes",
 			"-oUserKnownHostsFile="+file("hosts", "["+host+"]:8022 "+hostKey), "-P", "8022", "-b", "-", "alice@"+host)
 		lab.Must(t, err)
 		fetched, err := os.ReadFile(filepath.Join(dir, "fetched"))
 		lab.Must(t, errors.Join(err, lab.Equal("fetched", string(fetched), "by the domain")))
-		// MinIO acknowledges the close before it has stored the object.
-		lab.Eventually(t, "the upload is an object", func() error { return objectIs(byPath, "photos", "sent", "by SFTP") })
+		lab.Must(t, objectIs(byPath, "photos", "sent", "by SFTP"))
 	})
 
 	step("a bucket in another region is refused", func(t *testing.T, tn *lab.Tenant) {

@@ -82,7 +82,7 @@ func TestLongPodFields(t *testing.T) {
 			lab.Equal("drives", shell(tn, "minio", "ls -d /drives/*/data/.minio.sys"), "/drives/0/data/.minio.sys /drives/1/data/.minio.sys"),
 			lab.Equal("user", shell(tn, "minio", "id -u"), "1234"),
 			lab.Equal("flags", strings.Contains(shell(tn, "minio", `cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' ' '`), "--json --anonymous --quiet"), true),
-			lab.Equal("MinIO's banner is logged", strings.Contains(tn.Kubectl("logs", pod, "-c", "minio"), "Copyright"), false),
+			lab.Equal("MinIO logs in JSON", strings.Contains(tn.Kubectl("logs", pod, "-c", "minio"), `{"level":"INFO"`), true),
 			lab.Equal("priority", *spec.Priority, 7),
 			lab.Equal("runtime class", *spec.RuntimeClassName, class.Name),
 			lab.Equal("account", spec.ServiceAccountName, "own"),

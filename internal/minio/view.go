@@ -3,6 +3,7 @@ package minio
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,6 +33,11 @@ type View struct {
 // that reads through the server's own connections.
 func (c *Client) SeenDrives(ctx context.Context) (View, error) {
 	key, body, err := c.admin.Inspect(ctx, madmin.InspectOptions{Volume: ".minio.sys", File: "format.json"})
+	if adminCode(err) == "403 Forbidden" {
+		// Inspect drops the response's body, which tells a lock-out from a wrong password.
+		_, cause := c.admin.ServerInfo(ctx)
+		err = cmp.Or(cause, err)
+	}
 	if err != nil {
 		return View{}, fmt.Errorf("inspect the drives: %w", err)
 	}

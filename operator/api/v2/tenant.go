@@ -226,7 +226,7 @@ type Logging struct {
 	JSON bool `json:"json,omitempty"`
 	// Anonymous hides sensitive values in the log.
 	Anonymous bool `json:"anonymous,omitempty"`
-	// Quiet leaves out the messages at start.
+	// Quiet leaves out the messages at start, unless they are JSON.
 	Quiet bool `json:"quiet,omitempty"`
 }
 
