@@ -146,6 +146,18 @@ func TestLongEncryption(t *testing.T) {
 		lab.Must(t, errors.Join(lab.Equal("KES has it", kesServes(tn, chain), true), before.Restarted(2)))
 	})
 
+	step("a new identity goes to KES, and then to the servers with one restart", func(t *testing.T, tn *lab.Tenant) {
+		before, pod := tn.Snapshot(), kesPod(tn)
+		chain, key, err := certutil.GenerateSelfSignedCertKey("minio", nil, nil)
+		lab.Must(t, err)
+		tn.SetSecret("identity", map[string]string{"tls.crt": string(chain), "tls.key": string(key)})
+		tn.Edit(func(tenant *v2.Tenant) {
+			tenant.Spec.ExternalClientCertSecret = &v2.CertificateSecret{Name: "identity"}
+		})
+		waitNewKES(tn, pod)
+		lab.Must(t, errors.Join(before.Restarted(1), lab.Equal("the same identity", kesPod(tn).Spec.Containers[0].Env[0] == pod.Spec.Containers[0].Env[0], false)))
+	})
+
 	step("no server restarts while KES is down", func(t *testing.T, tn *lab.Tenant) {
 		before, pod := tn.Snapshot(), kesPod(tn)
 		tn.Edit(func(tenant *v2.Tenant) {

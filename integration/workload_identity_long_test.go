@@ -14,8 +14,16 @@ func TestLongWorkloadIdentityWithRolesOnly(t *testing.T) {
 	app := startApplication(tn)
 	token := app.token("sts")
 	t.Cleanup(func() { upgradeChart(t) })
-	rolesOnly := []string{"watchedNamespaces={" + tn.Namespace + "}", "autoCert.signer=none"}
 
+	former := "sts." + tn.Namespace + ".svc.cluster.local"
+	upgradeChart(t, "sts.extraHosts={"+former+"}")
+	tn.Kubectl("create", "service", "externalname", "sts", "--external-name", app.sts)
+	lab.Eventually(t, "the endpoint answers under a former name", func() error {
+		_, err := application{tn, app.web, former}.login(token, "")
+		return err
+	})
+
+	rolesOnly := []string{"watchedNamespaces={" + tn.Namespace + "}", "autoCert.signer=none"}
 	upgradeChart(t, rolesOnly...)
 	lab.Eventually(t, "the endpoint says what it lacks", func() error {
 		_, err := app.login(token, "")

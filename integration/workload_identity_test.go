@@ -49,6 +49,7 @@ func allowing(action, resource string) string {
 type application struct {
 	tn  *lab.Tenant
 	web *http.Transport
+	sts string
 }
 
 func startApplication(tn *lab.Tenant) application {
@@ -64,7 +65,7 @@ func startApplication(tn *lab.Tenant) application {
 	tn.Read("kube-root-ca.crt", &cluster)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(cluster.Data["ca.crt"]))
-	app := application{tn, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+	app := application{tn, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, "sts." + lab.OperatorNamespace + ".svc.cluster.local"}
 	for _, bucket := range []string{"own", "other"} {
 		lab.Must(tn.T, app.s3(credentials.NewStaticV4(tn.User, tn.Password, "")).MakeBucket(ctx, bucket, minio.MakeBucketOptions{}))
 	}
@@ -81,7 +82,7 @@ func (a application) token(name string) string {
 func (a application) login(token, policy string) (*credentials.Credentials, error) {
 	session := credentials.New(&credentials.STSWebIdentity{
 		Client: &http.Client{Transport: a.web}, Policy: policy,
-		STSEndpoint:         "https://sts." + lab.OperatorNamespace + ".svc.cluster.local:4223/sts/" + a.tn.Namespace,
+		STSEndpoint:         "https://" + a.sts + ":4223/sts/" + a.tn.Namespace,
 		GetWebIDTokenExpiry: func() (*credentials.WebIdentityToken, error) { return &credentials.WebIdentityToken{Token: token}, nil },
 	})
 	_, err := session.GetWithContext(nil)

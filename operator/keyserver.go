@@ -41,7 +41,8 @@ func (p *pass) keepKES(ctx context.Context) error {
 func (p *pass) addKES(ctx context.Context, bundle *certs.Bundle) error {
 	running := *bundle
 	running.AddKES(certs.KESFilesOf(p.inUse()))
-	if bundle.AddKES(p.kes.Files); (protocol.Content{CAs: running.CAs}).Same(protocol.Content{CAs: bundle.CAs}) {
+	bundle.AddKES(p.kes.Files)
+	if (protocol.Content{CAs: running.CAs, Leaves: running.Leaves}).Same(protocol.Content{CAs: bundle.CAs, Leaves: bundle.Leaves}) {
 		return nil
 	}
 	return p.publisher.RenewLeaves(ctx, running.CAs, running.Leaves)

@@ -39,10 +39,21 @@ func KESFilesOf(g *protocol.Generation) *KESFiles {
 }
 
 func kesFiles(trust, cert, key []byte) *KESFiles {
+	// MinIO reads its client certificate again only every 15 minutes. A path that
+	// follows the identity makes a new one a new generation, and a renewal not.
+	marker := protocol.File{Path: "kes-identity-" + identityIn(cert), Data: []byte("\n")}
 	return &KESFiles{
 		CAs:    []protocol.File{{Path: KESTrust, Data: trust}},
-		Leaves: []protocol.File{{Path: KESClientCert, Data: cert}, {Path: KESClientKey, Data: key}},
+		Leaves: []protocol.File{{Path: KESClientCert, Data: cert}, {Path: KESClientKey, Data: key}, marker},
 	}
+}
+
+func identityIn(certPEM []byte) string {
+	chain, err := certutil.ParseCertsPEM(certPEM)
+	if err != nil {
+		return ""
+	}
+	return identityOf(chain[0])
 }
 
 func fileOf(g *protocol.Generation, path string) []byte {
@@ -80,12 +91,13 @@ type KES struct {
 	Waiting bool
 
 	client, next pair
+	inUse        *protocol.Generation
 	// anchors vouch for next, and trusted is what the servers have now.
 	anchors, trusted []*x509.Certificate
 }
 
-// Files returns what the next generation should hold. Until every KES pod
-// serves the newest certificate, it also trusts what the servers trust now (rule 9).
+// Files returns what the next generation should hold. Until every KES pod has the
+// newest certificate and identity, it keeps the trust (rule 9) and the identity that the servers have.
 func (k *KES) Files(rolledOut bool) *KESFiles {
 	trust := k.anchors
 	switch {
@@ -94,6 +106,9 @@ func (k *KES) Files(rolledOut bool) *KESFiles {
 		trust = k.trusted
 	default:
 		trust = slices.Concat(k.trusted, k.anchors)
+	}
+	if cert := fileOf(k.inUse, KESClientCert); !rolledOut && cert != nil && identityIn(cert) != k.Identity {
+		return kesFiles(encodeCerts(trust), cert, fileOf(k.inUse, KESClientKey))
 	}
 	return kesFiles(encodeCerts(trust), encodeCerts(k.client.chain), k.client.keyPEM)
 }
@@ -145,7 +160,7 @@ func (b *Bundle) AddKES(files *KESFiles) {
 }
 
 func (is *Issuer) kesPairs(ctx context.Context, t *v2.Tenant, inUse *protocol.Generation) (*KES, error) {
-	k := &KES{trusted: trustOf(inUse)}
+	k := &KES{inUse: inUse, trusted: trustOf(inUse)}
 	var userCAs []*x509.Certificate
 	for _, ref := range t.Spec.ExternalCaCertSecret {
 		cas, err := readSecret(ctx, is.Reader, t, "externalCaCertSecret", ref, parseCAs)

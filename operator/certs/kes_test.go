@@ -87,10 +87,14 @@ func TestAnAdoptedKESKeepsItsIdentity(t *testing.T) {
 
 func TestAnExternalClientCertificateIsTheIdentity(t *testing.T) {
 	c := newKESCluster()
+	first := generationWith(c.kes(t, nil).Files(true))
 	cert, key := newCA("own").leaf(time.Hour)
 	c.put(t, "own", map[string][]byte{corev1.TLSCertKey: cert, corev1.TLSPrivateKeyKey: key}, nil)
 	c.tenant.Spec.ExternalClientCertSecret = &v2.CertificateSecret{Name: "own", Type: "cert-manager.io/v1"}
-	k := c.kes(t, nil)
+	k := c.kes(t, first)
+	if !bytes.Equal(fileOf(generationWith(k.Files(false)), KESClientKey), fileOf(first, KESClientKey)) || generationWith(k.Files(true)).Same(first.Content) {
+		t.Error("the servers get it before KES does, or without the restart that makes them read it")
+	}
 	block, _ := pem.Decode(cert)
 	if k.Identity != identityOf(must(x509.ParseCertificate(block.Bytes))) || !bytes.Equal(fileOf(generationWith(k.Files(true)), KESClientKey), key) {
 		t.Error("it is not used")
