@@ -123,9 +123,8 @@ func TestLongMonitoring(t *testing.T) {
 		queries := dashboardQueries(tn, dashboard)
 		lab.Must(t, lab.Equal("there are queries", len(queries) > 30, true))
 		for _, query := range queries {
-			if err := p.answered(query); err != nil {
-				t.Error(err)
-			}
+			// The change has only just ended, and its pause is yet to be scraped.
+			lab.Eventually(t, "a query has data", func() error { return p.answered(query) })
 		}
 		agent, err := tn.AgentMetrics(pod)
 		lab.Must(t, err)

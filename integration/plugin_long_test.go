@@ -77,6 +77,7 @@ func planThenApply(tn *lab.Tenant, kinds ...string) {
 	committed, pods, starts, version := tn.Get().Status.Config.Committed, tn.Pods(), tn.Starts(), tn.Get().Generation
 	var plan struct {
 		Items []struct {
+			Notes   []string
 			Effects []struct {
 				Kind, Reason string
 				Items        []string
@@ -112,7 +113,11 @@ func planThenApply(tn *lab.Tenant, kinds ...string) {
 		tn.WaitNewer(committed + int64(pauses) - 1)
 	}
 	lab.Must(t, lab.Equal("kstatus", kstatusOf(t, tn.Kubectl("get", "tenant", tn.Name, "-o", "json")), judged))
-	lab.Must(t, lab.Equal("generations", tn.Get().Status.Config.Proposed, committed+int64(pauses)))
+	made := int(tn.Get().Status.Config.Proposed - committed)
+	if made == pauses+1 && strings.Contains(strings.Join(plan.Items[0].Notes, " "), "a second pause") {
+		pauses++
+	}
+	lab.Must(t, lab.Equal("generations", made, pauses))
 	for _, old := range pods {
 		if slices.Contains(kinds, "Drain") && old.Labels[v2.PoolLabel] == "a" {
 			continue
@@ -158,8 +163,12 @@ func TestLongPluginPredictsAndFollows(t *testing.T) {
 		spec.ExposeServices, spec.CertConfig = &v2.ExposeServices{Console: true}, &v2.CertConfig{DNSNames: []string{"s3.example.test"}}
 		planThenApply(tn, "LiveUpdate")
 	})
-	step("a password and a variable", func(_ *testing.T, tn *lab.Tenant) {
-		tn.Password, spec.Env = "another-root-password", []corev1.EnvVar{{Name: "MINIO_BROWSER", Value: "off"}}
+	step("a password", func(_ *testing.T, tn *lab.Tenant) {
+		tn.Password = "another-root-password"
+		planThenApply(tn, "Pause")
+	})
+	step("the Secret and the Tenant at once", func(_ *testing.T, tn *lab.Tenant) {
+		tn.Config, spec.Env = []string{lab.PublicMetrics}, []corev1.EnvVar{{Name: "MINIO_BROWSER", Value: "off"}}
 		planThenApply(tn, "Pause")
 	})
 	step("a field that is left out, and new pods", func(_ *testing.T, tn *lab.Tenant) {
@@ -174,7 +183,7 @@ func TestLongPluginPredictsAndFollows(t *testing.T) {
 		tn.Config = []string{"MINIO_STORAGE_CLASS_STANDARD=EC:3"}
 		planThenApply(tn, "Refusal")
 		wantExit(tn, 3, "", "status", tn.Name, "--exit-code")
-		tn.Config = nil
+		tn.Config = []string{lab.PublicMetrics}
 		planThenApply(tn)
 	})
 	step("a restart is held, watched and awaited", func(t *testing.T, tn *lab.Tenant) {

@@ -87,6 +87,12 @@ func Predict(ctx context.Context, c client.Client, key client.ObjectKey, edits [
 	if err != nil || before == after {
 		return prediction, err
 	}
+	switch split, err := splits(ctx, c, before, after); {
+	case err != nil:
+		return Prediction{}, err
+	case split:
+		prediction.Notes = append(prediction.Notes, "the objects are applied one by one, and the first may go out alone, which costs a second pause")
+	}
 	outstanding, err := before.predict(ctx, before)
 	predicted := func(e Effect) bool {
 		return slices.ContainsFunc(prediction.Effects, func(other Effect) bool { return other.Kind == e.Kind })
@@ -99,6 +105,32 @@ func Predict(ctx context.Context, c client.Client, key client.ObjectKey, edits [
 		prediction.Notes = append(prediction.Notes, note)
 	}
 	return prediction, err
+}
+
+// splits reports whether one of the edits alone makes a generation that is neither the present nor the final one.
+func splits(ctx context.Context, c client.Client, before, after *rehearsed) (bool, error) {
+	edits, key := after.writes.edits, client.ObjectKeyFromObject(after.tenant)
+	if len(edits) < 2 || before.wanted == nil || after.wanted == nil {
+		return false, nil
+	}
+	for _, edit := range edits {
+		if _, isTenant := edit.(*v2.Tenant); !Reads(before.tenant, edit) && (!isTenant || client.ObjectKeyFromObject(edit) != key) {
+			continue
+		}
+		alone, err := rehearse(ctx, c, key, []client.Object{edit})
+		if err != nil {
+			return false, err
+		}
+		if alone.wanted == nil || alone.wanted.Same(*before.wanted) {
+			continue
+		}
+		// Each rehearsal makes up a CA of its own for a new automatic certificate.
+		content := *alone.wanted
+		if content.CAs = after.wanted.CAs; !content.Same(*after.wanted) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // rehearsed is a pass that has come as far as the child objects, and written nothing.

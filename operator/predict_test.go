@@ -152,6 +152,14 @@ func TestAPredictionWaitsForAdoption(t *testing.T) {
 	want(o.world, "once adopted", o.predict().kinds(), nil)
 }
 
+func TestTwoObjectsMayCostTwoPauses(t *testing.T) {
+	w := readyWorld(t, pool("a", 1, 1))
+	tenant, secret := w.tenant(), &corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials + "A=1")}}
+	want(w, "notes when only the Secret differs", w.predict(secret, tenant).Notes, nil)
+	tenant.Spec.Env = []corev1.EnvVar{{Name: "B", Value: "1"}}
+	want(w, "a second pause", strings.Contains(strings.Join(w.predict(secret, tenant).Notes, " "), "a second pause"), true)
+}
+
 func TestOnlyAChangedUserSecretIsAnUpdate(t *testing.T) {
 	w := readyWorld(t, pool("a", 1, 1))
 	user := &corev1.Secret{ObjectMeta: named("alice"), Data: map[string][]byte{"CONSOLE_ACCESS_KEY": []byte("alice"), "CONSOLE_SECRET_KEY": []byte("hunter3hunter3")}}

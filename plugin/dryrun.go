@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,8 @@ func (o *planOptions) dryRun(ctx context.Context, c client.Client, manifest *uns
 	refusal, isStatus := errors.AsType[*apierrors.StatusError](err)
 	if _, isSecret := into.(*corev1.Secret); isSecret && isStatus {
 		err = withoutValues(refusal.ErrStatus)
+	} else if isStatus {
+		err = errors.New(withoutObject(refusal.Error()))
 	}
 	if isStatus && (apierrors.IsInvalid(refusal) || apierrors.IsBadRequest(refusal)) {
 		return &verdict{ExitStalled, fmt.Sprintf("the API server refuses %s: %v", what, err)}
@@ -81,6 +84,11 @@ func applyAsKubectl(ctx context.Context, c client.Client, object *unstructured.U
 	}
 	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch), client.DryRunAll, strict)
 }
+
+var quotedPatch = regexp.MustCompile(`^.*?patch: Invalid value: "(?:[^"\\]|\\.)*": `)
+
+// withoutObject cuts the whole patched object, with its settings, out of a refusal.
+func withoutObject(message string) string { return quotedPatch.ReplaceAllString(message, "") }
 
 // withoutValues keeps the fields of a refusal. Its message may quote the whole request.
 func withoutValues(s metav1.Status) error {

@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 const twoObjects = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  config.env: |\n    A=1\n    B=2\n---\n# nothing\n---\n" +
@@ -42,4 +45,12 @@ func FuzzReadManifests(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestARefusalDoesNotQuoteTheObject(t *testing.T) {
+	const cause = `strict decoding error: unknown field "spec.requestAutoSert"`
+	refusal := apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), `{"env":[{"value":"a\": hunter2"}]}`, cause)})
+	if got := withoutObject(refusal.Error()); got != cause {
+		t.Errorf("got %s", got)
+	}
 }

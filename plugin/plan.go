@@ -51,7 +51,7 @@ func (o *planOptions) run(cmd *cobra.Command, connect connector) error {
 	for _, name := range o.files {
 		found, err := readFile(cmd, name)
 		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return err
 		}
 		manifests = append(manifests, found...)
 	}
@@ -90,7 +90,11 @@ func readFile(cmd *cobra.Command, name string) ([]unstructured.Unstructured, err
 		return nil, err
 	}
 	defer file.Close()
-	return readManifests(file)
+	objects, err := readManifests(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return objects, nil
 }
 
 // edits returns the Tenants, Secrets and ConfigMaps as they would be stored.

@@ -66,12 +66,13 @@ func isResumed(annotated *v2.Tenant, now observation) bool {
 
 // await prints progress until the goal is reached, and returns the last that it saw.
 func await(cmd *cobra.Command, c cluster, annotated *v2.Tenant, reached goal, timeout time.Duration) (observation, error) {
-	ctx, began := cmd.Context(), time.Now()
+	// Under a deadline, the client would refuse the last requests as if the cluster had failed.
+	ctx, cancel := context.WithCancel(cmd.Context())
+	defer cancel()
 	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
+		defer time.AfterFunc(timeout, cancel).Stop()
 	}
+	began := time.Now()
 	last, told := observation{tenant: annotated}, ""
 	err := follow(ctx, cmd, func(ctx context.Context) (bool, error) {
 		now, err := c.observe(ctx, annotated.Name)
@@ -94,7 +95,7 @@ func await(cmd *cobra.Command, c cluster, annotated *v2.Tenant, reached goal, ti
 		}
 		return done, nil
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.Canceled) && cmd.Context().Err() == nil {
 		err = &verdict{ExitPending, fmt.Sprintf("not done after %v; the annotation stays, and the operator goes on", timeout)}
 	}
 	return last, err
