@@ -92,7 +92,7 @@ func TestLongAutomaticCertificateRenewsAndChangesItsCA(t *testing.T) {
 		load, before, secret := tn.StartLoad(), tn.Snapshot(), automaticCertificate(tn)
 		current, err := certutil.ParseCertsPEM(secret.Data["public.crt"])
 		lab.Must(t, err)
-		// It is due in 80 s, and MinIO first looks at its files a minute after it starts.
+		// It is due in 80 s, and MinIO may first look at its files a minute after it starts.
 		const left = 150 * time.Second
 		short, key := first.issue(left, current[0].DNSNames...)
 		end := time.Now().Add(left)

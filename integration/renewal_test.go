@@ -20,7 +20,7 @@ func TestLongDeletedCertificateIsServedAnewWithNoRestart(t *testing.T) {
 	tn.Kubectl("wait", "--for=create", "secret/"+old.Name)
 	renewed := automaticCertificate(tn).Data["public.crt"]
 	lab.Must(t, lab.Equal("it is the old one", string(renewed) == string(old.Data["public.crt"]), false))
-	// MinIO first looks at its files a minute after it starts.
+	// MinIO may first look at its files a minute after it starts.
 	lab.Eventually(t, "the new certificate is served", func() error {
 		return servesCertificate(tn, renewed, old.Data["ca.crt"])
 	})
