@@ -24,8 +24,11 @@ func monitoringInterval(text string) (time.Duration, error) {
 
 // noteIgnoredSettings logs those of minio/operator's settings that mean nothing here.
 func noteIgnoredSettings() {
+	const anyPrometheus = "any Prometheus may select a tenant's ScrapeConfigs"
 	for name, why := range map[string]string{
 		"OPERATOR_SIDECAR_IMAGE":              "it names minio/operator's program; the agent's image is LOCKSTEP_IMAGE",
+		"PROMETHEUS_NAMESPACE":                anyPrometheus,
+		"PROMETHEUS_NAME":                     anyPrometheus,
 		"MINIO_OPERATOR_CERTIFICATES_VERSION": "Kubernetes has only v1",
 	} {
 		if os.Getenv(name) != "" {
