@@ -160,7 +160,9 @@ kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-featureGates: {KubeletInUserNamespace: true} # tolerates a refused oom_score_adj
+featureGates:
+  KubeletInUserNamespace: true # tolerates a refused oom_score_adj
+  InPlacePodVerticalScaling: false # without cgroupsPerQOS, kubelet panics when it thinks that a container needs resizing
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
