@@ -163,8 +163,6 @@ authorization: {mode: AlwaysAllow}
 featureGates:
   KubeletInUserNamespace: true # tolerates a refused oom_score_adj
   InPlacePodVerticalScaling: false # without cgroupsPerQOS, kubelet panics when it thinks that a container needs resizing
-# Without a cgroup for each pod, kubelet 1.34 crashes when it takes a force-deleted pod for a resized one.
-featureGates: {InPlacePodVerticalScaling: false}
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
