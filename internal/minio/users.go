@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/minio/madmin-go/v3"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -89,6 +90,10 @@ func adminCode(err error) string {
 // withoutURL drops the request's address, which holds the user's name from a Secret.
 func withoutURL(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
+		// madmin repeats it in the cause when the server hangs up.
+		if cause := failed.Err.Error(); strings.Contains(cause, failed.URL) {
+			return errors.New(strings.ReplaceAll(cause, failed.URL, "MinIO"))
+		}
 		return failed.Err
 	}
 	return err
