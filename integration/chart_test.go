@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +59,17 @@ func enforceRestricted(t testing.TB, namespace string) {
 	t.Cleanup(func() { lab.Run(t, "kubectl", "label", "namespace", namespace, label+"-") })
 }
 
+// chartWithAnotherCRD stands for the next release's chart.
+func chartWithAnotherCRD(t *testing.T) string {
+	chart := t.TempDir()
+	lab.Must(t, os.CopyFS(chart, os.DirFS("../charts/lockstep")))
+	path := filepath.Join(chart, "files", "minio.min.io_tenants.yaml")
+	crd, err := os.ReadFile(path)
+	lab.Must(t, err)
+	lab.Must(t, os.WriteFile(path, []byte(strings.Replace(string(crd), "name: Ready\n", "name: Renamed\n", 1)), 0o600))
+	return chart
+}
+
 // One installation as a strict platform would have it: Roles only, the
 // restricted level, an assigned user, another DNS domain and no way in.
 func TestLongChartLifecycle(t *testing.T) {
@@ -67,9 +80,7 @@ func TestLongChartLifecycle(t *testing.T) {
 	tn.Object.Spec.RequestAutoCert = nil
 	t.Cleanup(func() { upgradeChart(t) })
 	enforceRestricted(t, lab.OperatorNamespace)
-	lab.Run(t, "kubectl", "patch", "crd", "tenants.minio.min.io", "--field-manager", "helm", "--type", "json",
-		"--patch", `[{"op":"remove","path":"/spec/versions/0/additionalPrinterColumns"}]`)
-	upgradeChart(t, "watchedNamespaces={"+tn.Namespace+"}", "autoCert.signer=none", "clusterDomain="+domain, "networkPolicy.enabled=true",
+	installChart(t, chartWithAnotherCRD(t), "watchedNamespaces={"+tn.Namespace+"}", "autoCert.signer=none", "clusterDomain="+domain, "networkPolicy.enabled=true",
 		fmt.Sprint("podSecurityContext.runAsUser=", assignedID), "podSecurityContext.runAsGroup=null")
 	// What a NetworkPolicy that denies all ingress does; kubelet's probes pass those.
 	lab.FilterNode(t, "ip daddr "+operatorPods(t)[0].Status.PodIP+" tcp dport != 8081 ct state new drop")
@@ -77,7 +88,7 @@ func TestLongChartLifecycle(t *testing.T) {
 
 	t.Run("the upgrade has updated the CRD, and left no right to other namespaces", func(t *testing.T) {
 		column := tn.In(t).Kubectl("get", "crd", "tenants.minio.min.io", "--output", "jsonpath={.spec.versions[0].additionalPrinterColumns[0].name}")
-		lab.Must(t, errors.Join(lab.Equal("the first column", column, "Ready"),
+		lab.Must(t, errors.Join(lab.Equal("the first column", column, "Renamed"),
 			lab.Equal("cluster-wide grants", lab.Run(t, "kubectl", "get", "clusterrolebindings", "--selector", "app.kubernetes.io/name=lockstep", "--output", "name"), "")))
 	})
 
