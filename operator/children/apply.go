@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -48,7 +50,8 @@ func New(cached client.Client, uncached client.Reader) *Applier {
 }
 
 // Apply makes the live object hold the fields of want, whose metadata comes
-// from render.Meta. It leaves want as it is.
+// from render.Meta. It leaves want as it is. If want has a UID, because it was
+// built from a live object, it is a conflict unless that object still exists.
 func (a *Applier) Apply(ctx context.Context, want client.Object) error {
 	return a.apply(ctx, want, nil)
 }
@@ -74,6 +77,9 @@ func (a *Applier) apply(ctx context.Context, want client.Object, prepare func(li
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read %s: %w", what, err)
+	}
+	if uid := want.GetUID(); uid != "" && (err != nil || live.GetUID() != uid) {
+		return apierrors.NewConflict(schema.GroupResource{Resource: config.GetKind()}, want.GetName(), errors.New("it was deleted meanwhile"))
 	}
 	if err == nil {
 		if owner := otherOwner(live, want.GetLabels()[v2.TenantLabel]); owner != "" {

@@ -40,6 +40,8 @@ func StatefulSet(t *v2.Tenant, pool v2.Pool, minioImage string, opts Options, li
 		},
 	}
 	if live != nil {
+		// Otherwise one that was deleted for a new claim template could come back with the old.
+		set.UID = live.UID
 		set.Spec.Selector = live.Spec.Selector
 		set.Spec.ServiceName = live.Spec.ServiceName
 		set.Spec.PodManagementPolicy = live.Spec.PodManagementPolicy

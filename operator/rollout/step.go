@@ -108,6 +108,9 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 		progress.Reason, progress.Message, progress.Stalled = cmp.Or(decision.Reason, ReasonReplacingPods), decision.Message, decision.Stalled
 	}
 
+	if decision.Template.Young {
+		progress.RequeueAfter = drivePoll
+	}
 	switch decision.Action {
 	case Replace:
 		if err = r.replace(ctx, t, rec, decision, disks); err == nil {

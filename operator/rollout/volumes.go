@@ -26,7 +26,12 @@ func renewClaimTemplate(s State) (Decision, bool) {
 		}
 		d := Decision{Action: Orphan, Template: t, Reason: status.UpdatingClaimTemplate,
 			Message: "making StatefulSet " + t.Name + " again with its new claim template; its pods keep running"}
-		return d.behind(s, "the claim template of StatefulSet "+t.Name, []check{{name: "NotPaused", objection: notPaused}}), true
+		return d.behind(s, "the claim template of StatefulSet "+t.Name, []check{
+			{name: "NotPaused", objection: notPaused},
+			{name: "StatefulSetSettled", objection: func(State, Pod) string {
+				return when(t.Young, "it is too new for its pods to be sure to outlive it")
+			}},
+		}), true
 	}
 	return Decision{}, false
 }

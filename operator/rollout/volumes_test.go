@@ -87,6 +87,9 @@ func TestPlanVolumes(t *testing.T) {
 
 		{"growing comes first", func(s *State) { s.volume("1-a-0").GrowTo, s.Pods[0].Outdated = resource.MustParse("2Gi"), true }, "Grow 1-a-0"},
 		{"then the claim template", func(s *State) { s.Disks.Templates, s.Pods[0].Outdated = []volumes.Template{template}, true }, "Orphan"},
+		{"but not of a StatefulSet that has only just taken its pods on", func(s *State) {
+			s.Disks.Templates = []volumes.Template{{Object: template.Object, Young: true}}
+		}, "Wait StatefulSetSettled"},
 		{"which would forget a restart", func(s *State) {
 			nothingDue(s)
 			s.Disks.Templates, s.Pods[0].Outdated = []volumes.Template{{Object: template.Object, Restarting: true}}, true

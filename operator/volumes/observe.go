@@ -22,6 +22,8 @@ import (
 const (
 	// startPatience is how long an unready pod counts as starting.
 	startPatience = time.Minute
+	// ownershipPatience is far longer than the garbage collector needs to see a pod's new owner.
+	ownershipPatience = 15 * time.Second
 	// RestartedAt is what kubectl rollout restart puts on a StatefulSet's template.
 	RestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
@@ -261,6 +263,7 @@ func (o observer) renewTemplate() {
 		pods := protocol.Pools{{StatefulSet: o.name, Servers: o.pool.Shape.Servers}}.Members()
 		o.state.Templates = append(o.state.Templates, Template{
 			Object: Object{Name: o.name, UID: o.set.UID, Version: o.set.ResourceVersion},
+			Young:  o.Now.Sub(o.set.CreationTimestamp.Time) < ownershipPatience || o.set.Status.ObservedGeneration != o.set.Generation,
 			Restarting: restart != "" && slices.ContainsFunc(pods, func(pod string) bool {
 				return o.Pods[pod] != nil && o.Pods[pod].Annotations[RestartedAt] != restart
 			}),

@@ -78,6 +78,9 @@ type Template struct {
 	Object
 	// Restarting says that it holds a `kubectl rollout restart` which not every pod has had.
 	Restarting bool
+	// Young says that it may only just have taken its pods on. The garbage
+	// collector orphans those that it knows of, and deletes the rest.
+	Young bool
 }
 
 // Where returns the volumes that match.
