@@ -50,6 +50,8 @@ func CacheOptions(namespaces []string) (cache.Options, error) {
 	namesOnly := cache.ByObject{Label: labels.Everything(), Transform: keepOnlyName}
 	options := cache.Options{
 		DefaultLabelSelector: ofTenants,
+		// They are half of a pod. Whatever needs them reads uncached.
+		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&v2.Tenant{}:        {Label: labels.Everything()},
 			&corev1.Secret{}:    namesOnly,

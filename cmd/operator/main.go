@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -28,6 +29,8 @@ import (
 )
 
 func main() {
+	// Most of the heap is the cache, which by default would be paid for twice.
+	debug.SetGCPercent(50)
 	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
