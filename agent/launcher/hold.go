@@ -32,6 +32,7 @@ type hold struct {
 	// deadline is zero unless the process is frozen.
 	deadline time.Time
 	released bool
+	redial   time.Duration
 
 	peers []netip.Addr
 	lobby lobby
@@ -39,7 +40,7 @@ type hold struct {
 	writable <-chan struct{}
 }
 
-func holdOnceListening(p *process, peers []netip.Addr) hold {
+func holdOnceListening(p *process, peers []netip.Addr, redial time.Duration) hold {
 	listening := make(chan struct{})
 	go func() {
 		for sleep(p.wanted, listenPoll) {
@@ -49,7 +50,7 @@ func holdOnceListening(p *process, peers []netip.Addr) hold {
 			}
 		}
 	}()
-	return hold{listening: listening, peers: peers}
+	return hold{listening: listening, peers: peers, redial: redial}
 }
 
 // everyAddress reaches the listener that peers and clients get. MinIO has
@@ -105,19 +106,19 @@ func (h *hold) freeze(p *process, t timing) (err error) {
 	h.listening, h.deadline = nil, time.Now().Add(t.maxHold)
 	h.thaw = time.After(t.maxHold)
 	if h.released {
-		h.thawSoon(t)
+		h.thawSoon()
 	}
 	return err
 }
 
-func (h *hold) release(t timing) {
+func (h *hold) release() {
 	if h.awaitsRelease() {
-		h.thawSoon(t)
+		h.thawSoon()
 	}
 	h.released = true
 }
 
-func (h *hold) thawSoon(t timing) { h.thaw = time.After(min(t.redial, time.Until(h.deadline))) }
+func (h *hold) thawSoon() { h.thaw = time.After(min(h.redial, time.Until(h.deadline))) }
 
 func (h *hold) thawNow(p *process, t timing) {
 	p.signal(syscall.SIGCONT)

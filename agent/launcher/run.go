@@ -126,7 +126,7 @@ func (r *runner) serve(req request) {
 	case OpRetire:
 		r.stop(r.health.clear)
 	case OpRelease:
-		r.hold.release(r.timing)
+		r.hold.release()
 		r.log.Info("MinIO is released, and waits for its peers to dial")
 	case OpInspect:
 		r.state.Drives = r.inspector.inspect()
@@ -168,8 +168,8 @@ func (r *runner) start(start Start) {
 	}
 	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold, "ahead", loadedAhead)
 	r.state.Generation, r.state.Exit = start.Generation, nil
-	if start.Hold {
-		r.hold = holdOnceListening(r.process, start.Peers)
+	if redial, holds := server.redial(r.timing.redial); start.Hold && holds {
+		r.hold = holdOnceListening(r.process, start.Peers, redial)
 	}
 	go r.health.follow(r.process)
 }
