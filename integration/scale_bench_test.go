@@ -90,6 +90,8 @@ func startFleet(b *testing.B, members int) *fleet {
 	b.Cleanup(func() { stop(); agents.Wait() })
 
 	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: tn.Namespace, Name: names.Record(tn.Name)}}
+	// The API server tracks field managers only for an object that has one from the start.
+	cm.Data = map[string]string{names.RecordKey: ""}
 	lab.Must(b, lab.Client.Create(ctx, cm))
 	lab.Must(b, f.write(protocol.NewRecord(string(cm.UID), cm.ResourceVersion, nil)))
 	f.mount()

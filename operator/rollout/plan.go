@@ -142,7 +142,7 @@ var steps = []step{
 	proveHealed,
 	// Here stand drains, then generations. Pods go before volumes, so that a new
 	// template or image has proved itself before any data is deleted.
-	podStep("replacing", servingChecks, func(_ State, p Pod) bool { return p.Outdated }),
+	replaceServing,
 	replaceWhole,
 }
 
