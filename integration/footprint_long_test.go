@@ -68,15 +68,15 @@ func TestLongOperatorMemoryFollowsTenantsAlone(t *testing.T) {
 	start()
 
 	// Each tenant's status shows that the operator has seen it with its pods.
-	lab.Within(t, 4*lab.Patience, "every tenant has its pods and a proposal", func() error {
+	lab.Within(t, 4*lab.Patience, "every tenant waits for its pods", func() error {
 		time.Sleep(2 * time.Second) // these lists are large
 		var all v2.TenantList
 		pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 		lab.Must(t, lab.Client.List(ctx, &all, here))
 		lab.Must(t, lab.Client.List(ctx, pods, here))
 		for _, tenant := range all.Items {
-			if tenant.Status.Config.Proposed == 0 {
-				return fmt.Errorf("%s: %w", tenant.Name, lab.HasCondition(&tenant, v2.ConditionReady))
+			if err := lab.HasCondition(&tenant, v2.ConditionReconciling, "is not scheduled"); err != nil {
+				return fmt.Errorf("%s: %w", tenant.Name, err)
 			}
 		}
 		return lab.Equal("pods", len(pods.Items), tenants*servers)
@@ -92,8 +92,8 @@ func TestLongOperatorMemoryFollowsTenantsAlone(t *testing.T) {
 
 	start = lab.StopOperator(t)
 	last := first.Neighbour(fmt.Sprint("t", tenants-1))
-	last.Annotate(v2.RestartAnnotation, "again")
+	last.Edit(func(t *v2.Tenant) { t.Spec.Pools[0].Labels = map[string]string{"edited": "true"} })
 	start()
-	last.WaitProposed(1)
+	last.WaitCondition(v2.ConditionReconciling)
 	check("after a restart")
 }

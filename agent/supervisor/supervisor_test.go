@@ -12,7 +12,7 @@ import (
 )
 
 // program writes its process ID, and then each signal that it gets, to the file $0.
-const program = `trap 'echo HUP >"$0"' HUP; trap 'echo TERM >"$0"; exit' TERM; echo $$ >"$0"; while :; do sleep 0.01; done`
+const program = `trap 'echo USR1 >"$0"' USR1; trap 'echo TERM >"$0"; exit' TERM; echo $$ >"$0"; while :; do sleep 0.01; done`
 
 func TestRunRestartsUntilTerminated(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "said")
@@ -44,8 +44,8 @@ func TestRunRestartsUntilTerminated(t *testing.T) {
 	}()
 	_ = syscall.Kill(nextPID(), syscall.SIGKILL)
 	second := nextPID()
-	if signals <- syscall.SIGHUP; next() != "HUP" {
-		t.Errorf("it got %s for SIGHUP", last)
+	if signals <- syscall.SIGUSR1; next() != "USR1" {
+		t.Errorf("it got %s for SIGUSR1", last)
 	}
 	if signals <- syscall.SIGTERM; next() != "TERM" {
 		t.Errorf("it got %s for SIGTERM", last)

@@ -30,7 +30,7 @@ import (
 
 func main() {
 	// Most of the heap is the cache, which by default would be paid for twice.
-	debug.SetGCPercent(50)
+	debug.SetGCPercent(25)
 	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
