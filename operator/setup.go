@@ -50,8 +50,7 @@ func CacheOptions(namespaces []string) (cache.Options, error) {
 	namesOnly := cache.ByObject{Label: labels.Everything(), Transform: keepOnlyName}
 	options := cache.Options{
 		DefaultLabelSelector: ofTenants,
-		// They are half of a pod. Whatever needs them reads uncached.
-		DefaultTransform: cache.TransformStripManagedFields(),
+		DefaultTransform:     dropManagedFields,
 		ByObject: map[client.Object]cache.ByObject{
 			&v2.Tenant{}:        {Label: labels.Everything()},
 			&corev1.Secret{}:    namesOnly,
@@ -65,6 +64,15 @@ func CacheOptions(namespaces []string) (cache.Options, error) {
 		}
 	}
 	return options, err
+}
+
+// Managed fields are half of a pod. A Service's show whether its type was set by
+// hand; whatever else needs them reads uncached.
+func dropManagedFields(object any) (any, error) {
+	if _, isService := object.(*corev1.Service); isService {
+		return object, nil
+	}
+	return cache.TransformStripManagedFields()(object)
 }
 
 // kubectl apply copies a Secret's data into an annotation, so metadata is secret too.

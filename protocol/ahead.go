@@ -27,7 +27,8 @@ func (n *Node) prepare() {
 	if tried || !serves || rec.Round != nil || !s.settled || n.applied != target.ID || !target.Pools.Has(n.self) {
 		return
 	}
-	if binary, found := s.Binaries.For(*target); found {
+	// The Secret may have dropped a proposal that this pod's record still names.
+	if binary, found := s.Binaries.For(*target); found && n.isStaged(target) {
 		n.ahead, s.Preparing = ahead{target.ID, rec.ended(), n.now}, true
 		n.command(Prepare{ID: target.ID, Binary: binary})
 		n.due(n.now + PrepareWait)
