@@ -162,16 +162,22 @@ func TestHoldLastsUntilReleaseAndRedial(t *testing.T) {
 	}
 }
 
+// The freeze and the thaw are seen apart, because a starved test could miss a short freeze.
 func TestReleaseMayComeBeforeTheFreeze(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.redial = time.Second })
-	p.set(startsSlowly)
-	pid := startHeld(p)
-	if p.do(OpRelease, nil); frozen(pid) {
-		t.Fatal("frozen before it listens")
+	releaseEarly := func(redial time.Duration) (*pod, int) {
+		p := newPod(t, func(c *Config) { c.timing.redial = redial })
+		p.set(startsSlowly)
+		pid := startHeld(p)
+		if p.do(OpRelease, nil); frozen(pid) {
+			t.Fatal("frozen before it listens")
+		}
+		p.unset(startsSlowly)
+		return p, pid
 	}
-	p.unset(startsSlowly)
+	_, pid := releaseEarly(never)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
-	eventually(t, "thawed", func() bool { return !frozen(pid) })
+	p, _ := releaseEarly(time.Millisecond)
+	eventually(t, "thawed", func() bool { return p.has(syscall.SIGCONT.String()) })
 }
 
 func TestHoldEndsByItself(t *testing.T) {

@@ -63,7 +63,7 @@ func standIn() {
 		os.Exit(3)
 	}
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGCONT)
 	go func() {
 		for sig := range signals {
 			note(sig.String(), nil)
