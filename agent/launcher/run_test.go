@@ -174,9 +174,10 @@ func TestReleaseMayComeBeforeTheFreeze(t *testing.T) {
 		p.unset(startsSlowly)
 		return p, pid
 	}
-	_, pid := releaseEarly(never)
+	p, pid := releaseEarly(never)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
-	p, _ := releaseEarly(time.Millisecond)
+	p.do(OpStop, nil) // at its end the container would wait for this one's requests for ever
+	p, _ = releaseEarly(time.Millisecond)
 	eventually(t, "thawed", func() bool { return p.has(syscall.SIGCONT.String()) })
 }
 
