@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lockstep.local/lockstep/internal/annotations"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
@@ -78,10 +78,7 @@ func (a action) run(cmd *cobra.Command, args []string, connect connector, o *act
 	if err != nil {
 		return err
 	}
-	patch, err := annotationPatch(a.annotation, value)
-	if err != nil {
-		return err
-	}
+	patch := annotations.Patch{Values: map[string]string{a.annotation: value}}.JSON()
 	if err := c.Patch(cmd.Context(), tenant, client.RawPatch(types.MergePatchType, patch)); err != nil {
 		return err
 	}
@@ -98,17 +95,4 @@ func (a action) run(cmd *cobra.Command, args []string, connect connector, o *act
 		err = errors.Join(err, o.output.print(cmd.OutOrStdout(), seen.overview()))
 	}
 	return err
-}
-
-// annotationPatch touches no other key.
-func annotationPatch(key, value string) ([]byte, error) {
-	var patch struct {
-		Metadata struct {
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	if patch.Metadata.Annotations = map[string]*string{key: nil}; value != "" {
-		patch.Metadata.Annotations[key] = &value
-	}
-	return json.Marshal(patch)
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"lockstep.local/lockstep/internal/annotations"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -102,26 +103,9 @@ func (c *Client) Annotations(ctx context.Context) (Annotations, error) {
 
 // Annotate writes them. It fails on another pod of the same name.
 func (c *Client) Annotate(ctx context.Context, want Annotations) error {
-	orNull := func(value string) *string {
-		if value == "" {
-			return nil
-		}
-		return &value
-	}
-	type metadata struct {
-		UID         string             `json:"uid"`
-		Annotations map[string]*string `json:"annotations"`
-	}
-	body, err := json.Marshal(struct {
-		Metadata metadata `json:"metadata"`
-	}{metadata{c.id.PodUID, map[string]*string{
-		names.AppliedGeneration:     orNull(want.Applied),
-		names.RunningGeneration:     orNull(want.Running),
-		names.AgentStatusAnnotation: orNull(want.Status),
-	}}})
-	if err != nil {
-		return err
-	}
+	body := annotations.Patch{UID: c.id.PodUID, Values: map[string]string{
+		names.AppliedGeneration: want.Applied, names.RunningGeneration: want.Running, names.AgentStatusAnnotation: want.Status,
+	}}.JSON()
 	return c.call(ctx, c.patch("pods", c.id.Pod, body), nil)
 }
 

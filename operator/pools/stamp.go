@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lockstep.local/lockstep/internal/annotations"
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
@@ -200,18 +201,7 @@ func (l *Ledger) annotate(ctx context.Context, name, text string) error {
 	if claim.Annotations[StampAnnotation] == text {
 		return nil
 	}
-	var patch struct {
-		Metadata struct {
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	if patch.Metadata.Annotations = map[string]*string{StampAnnotation: nil}; text != "" {
-		patch.Metadata.Annotations[StampAnnotation] = &text
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
+	body := annotations.Patch{Values: map[string]string{StampAnnotation: text}}.JSON()
 	target := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: name}}
 	if err := l.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); err != nil {
 		return fmt.Errorf("stamp PVC %s: %w", name, err)

@@ -2,7 +2,6 @@ package volumes
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lockstep.local/lockstep/internal/annotations"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/status"
 )
@@ -76,7 +76,7 @@ func (s Store) MarkNew(ctx context.Context, claims []*metav1.PartialObjectMetada
 		if claim.Annotations[HealingAnnotation] != "" {
 			continue
 		}
-		if err := s.annotate(ctx, &corev1.PersistentVolumeClaim{}, Object{Name: claim.Name}, HealingAnnotation, new("true")); client.IgnoreNotFound(err) != nil {
+		if err := s.annotate(ctx, &corev1.PersistentVolumeClaim{}, Object{Name: claim.Name}, HealingAnnotation, "true"); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -85,12 +85,12 @@ func (s Store) MarkNew(ctx context.Context, claims []*metav1.PartialObjectMetada
 
 // MarkHealed takes HealingAnnotation off.
 func (s Store) MarkHealed(ctx context.Context, v Volume) error {
-	return s.annotate(ctx, &corev1.PersistentVolumeClaim{}, v.Object, HealingAnnotation, nil)
+	return s.annotate(ctx, &corev1.PersistentVolumeClaim{}, v.Object, HealingAnnotation, "")
 }
 
 // Wake makes the StatefulSet's controller look at once for what is missing.
 func (s Store) Wake(ctx context.Context, v Volume) error {
-	return s.annotate(ctx, &appsv1.StatefulSet{}, Object{Name: v.StatefulSet}, wakeAnnotation, &v.Wake)
+	return s.annotate(ctx, &appsv1.StatefulSet{}, Object{Name: v.StatefulSet}, wakeAnnotation, v.Wake)
 }
 
 // Grow raises each volume's request. What the API server refuses, such as for a quota, is a finding.
@@ -141,19 +141,9 @@ func (s Store) meta(o Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.Namespace, Name: o.Name, ResourceVersion: o.Version}
 }
 
-// annotate sets an annotation or, given nil, removes it. kind is an empty object.
-func (s Store) annotate(ctx context.Context, kind client.Object, o Object, key string, value *string) error {
-	var patch struct {
-		Metadata struct {
-			Version     string             `json:"resourceVersion,omitempty"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.Version, patch.Metadata.Annotations = o.Version, map[string]*string{key: value}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
+// annotate sets an annotation or, given "", removes it. kind is an empty object.
+func (s Store) annotate(ctx context.Context, kind client.Object, o Object, key, value string) error {
+	body := annotations.Patch{ResourceVersion: o.Version, Values: map[string]string{key: value}}.JSON()
 	kind.SetNamespace(s.Namespace)
 	kind.SetName(o.Name)
 	if err := s.Client.Patch(ctx, kind, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); err != nil {
