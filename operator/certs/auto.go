@@ -1,10 +1,8 @@
 package certs
 
 import (
+	"cmp"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -30,13 +28,9 @@ const renewalRetry = time.Minute
 // automatic returns the automatic certificate and when to look at it again. A
 // certificate that still works is replaced only by one that is at hand.
 func (is *Issuer) automatic(ctx context.Context, t *v2.Tenant, userCAs []*x509.Certificate) (pair, time.Time, error) {
-	secret := &corev1.Secret{ObjectMeta: render.Meta(t, t.AutoCertSecretName())}
-	var live corev1.Secret
-	if err := is.Reader.Get(ctx, client.ObjectKeyFromObject(secret), &live); client.IgnoreNotFound(err) != nil {
-		return pair{}, time.Time{}, fmt.Errorf("read Secret %s: %w", secret.Name, err)
-	}
-	if live.ResourceVersion != "" {
-		secret = &live
+	secret, err := is.load(ctx, render.Meta(t, t.AutoCertSecretName()))
+	if err != nil {
+		return pair{}, time.Time{}, err
 	}
 	if secret.Labels[v2.TenantLabel] != t.Name || slices.Contains(externalNames(t), secret.Name) {
 		return pair{}, time.Time{}, invalidf("the automatic certificate would overwrite your Secret %q; rename that, or set spec.requestAutoCert to false", secret.Name)
@@ -59,7 +53,7 @@ func (is *Issuer) automatic(ctx context.Context, t *v2.Tenant, userCAs []*x509.C
 		return pair{}, time.Time{}, invalidf("the automatic certificate in Secret %q is missing, damaged or has expired", secret.Name)
 	}
 
-	next, issuer, err := is.issue(ctx, t, userCAs, !works || aboutToExpire(current.leaf()))
+	next, issuer, err := is.issueAutomatic(ctx, t, userCAs, !works || aboutToExpire(current.leaf()))
 	if _, refused := errors.AsType[*Invalid](err); err != nil && works && !refused {
 		log.FromContext(ctx).Error(err, "The automatic certificate was not renewed", "expires", current.leaf().NotAfter)
 		is.nextAttempt.Store(secret.UID, time.Now().Add(renewalRetry))
@@ -85,7 +79,7 @@ func aboutToExpire(leaf *x509.Certificate) bool {
 
 // due is after two thirds of the certificate's life, or at once if it lacks a name.
 func (is *Issuer) due(t *v2.Tenant, secret *corev1.Secret, leaf *x509.Certificate) time.Time {
-	due := leaf.NotAfter.Add(-leaf.NotAfter.Sub(leaf.NotBefore) / 3)
+	due := twoThirdsOf(leaf)
 	if slices.ContainsFunc(is.dnsNames(t), func(name string) bool { return !slices.Contains(leaf.DNSNames, name) }) {
 		due = leaf.NotBefore
 	}
@@ -114,39 +108,15 @@ func (is *Issuer) dnsNames(t *v2.Tenant) []string {
 	return hosts
 }
 
-// issue asks the cluster's signer, unless the tenant has a CA of its own. It
-// gives the tenant one only if mayChangeCA, because clients trust the old.
-func (is *Issuer) issue(ctx context.Context, t *v2.Tenant, userCAs []*x509.Certificate, mayChangeCA bool) (p pair, issuer string, err error) {
+func (is *Issuer) issueAutomatic(ctx context.Context, t *v2.Tenant, userCAs []*x509.Certificate, mayChangeCA bool) (p pair, issuer string, err error) {
 	for _, name := range is.dnsNames(t) {
 		if strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return pair{}, "", invalidf("spec.certConfig.dnsNames: %q has a space or is not ASCII", name)
 		}
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return pair{}, "", err
-	}
-	if p.keyPEM, err = encodeKey(key); err != nil {
-		return pair{}, "", err
-	}
-	ca, err := is.ownCA(ctx, t)
-	if err != nil {
-		return pair{}, "", err
-	}
-	if ca == nil {
-		var signer string
-		p.chain, p.cas, signer, err = is.fromSigners(ctx, t, key, userCAs)
-		declined, isDeclined := errors.AsType[*declinedError](err)
-		if !isDeclined || (!mayChangeCA && is.Signer != NoSigner) {
-			return p, "signer " + signer, err
-		}
-		if ca, err = is.createOwnCA(ctx, t, declined.Error()); err != nil {
-			return pair{}, "", err
-		}
-	}
-	leaf, err := ca.sign(is.subject(t), is.dnsNames(t), &key.PublicKey)
-	p.chain, p.cas = []*x509.Certificate{leaf}, []*x509.Certificate{ca.cert}
-	return p, ca.description, err
+	config := cmp.Or(t.Spec.CertConfig, &v2.CertConfig{})
+	s := service{owner: t, hosts: is.dnsNames(t), userCAs: userCAs, caMeta: render.Meta(t, ownCAName(t))}
+	return is.issue(ctx, s, nodeSubject(cmp.Or(config.CommonName, is.podWildcard(t)), config.OrganizationName), mayChangeCA)
 }
 
 func (is *Issuer) store(ctx context.Context, secret *corev1.Secret, p pair, issuer string) error {

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/render"
 )
 
 const (
@@ -53,12 +52,12 @@ func (is *Issuer) ownCA(ctx context.Context, t *v2.Tenant) (*authority, error) {
 }
 
 // createOwnCA makes a CA that lasts ten years.
-func (is *Issuer) createOwnCA(ctx context.Context, t *v2.Tenant, because string) (*authority, error) {
+func (is *Issuer) createOwnCA(ctx context.Context, s service, because string) (*authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	config := certutil.Config{CommonName: "lockstep-ca." + t.Name + "." + t.Namespace, NotBefore: time.Now().Add(-backdate)}
+	config := certutil.Config{CommonName: "lockstep-ca." + s.owner.Name + "." + s.owner.Namespace, NotBefore: time.Now().Add(-backdate)}
 	cert, err := certutil.NewSelfSignedCACert(config, key)
 	if err != nil {
 		return nil, err
@@ -67,9 +66,9 @@ func (is *Issuer) createOwnCA(ctx context.Context, t *v2.Tenant, because string)
 	if err != nil {
 		return nil, err
 	}
-	ca := &authority{cert, key, "the CA in Secret " + ownCAName(t) + ", because " + because}
+	ca := &authority{cert, key, "the CA in Secret " + s.caMeta.Name + ", because " + because}
 	certs := []*x509.Certificate{cert}
-	return ca, is.store(ctx, &corev1.Secret{ObjectMeta: render.Meta(t, ownCAName(t))}, pair{certs, keyPEM, certs}, ca.description)
+	return ca, is.store(ctx, &corev1.Secret{ObjectMeta: s.caMeta}, pair{certs, keyPEM, certs}, ca.description)
 }
 
 func (ca *authority) sign(subject pkix.Name, dnsNames []string, key *ecdsa.PublicKey) (*x509.Certificate, error) {

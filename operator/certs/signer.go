@@ -44,21 +44,12 @@ func (e *declinedError) Error() string { return strings.Join(e.reasons, "; ") }
 
 func declined(reason string) error { return &declinedError{[]string{reason}} }
 
-// subject is a node's, which the kubelet-serving signer demands.
-func (is *Issuer) subject(t *v2.Tenant) pkix.Name {
-	config := cmp.Or(t.Spec.CertConfig, &v2.CertConfig{})
-	subject := pkix.Name{CommonName: "system:node:" + cmp.Or(config.CommonName, is.podWildcard(t)), Organization: config.OrganizationName}
-	if len(subject.Organization) == 0 {
-		subject.Organization = []string{"system:nodes"}
+// nodeSubject is what the kubelet-serving signer demands, unless organization names another.
+func nodeSubject(name string, organization []string) pkix.Name {
+	if len(organization) == 0 {
+		organization = []string{"system:nodes"}
 	}
-	return subject
-}
-
-// fromSigners asks for the tenant's own certificate.
-func (is *Issuer) fromSigners(ctx context.Context, t *v2.Tenant, key *ecdsa.PrivateKey, userCAs []*x509.Certificate) (
-	chain, cas []*x509.Certificate, signer string, err error,
-) {
-	return is.askSigners(ctx, t, is.subject(t), is.dnsNames(t), key, userCAs)
+	return pkix.Name{CommonName: "system:node:" + name, Organization: organization}
 }
 
 // askSigners returns the first certificate that a signer issues and that a
