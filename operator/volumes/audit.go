@@ -34,6 +34,8 @@ type audit struct {
 	began time.Time
 	// running is when it was last seen to run, so its end is no earlier.
 	running time.Time
+	// kept is when another set's audit last ran while this one was still fresh.
+	kept time.Time
 	// former is the last verdict on this set, which stands until this one is in.
 	former *Verdict
 	// retry says that it follows one that broke off.
@@ -61,12 +63,27 @@ func (a *audit) verdict(now time.Time) *Verdict {
 	if !a.ended() || a.err != nil {
 		return a.former
 	}
-	age := now.Sub(a.running)
-	return &Verdict{Audit: a.found, Fresh: age < auditShelfLife, Rested: age >= max(auditRest, 10*a.running.Sub(a.began))}
+	return &Verdict{
+		Audit:  a.found,
+		Fresh:  now.Sub(a.running) < auditShelfLife || now.Sub(a.kept) < auditShelfLife,
+		Rested: now.Sub(a.running) >= max(auditRest, 10*a.running.Sub(a.began)),
+	}
+}
+
+// Mended reports whether a fresh audit has mended the set.
+func (w *Witness) Mended(set minio.Set, now time.Time) bool {
+	a := w.audits[set]
+	return a != nil && a.ended() && a.err == nil && a.verdict(now).Fresh
 }
 
 // Audit starts an audit of the set, or keeps the running one going. It returns when to look again.
 func (w *Witness) Audit(ctx context.Context, servers Servers, set minio.Set, now time.Time) (time.Duration, error) {
+	// A step may need several sets. Long audits would otherwise outdate each other for ever.
+	for other, a := range w.audits {
+		if w.Mended(other, now) {
+			a.kept = now
+		}
+	}
 	previous := w.audits[set]
 	if previous != nil && previous == w.last && !previous.ended() {
 		previous.lease.Reset(auditLease)

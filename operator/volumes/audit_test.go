@@ -9,10 +9,11 @@ import (
 	"lockstep.local/lockstep/internal/minio"
 )
 
-// slowServer has one drive, and takes ten seconds for an audit.
+// slowServer has one drive, and takes ten seconds and its delay for an audit.
 type slowServer struct {
 	drive minio.Drive
 	seen  int
+	delay time.Duration
 }
 
 func (s *slowServer) Drives(context.Context) (map[minio.Slot]minio.Drive, error) {
@@ -27,7 +28,7 @@ func (s *slowServer) Audit(ctx context.Context, _ minio.Set, _ func(int64)) (min
 	select {
 	case <-ctx.Done():
 		return minio.Audit{}, ctx.Err()
-	case <-time.After(10 * time.Second):
+	case <-time.After(10*time.Second + s.delay):
 		return minio.Audit{}, nil
 	}
 }
@@ -67,4 +68,30 @@ func TestAnAuditHoldsOnlyWhileNothingChanges(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSlowAuditsOfSeveralSetsDoNotOutdateEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Witness
+		servers := Servers{Serving: []string{"pod"}, Dial: func(string) (Server, error) { return &slowServer{delay: time.Hour}, nil }}
+		first, second := minio.Set{}, minio.Set{Index: 1}
+		audit := func(set minio.Set) {
+			for !w.Mended(set, time.Now()) {
+				again, err := w.Audit(t.Context(), servers, set, time.Now())
+				if err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(again)
+				synctest.Wait()
+			}
+		}
+		audit(first)
+		if audit(second); !w.Mended(first, time.Now()) {
+			t.Error("the first audit is outdated by the time the second ends")
+		}
+		time.Sleep(auditShelfLife)
+		if audit(second); w.Mended(first, time.Now()) {
+			t.Error("an outdated audit counts again")
+		}
+	})
 }

@@ -1,11 +1,9 @@
 package volumes
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -136,26 +134,16 @@ func (v Volume) isAt(endpoint string) bool {
 	return strings.HasPrefix(endpoint+"/", v.Path+"/")
 }
 
-// unseen asks every server, because each has its own connections to the drives.
 func unseen(ctx context.Context, servers Servers, online int) string {
-	found := make([]string, len(servers.Serving))
-	var group sync.WaitGroup
-	for i, pod := range servers.Serving {
-		group.Go(func() {
-			var view minio.View
-			server, err := servers.Dial(pod)
-			if err == nil {
-				view, err = server.SeenDrives(ctx)
-			}
-			if err != nil {
-				found[i] = noAnswer(ctx, pod, err)
-			} else if view.Seen < online {
-				found[i] = fmt.Sprintf("pod %s sees %d of the %d drives that are online", pod, view.Seen, online)
-			}
-		})
+	for _, s := range minio.AskEach(ctx, servers.Serving, servers.Dial) {
+		if s.Err != nil {
+			return noAnswer(ctx, s.Pod, s.Err)
+		}
+		if s.Seen < online {
+			return fmt.Sprintf("pod %s sees %d of the %d drives that are online", s.Pod, s.Seen, online)
+		}
 	}
-	group.Wait()
-	return cmp.Or(found...)
+	return ""
 }
 
 // noAnswer keeps the error out of the status, which its port numbers would make flap.
