@@ -101,6 +101,7 @@ cluster-ipv6: root cluster-build
 
 cluster-long: root previous fresh-release
 	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong
+	@$(MAKE) cluster-run RUN=TestFootprint
 
 soak: root cluster-build
 	@$(MAKE) cluster-run RUN=TestSoak ARGS='-test.timeout 0 -soak.rounds $(ROUNDS) -soak.seed $(SEED)'

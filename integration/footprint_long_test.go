@@ -39,14 +39,14 @@ func reportFootprint(b *testing.B, tn *lab.Tenant) {
 }
 
 // The tenants' pods exist but get no node: one machine cannot run 800 servers.
-func TestLongOperatorMemoryFollowsTenantsAlone(t *testing.T) {
+// The test leaves the API server gigabytes larger, so it has a lab to itself.
+func TestFootprintFollowsTenantsAlone(t *testing.T) {
 	const tenants, servers, secrets, limitMiB = 200, 4, 400, 100
 	lab.Serial(t)
 	ctx, pool := context.Background(), lab.Unbindable(lab.Pool("a", servers, 1))
 	first := lab.NewTenant(t, pool)
 	first.Object.Scheduler.Name = "nobody"
 	here := client.InNamespace(first.Namespace)
-	t.Cleanup(func() { lab.Must(t, lab.Client.DeleteAllOf(ctx, &corev1.Secret{}, here)) })
 
 	start := lab.StopOperator(t)
 	var creating errgroup.Group
