@@ -70,6 +70,8 @@ type agent struct {
 	cancelApply context.CancelFunc
 	shown       shown
 	problems    problems
+
+	answersWebhook bool
 }
 
 // Run is the agent, until ctx ends or its disk fails it. MinIO keeps running either way.

@@ -71,7 +71,7 @@ func (a *agent) drainClients(ctx context.Context, drain protocol.Drain) {
 	}
 	a.Log.Info("holding clients back")
 	gen, _ := a.disk.Generation(a.server.active)
-	busy := launcher.Busy(a.Dirs.Certs, *a.describeStart(gen, protocol.Binary{}))
+	busy := launcher.Busy(a.Dirs.Certs, launcher.Start{Env: a.disk.Environment(gen), TLS: gen.TLS, Host: a.host(a.Pod)})
 	go func() {
 		draining, cancel := context.WithTimeout(ctx, protocol.DrainWait)
 		defer cancel()

@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 	"net"
+	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"lockstep.local/lockstep/internal/minio"
@@ -27,17 +27,8 @@ func (a *agent) farewell(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
-	var peers sync.WaitGroup
-	for _, pod := range gen.Pools.Members() {
-		if pod == a.Pod {
-			continue
-		}
-		peers.Go(func() {
-			client, err := minio.NewClient(net.JoinHostPort(a.host(pod), strconv.Itoa(names.MinIOPort)), a.host(pod), gen.Content)
-			if err == nil {
-				_, _ = client.SeenDrives(ctx) // only its calls to us matter
-			}
-		})
-	}
-	peers.Wait()
+	peers := slices.DeleteFunc(gen.Pools.Members(), func(pod string) bool { return pod == a.Pod })
+	minio.AskEach(ctx, peers, func(pod string) (*minio.Client, error) {
+		return minio.NewClient(net.JoinHostPort(a.host(pod), strconv.Itoa(names.MinIOPort)), a.host(pod), gen.Content)
+	})
 }

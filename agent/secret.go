@@ -16,6 +16,7 @@ func (a *agent) stageSecret(ctx context.Context) {
 	maps.Copy(a.problems.staging, a.secret.Invalid)
 	for _, gen := range a.secret.Generations {
 		keep = append(keep, gen.ID)
+		a.answerOldWebhook(ctx, gen)
 		changed, err := a.disk.Stage(gen)
 		if changed {
 			a.Log.Info("staged", "generation", gen.Number)

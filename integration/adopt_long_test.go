@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -84,6 +85,13 @@ func (o *oldTenant) adoptUnderLoad(mayBeDown, starts int, adopt func()) {
 	mostDown := o.waitAdopted()
 	o.WaitAllDrivesSeen()
 	load.Finish()
+	if mayBeDown == 1 {
+		// The one pause follows the last pod's replacement.
+		adopted := o.WaitCondition("Adopted").LastTransitionTime
+		if failed := load.Since(time.Time{}).Failed(); len(failed) > 0 && failed[0].Sent.Before(adopted.Time) {
+			o.T.Errorf("a request failed while the pods were replaced: %v", failed[0].Err)
+		}
+	}
 	var role rbacv1.Role
 	o.Read("s3-role", &role)
 	lab.Must(o.T, errors.Join(
@@ -114,6 +122,28 @@ func TestLongAdoptV7WithTLSAndTwoPools(t *testing.T) {
 	// No pool has write quorum without one of its pods, so the one pause is their replacement.
 	o.adoptUnderLoad(4, 1, o.consent)
 	lab.Must(t, lab.Equal("the label from poolsMetadata", o.Pod("s3-b-1").Labels["team"], "a"))
+}
+
+func TestLongAdoptThreeServersWithBucketDNS(t *testing.T) {
+	t.Parallel()
+	o := readOldTenant(t, "tls-two-pools").shrink(3).withBucketDNS().hurry().start()
+	o.adoptUnderLoad(1, 2, func() {
+		o.consent()
+		o.WaitCondition(v2.ConditionReconciling, "pod s3-a-1 is next, once MinIO has mended")
+		// Like its old peers, the new server asks the sidecar's address before it makes a bucket.
+		lab.Must(t, o.S3Via("s3-a-2").MakeBucket(t.Context(), "meanwhile", minio.MakeBucketOptions{}))
+	})
+	lab.Must(t, lab.Equal("the bucket's Service", liveService(o.Tenant, "meanwhile").Spec.Type, corev1.ServiceTypeExternalName))
+}
+
+// withBucketDNS has the shell that stands in for the sidecar answer MinIO's webhook too.
+func (o *oldTenant) withBucketDNS() *oldTenant {
+	o.Object.Spec.Features = &v2.Features{BucketDNS: true}
+	o.file += fmt.Sprintf("export MINIO_DOMAIN=\"%[1]s.svc.cluster.local\"\n"+
+		"export MINIO_DNS_WEBHOOK_ENDPOINT=\"http://127.0.0.1:4222/webhook/v1/bucketsrv/%[1]s/s3\"\n", o.Namespace)
+	script := &o.sets[0].Spec.Template.Spec.Containers[1].Command[2]
+	*script = `nc -ll -p 4222 -e sh -c 'printf "HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n"; cat >/dev/null' & ` + *script
+	return o
 }
 
 func TestLongAdoptV5(t *testing.T) {

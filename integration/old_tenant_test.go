@@ -238,7 +238,7 @@ func (o *oldTenant) identity() string {
 	const fields = `{range .items[*]}{.metadata.name} {.metadata.uid} {.spec.volumeName} {.spec.type} {.spec.clusterIP} {.spec.ports[*].nodePort} {.spec.selector}{"\n"}{end}`
 	var secret corev1.Secret
 	lab.Must(o.T, client.IgnoreNotFound(lab.Client.Get(context.Background(), o.Key("s3-tls"), &secret)))
-	return o.Kubectl("get", "statefulsets,pvc,services", "--output", "jsonpath="+fields) + string(secret.Data["public.crt"])
+	return o.Kubectl("get", "statefulsets,pvc,services", "--selector", "!"+v2.FeatureLabel, "--output", "jsonpath="+fields) + string(secret.Data["public.crt"])
 }
 
 // waitAdopted waits until the spec is in effect, and returns the most pods that were unready at once.

@@ -106,3 +106,21 @@ func TestLongPodFields(t *testing.T) {
 		lab.Must(t, lab.Equal("preStop", shell(tn, "shipper", "cat /notes/stopped"), "hook"))
 	})
 }
+
+func TestLongOrderedReady(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 2))
+	tn.Object.Spec.PodManagementPolicy = "OrderedReady"
+	tn.Start()
+	pods := tn.PodNames()
+	for i, name := range pods[1:] {
+		ran, made := tn.Pod(pods[i]).Status.ContainerStatuses[0].State.Running.StartedAt, tn.Pod(name).CreationTimestamp
+		lab.Must(t, lab.Equal(name+" was made before its predecessor ran", made.Before(&ran), false))
+	}
+
+	// Under the StatefulSet's own OrderedReady, the first pod would now wait for ever.
+	first := tn.Pod(pods[0]).UID
+	tn.Kubectl("delete", "pods", "--all")
+	tn.WaitReady()
+	lab.Must(t, lab.Equal("the first pod is the same", tn.Pod(pods[0]).UID == first, false))
+}

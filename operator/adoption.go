@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -36,6 +35,7 @@ func (p *pass) adopt(ctx context.Context) error {
 		adopter := adopt.Adopter{
 			Options: adopt.Options{Options: p.options.Options, Dial: p.dialOld}, Client: p.client, Reader: p.reader, Applier: p.applier,
 			Events: p.events, Publisher: p.newPublisher(), Tenant: p.tenant, State: state, Now: p.now,
+			Witness: &p.memory.witness, DialDrives: p.dialDrives,
 		}
 		if err := adopter.Step(ctx); err != nil {
 			meta.RemoveStatusCondition(&p.tenant.Status.Conditions, conditionAdopted)
@@ -67,12 +67,4 @@ func (p *pass) dialOld(address, serverName string, gen protocol.Content) (adopt.
 		return server, nil
 	}
 	return nil, cmp.Or(err, errors.ErrUnsupported)
-}
-
-// warnOfRemovedFields leaves an Event when the spec gains a field that minio/operator dropped without a successor.
-func (p *pass) warnOfRemovedFields() {
-	removed := slices.DeleteFunc(status.Removed(p.tenant), func(field string) bool { return slices.Contains(p.tenant.Status.NotInEffect, field) })
-	if len(removed) > 0 {
-		p.events.Warning("RemovedField", "minio/operator removed "+status.List(removed)+", which has no effect and can be deleted")
-	}
 }

@@ -224,11 +224,32 @@ func TestWhatIsNotOursIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestUnimplementedFieldsAreReported(t *testing.T) {
+func TestIdleFieldsAreReported(t *testing.T) {
 	w := readyWorld(t, pool("a", 2, 2))
-	w.edit(func(t *v2.Tenant) { t.Spec.PodManagementPolicy = "OrderedReady" })
+	w.edit(func(t *v2.Tenant) { t.Spec.Pools[0].ReclaimStorage = new(true) })
 	w.until(v2.ConditionReady)
-	want(w, "notInEffect", w.tenant().Status.NotInEffect, []string{"spec.podManagementPolicy"})
+	want(w, "notInEffect", w.tenant().Status.NotInEffect, []string{"spec.pools[0].reclaimStorage"})
+}
+
+func TestOrderedReadyMakesANewPoolsPodsOneByOne(t *testing.T) {
+	w := newWorld(t, pool("a", 4, 1))
+	w.stuck = []string{"t-a-1"}
+	w.edit(func(t *v2.Tenant) { t.Spec.PodManagementPolicy = "OrderedReady" })
+	w.until(v2.ConditionReconciling, "t-a-1 is not scheduled")
+	w.tick(3)
+	want(w, "the next pod exists", w.exists("t-a-2", &corev1.Pod{}), false)
+
+	w.stuck = nil
+	w.must(w.api.Delete(t.Context(), &corev1.Pod{ObjectMeta: named("t-a-1")}))
+	w.until(v2.ConditionReady)
+
+	// A pool that holds data never waits for one of its pods.
+	w.stuck = []string{"t-a-0"}
+	w.must(w.api.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(namespace)))
+	w.restoring = true
+	w.must(w.api.Delete(t.Context(), &appsv1.StatefulSet{ObjectMeta: named("t-a")}))
+	w.tick(3)
+	want(w, "the last pod exists", w.exists("t-a-3", &corev1.Pod{}), true)
 }
 
 func TestTheRecordIsNotWrittenDuringARound(t *testing.T) {

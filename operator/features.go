@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,9 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/certs"
-	"lockstep.local/lockstep/operator/children"
-	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/scrape"
 	"lockstep.local/lockstep/operator/status"
 )
 
@@ -34,10 +31,21 @@ type feature struct {
 	// run returns nil once the feature is in effect. A *status.Finding is shown
 	// as it is, bad input stalls, and any other error is tried again.
 	run func(*pass, context.Context) error
+	// remark, if set, gives the message of a condition that is true.
+	remark func(*pass) string
 	// remove, if set, runs instead once the feature is no longer wanted, until it succeeds.
 	remove func(*pass, context.Context) error
 	// advisory turns what the feature waits for into a warning, which leaves the tenant Ready.
 	advisory bool
+}
+
+// features lists what the operator does at the edge of a tenant, in order.
+var features = []feature{
+	kesFeature,
+	{condition: v2.ConditionUsersReady, wanted: hasUsers, run: (*pass).keepUsers, remove: (*pass).forgetUsers},
+	{condition: v2.ConditionBucketsReady, wanted: hasBuckets, run: (*pass).keepBuckets, remove: (*pass).forgetBuckets},
+	{condition: v2.ConditionBucketDNSReady, wanted: (*v2.Tenant).BucketDNS, run: (*pass).keepBucketDNS, remark: (*pass).unnamedBuckets, remove: (*pass).removeBucketDNS},
+	{condition: scrape.Condition, wanted: (*v2.Tenant).WantsPrometheusOperator, run: (*pass).keepScraped, remove: (*pass).stopScraping, advisory: true},
 }
 
 // runFeatures comes after every other step, so that none can be held up by it.
@@ -58,7 +66,6 @@ func (p *pass) runFeature(ctx context.Context, f feature) {
 		work = f.remove
 	}
 	var err error
-	p.featureRemark = ""
 	if work != nil {
 		ctx, cancel := context.WithTimeout(ctx, featureTimeout)
 		defer cancel()
@@ -69,8 +76,9 @@ func (p *pass) runFeature(ctx context.Context, f feature) {
 		return
 	}
 	c := metav1.Condition{Type: f.condition, Status: metav1.ConditionTrue, Reason: status.InEffect, ObservedGeneration: p.tenant.Generation}
-	c.Message = status.Clip(p.featureRemark, maxConditionMessage)
-	if err != nil {
+	if err == nil && f.remark != nil {
+		c.Message = status.Clip(f.remark(p), maxConditionMessage)
+	} else if err != nil {
 		finding := p.featureFinding(ctx, f, err)
 		c.Status, c.Reason, c.Message = metav1.ConditionFalse, finding.Reason, status.Clip(finding.Message, maxConditionMessage)
 		if !f.advisory || finding.Stalled {
@@ -83,16 +91,9 @@ func (p *pass) runFeature(ctx context.Context, f feature) {
 }
 
 func (p *pass) featureFinding(ctx context.Context, f feature, err error) *status.Finding {
-	finding, isFinding := errors.AsType[*status.Finding](err)
-	switch {
-	case isFinding:
+	switch finding := findingOf(err); {
+	case finding != nil:
 		return finding
-	case is[*config.Invalid](err):
-		return status.Stall(status.InvalidConfiguration, err.Error())
-	case is[*certs.Invalid](err):
-		return status.Stall(status.InvalidCertificate, err.Error())
-	case is[*children.Refusal](err):
-		return status.Stall(status.InvalidSpec, err.Error())
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
 		p.requeueWithin(minHealthGap)
 	default:

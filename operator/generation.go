@@ -86,7 +86,7 @@ func (p *pass) planGeneration(ctx context.Context) error {
 	}
 	content, err := config.Build(p.tenant, in)
 	if err == nil {
-		p.wanted = new(certs.TrustBoth(content, cmp.Or(p.publisher.Generation(p.publisher.Record.Committed), p.publisher.Running())))
+		p.wanted = new(certs.TrustBoth(content, p.inUse()))
 	}
 	return err
 }

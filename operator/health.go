@@ -110,3 +110,29 @@ func setHealth(s *v2.TenantStatus, storage minio.Storage, list protocol.Pools) {
 		}
 	}
 }
+
+// degradedServers lists the servers that have a drive offline or healing.
+func degradedServers(storage minio.Storage, list protocol.Pools) []v2.ServerStatus {
+	if storage.Offline+storage.Healing == 0 {
+		return nil
+	}
+	var degraded []v2.ServerStatus
+	for i, pool := range list {
+		for server := range pool.Servers {
+			s := v2.ServerStatus{Pod: pool.Pod(server)}
+			for drive := range pool.Drives {
+				switch d := storage.Drives[minio.SlotOf(list, i, server, drive)]; {
+				case !d.Online:
+					s.DrivesOffline++
+				case d.Healing:
+					s.DrivesHealing++
+					s.ObjectsHealed, s.ObjectsToHeal = s.ObjectsHealed+d.Heal.Done, s.ObjectsToHeal+d.Heal.Total
+				}
+			}
+			if s.DrivesOffline+s.DrivesHealing > 0 {
+				degraded = append(degraded, s)
+			}
+		}
+	}
+	return degraded
+}

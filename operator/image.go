@@ -3,12 +3,12 @@ package operator
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/images"
 	"lockstep.local/lockstep/operator/pools"
 )
@@ -49,11 +49,8 @@ func (p *pass) fetchImage(ctx context.Context) error {
 		p.findings = append(p.findings, p.images.Hold)
 	}
 	for name, exporters := range p.images.Exporters {
-		pod := p.pods[name].DeepCopy()
-		pod.Spec.EphemeralContainers = append(pod.Spec.EphemeralContainers, exporters...)
-		err := p.client.SubResource("ephemeralcontainers").Patch(ctx, pod, client.StrategicMergeFrom(p.pods[name]), client.FieldOwner(names.FieldManager))
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("add a container to pod %s that fetches image %s: %w", name, exporters[0].Image, err)
+		if err := children.AddEphemeral(ctx, p.client, p.pods[name], exporters...); client.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
 	return nil

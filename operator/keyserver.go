@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,11 +19,6 @@ var kesFeature = feature{
 	condition: v2.ConditionKESReady,
 	wanted:    func(t *v2.Tenant) bool { return t.Spec.KES != nil },
 	run:       func(p *pass, _ context.Context) error { return p.kes.Err },
-}
-
-// inUse is the generation that the servers run, or nil before the first.
-func (p *pass) inUse() *protocol.Generation {
-	return cmp.Or(p.publisher.Generation(p.publisher.Record.Committed), p.publisher.Running())
 }
 
 // keepKES comes before the generation is built, which needs its certificates. kesFeature reports its faults.

@@ -7,10 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"lockstep.local/lockstep/internal/minio"
-	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/metrics"
-	"lockstep.local/lockstep/protocol"
 )
 
 // serveMetrics adds ours to controller-runtime's.
@@ -25,30 +22,4 @@ func (p *pass) measure(complete bool) {
 		snapshot.Record, snapshot.Committed = &p.publisher.Record, p.publisher.Generation(p.publisher.Record.Committed)
 	}
 	p.metrics.Show(client.ObjectKeyFromObject(p.tenant), snapshot)
-}
-
-// degradedServers lists the servers that have a drive offline or healing.
-func degradedServers(storage minio.Storage, list protocol.Pools) []v2.ServerStatus {
-	if storage.Offline+storage.Healing == 0 {
-		return nil
-	}
-	var degraded []v2.ServerStatus
-	for i, pool := range list {
-		for server := range pool.Servers {
-			s := v2.ServerStatus{Pod: pool.Pod(server)}
-			for drive := range pool.Drives {
-				switch d := storage.Drives[minio.SlotOf(list, i, server, drive)]; {
-				case !d.Online:
-					s.DrivesOffline++
-				case d.Healing:
-					s.DrivesHealing++
-					s.ObjectsHealed, s.ObjectsToHeal = s.ObjectsHealed+d.Heal.Done, s.ObjectsToHeal+d.Heal.Total
-				}
-			}
-			if s.DrivesOffline+s.DrivesHealing > 0 {
-				degraded = append(degraded, s)
-			}
-		}
-	}
-	return degraded
 }

@@ -1,11 +1,11 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -39,6 +39,9 @@ func (p *pass) applyChildren(ctx context.Context) error {
 			continue
 		}
 		set := render.StatefulSet(p.tenant, *pool.Spec, p.podImage(), p.options.Options, live)
+		if pool.Role == pools.Joining {
+			set.Spec.Replicas = new(p.podsToCreate(set, live))
+		}
 		for _, image := range p.images.Carried {
 			render.AddExporter(&set.Spec.Template.Spec, image)
 		}
@@ -48,6 +51,26 @@ func (p *pass) applyChildren(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// podsToCreate carries out podManagementPolicy for a new pool: under OrderedReady, each
+// pod is made once the one before runs. The StatefulSet's own policy would wait for
+// readiness, which no server has without its peers.
+func (p *pass) podsToCreate(set, live *appsv1.StatefulSet) int32 {
+	if p.tenant.Spec.PodManagementPolicy != string(appsv1.OrderedReadyPodManagement) {
+		return *set.Spec.Replicas
+	}
+	pool, replicas := protocol.Pool{StatefulSet: set.Name}, int32(1)
+	if live != nil {
+		replicas = ptr.Deref(live.Spec.Replicas, 1)
+	}
+	for i := range *set.Spec.Replicas {
+		// No pod that exists is taken away again.
+		if p.pods[pool.Pod(int(i))] != nil || (i > 0 && p.pods.Down(pool.Pod(int(i)-1)) == "") {
+			replicas = max(replicas, i+1)
+		}
+	}
+	return min(replicas, *set.Spec.Replicas)
 }
 
 // agentPods lists every pod whose agent may need the API: those of the plan,
@@ -63,7 +86,7 @@ func (p *pass) agentPods() []string {
 
 // servesTLS follows what runs, so that the Services' ports switch with the servers.
 func (p *pass) servesTLS() bool {
-	if g := cmp.Or(p.publisher.Generation(p.publisher.Record.Committed), p.publisher.Running()); g != nil {
+	if g := p.inUse(); g != nil {
 		return g.TLS
 	}
 	return p.tenant.TLS()

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -43,6 +45,8 @@ type oldWorld struct {
 	silent bool
 	// deleted lists the old pods that have gone.
 	deleted []string
+	// audits counts those since the last deletion.
+	audits atomic.Int32
 }
 
 func newOldWorld(t *testing.T, specs ...v2.Pool) *oldWorld {
@@ -126,9 +130,11 @@ func (o *oldWorld) tick() {
 	old, fresh := o.pods()
 	for _, pod := range old {
 		if len(pod.Spec.EphemeralContainers) > len(pod.Status.EphemeralContainerStatuses) {
-			pod.Status.EphemeralContainerStatuses = []corev1.ContainerStatus{{
-				Name: pod.Spec.EphemeralContainers[0].Name, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}},
-			}}
+			pod.Status.EphemeralContainerStatuses = nil
+			for _, c := range pod.Spec.EphemeralContainers {
+				state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+				pod.Status.EphemeralContainerStatuses = append(pod.Status.EphemeralContainerStatuses, corev1.ContainerStatus{Name: c.Name, State: state})
+			}
 			o.must(o.api.Status().Update(o.t.Context(), &pod))
 		}
 	}
@@ -142,6 +148,10 @@ func (o *oldWorld) tick() {
 	o.reconciler.reader = leaseReader{o.api, o}
 	o.reconciler.dial = func(_, _ string, gen protocol.Content) (pools.Admin, error) {
 		return oldServer{fakeServer{fakeMinIO: &o.minio}, o, gen}, nil
+	}
+	o.reconciler.dialDrives = func(string, string, protocol.Content) (rollout.Server, error) { return auditedServer{o: o}, nil }
+	if len(old) == 0 {
+		o.reconciler.dialDrives = o.dialDrives
 	}
 	o.reconcile()
 	o.checkDeletions(old)
@@ -192,9 +202,16 @@ func (o *oldWorld) checkDeletions(before []corev1.Pod) {
 		if slices.ContainsFunc(old, func(p corev1.Pod) bool { return p.Name == pod.Name }) {
 			continue
 		}
-		if o.deleted = append(o.deleted, pod.Name); rolls && pod.Labels[adopt.ServingLabel] == "true" {
+		switch mended := o.audits.Swap(0) > 0; {
+		case !rolls:
+		case pod.Labels[adopt.ServingLabel] == "true":
 			o.t.Errorf("pod %s was deleted while in the Service", pod.Name)
+		case len(pod.Spec.EphemeralContainers) < 2:
+			o.t.Errorf("pod %s was deleted with nothing to keep its address", pod.Name)
+		case mended != (len(o.deleted) > 0 && o.list[0].Servers == 3):
+			o.t.Errorf("pod %s was deleted, and it is %t that MinIO mended the set before", pod.Name, mended)
 		}
+		o.deleted = append(o.deleted, pod.Name)
 	}
 	serving := len(old)
 	for _, pod := range fresh {
@@ -228,6 +245,16 @@ func (r leaseReader) List(ctx context.Context, list client.ObjectList, opts ...c
 	}
 	leases.Items = []coordinationv1.Lease{{Spec: coordinationv1.LeaseSpec{HolderIdentity: new("pod"), LeaseDurationSeconds: new(int32(60)), RenewTime: &renewed}}}
 	return nil
+}
+
+type auditedServer struct {
+	rollout.Server
+	o *oldWorld
+}
+
+func (s auditedServer) Audit(context.Context, minio.Set, func(int64)) (minio.Audit, error) {
+	s.o.audits.Add(1)
+	return minio.Audit{}, nil
 }
 
 type oldServer struct {

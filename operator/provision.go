@@ -3,13 +3,10 @@ package operator
 import (
 	"context"
 	"math/rand/v2"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/bucketdns"
 	"lockstep.local/lockstep/operator/provision"
@@ -26,6 +23,8 @@ type provisioning struct {
 	buckets  inquiry[v2.Bucket]
 	listing  inquiry[struct{}]
 	existing []string
+	// unnamed tells of the buckets that can have no Service.
+	unnamed string
 }
 
 // inquiry keeps a tenant's many passes from each calling MinIO, and keeps a
@@ -57,8 +56,8 @@ func (q *inquiry[T]) ask(p *pass, input []T, gap time.Duration, call func(provis
 		return q.err
 	}
 	pod, began := serving[rand.IntN(len(serving))], p.now()
-	address := net.JoinHostPort(p.pods[pod].Status.PodIP, strconv.Itoa(names.MinIOPort))
-	server, err := p.dialServer(address, names.PodHost(pod, p.tenant.Name, p.tenant.Namespace, p.options.ClusterDomain), servers.Committed.Content)
+	address, serverName := p.pods.Server(pod, p.tenant, p.options.ClusterDomain)
+	server, err := p.dialServer(address, serverName, servers.Committed.Content)
 	if err == nil {
 		err = call(server, servers.Committed.Content)
 	}
@@ -129,9 +128,11 @@ func (p *pass) keepBucketDNS(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.featureRemark, err = p.bucketServices().Keep(ctx, m.existing)
+	m.unnamed, err = p.bucketServices().Keep(ctx, m.existing)
 	return err
 }
+
+func (p *pass) unnamedBuckets() string { return p.memory.provisioning.unnamed }
 
 func (p *pass) removeBucketDNS(ctx context.Context) error { return p.bucketServices().Remove(ctx) }
 

@@ -4,7 +4,6 @@ package operator
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -125,9 +123,7 @@ type pass struct {
 	findings []*status.Finding
 	// featureFindings are reported after all others, which may be their cause.
 	featureFindings []*status.Finding
-	// featureRemark is the message of the running feature's condition, if that is true.
-	featureRemark string
-	requeue       time.Duration
+	requeue         time.Duration
 	// conflict is set if a write lost a race, so that the pass saw an old state.
 	conflict bool
 }
@@ -194,36 +190,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: p.requeue}, nil
-}
-
-// note turns a step's error into a finding.
-func (p *pass) note(ctx context.Context, err error) {
-	finding, isFinding := errors.AsType[*status.Finding](err)
-	switch {
-	case err == nil:
-		return
-	case isFinding:
-	case is[*config.Invalid](err):
-		finding = status.Stall(status.InvalidConfiguration, err.Error())
-	case is[*certs.Invalid](err):
-		finding = status.Stall(status.InvalidCertificate, err.Error())
-	case is[*children.Refusal](err):
-		finding = status.Stall(status.InvalidSpec, err.Error())
-	case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && p.memory.conflicts < maxConflicts:
-		p.memory.conflicts++
-		p.conflict = true
-		return
-	default:
-		log.FromContext(ctx).Error(err, "a step failed")
-		finding = status.Wait(status.Retrying, err.Error())
-		p.requeueWithin(errorRetry)
-	}
-	p.findings = append(p.findings, finding)
-}
-
-func is[E error](err error) bool {
-	var target E
-	return errors.As(err, &target)
 }
 
 func (p *pass) requeueWithin(d time.Duration) {

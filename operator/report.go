@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
@@ -75,20 +73,10 @@ func (p *pass) describeIdleFields() {
 	p.tenant.Status.NotInEffect = slices.Concat(status.Idle(p.tenant), render.NotInEffect(p.tenant))
 }
 
-// tenantEvents leaves Events on one tenant.
-type tenantEvents struct {
-	recorder events.EventRecorder
-	tenant   *v2.Tenant
-}
-
-// maxEventNote is the API server's limit.
-const maxEventNote = 1024
-
-func (e tenantEvents) Normal(reason, message string) { e.emit(corev1.EventTypeNormal, reason, message) }
-func (e tenantEvents) Warning(reason, message string) {
-	e.emit(corev1.EventTypeWarning, reason, message)
-}
-
-func (e tenantEvents) emit(kind, reason, message string) {
-	e.recorder.Eventf(e.tenant, nil, kind, reason, "Reconcile", "%s", status.Clip(message, maxEventNote))
+// warnOfRemovedFields leaves an Event when the spec gains a field that minio/operator dropped without a successor.
+func (p *pass) warnOfRemovedFields() {
+	removed := slices.DeleteFunc(status.Removed(p.tenant), func(field string) bool { return slices.Contains(p.tenant.Status.NotInEffect, field) })
+	if len(removed) > 0 {
+		p.events.Warning("RemovedField", "minio/operator removed "+status.List(removed)+", which has no effect and can be deleted")
+	}
 }

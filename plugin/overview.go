@@ -81,13 +81,9 @@ func (c cluster) observe(ctx context.Context, name string) (observation, error) 
 	if err != nil {
 		return observation{}, err
 	}
-	o := observation{tenant: tenant, pods: status.Pods{}}
-	var pods corev1.PodList
-	if err := c.List(ctx, &pods, client.InNamespace(c.namespace), client.MatchingLabels{v2.TenantLabel: name}, client.HasLabels{v2.PoolLabel}); err != nil {
+	o := observation{tenant: tenant}
+	if o.pods, err = status.ReadPods(ctx, c, tenant); err != nil {
 		return o, err
-	}
-	for i := range pods.Items {
-		o.pods[pods.Items[i].Name] = &pods.Items[i]
 	}
 	var cm corev1.ConfigMap
 	if err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: names.Record(name)}, &cm); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {

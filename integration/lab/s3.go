@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -127,6 +128,18 @@ func (tn *Tenant) s3(pod string, habit load.Habit) *minio.Client {
 	tn.T.Helper()
 	address, config := tn.endpoint(pod)
 	s3, err := habit.NewClient(address.Host, tn.User, tn.Password, config)
+	Must(tn.T, err)
+	return s3
+}
+
+// S3Via is S3 of a pod by its address. Under bucket DNS, MinIO would take the pod's name for a bucket's.
+func (tn *Tenant) S3Via(pod string) *minio.Client {
+	tn.T.Helper()
+	_, config := tn.endpoint(pod)
+	if config != nil {
+		config.ServerName = tn.podHost(pod)
+	}
+	s3, err := load.NewClient(net.JoinHostPort(tn.Pod(pod).Status.PodIP, strconv.Itoa(names.MinIOPort)), tn.User, tn.Password, config)
 	Must(tn.T, err)
 	return s3
 }

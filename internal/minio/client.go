@@ -86,6 +86,11 @@ func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) 
 // IsLockedOut reports that MinIO keeps root from the admin API, as it does with
 // MINIO_API_ROOT_ACCESS=off or an authorization plugin that says no.
 func IsLockedOut(err error) bool {
-	var response madmin.ErrorResponse
-	return errors.As(err, &response) && (response.Code == "AccessDenied" || response.Code == "InvalidAccessKeyId")
+	return adminCode(err) == "AccessDenied" || adminCode(err) == "InvalidAccessKeyId"
+}
+
+// adminCode is the code of MinIO's refusal, or "" for any other error.
+func adminCode(err error) string {
+	response, _ := errors.AsType[madmin.ErrorResponse](err)
+	return response.Code
 }

@@ -3,6 +3,7 @@ package minio
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/minio/madmin-go/v3"
 
@@ -23,6 +24,27 @@ type Slot struct {
 func SlotOf(list protocol.Pools, pool, server, drive int) Slot {
 	n, size := drive*list[pool].Servers+server, list[pool].SetSize
 	return Slot{Set: Set{Pool: pool, Index: n / size}, Position: n % size}
+}
+
+// FragileSets lists the erasure sets in which an object that was written while
+// another pod was away has too few shards without this one, as in a pool of
+// three. MinIO answers NoSuchKey for it until it has been read, scanned or healed.
+func FragileSets(list protocol.Pools, pod string) (sets []Set) {
+	for i, pool := range list {
+		server := slices.Index(protocol.Pools{pool}.Members(), pod)
+		if server < 0 {
+			continue
+		}
+		away := map[Set]int{}
+		for drive := range pool.Drives {
+			set := SlotOf(list, i, server, drive).Set
+			// MinIO raises an object's parity by the drives that are away, up to half the set.
+			if away[set]++; 2*away[set] > min(pool.Parity+away[set], pool.SetSize/2) && !slices.Contains(sets, set) {
+				sets = append(sets, set)
+			}
+		}
+	}
+	return sets
 }
 
 // Drive is what its own server says of a drive.
@@ -81,4 +103,20 @@ func driveOf(disk madmin.Disk) Drive {
 		d.Heal = Heal{Done: int64(h.ItemsHealed + h.ItemsSkipped), Failed: int64(h.ItemsFailed), Total: int64(h.ObjectsTotalCount)}
 	}
 	return d
+}
+
+// HealingDrives lists the endpoints of the tenant's drives that are being
+// healed. An empty list is no proof that a new drive has healed: it may not have begun.
+func (c *Client) HealingDrives(ctx context.Context) ([]string, error) {
+	info, err := c.admin.StorageInfo(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("ask for the state of the drives: %w", err)
+	}
+	var healing []string
+	for _, drive := range info.Disks {
+		if drive.Healing {
+			healing = append(healing, drive.Endpoint)
+		}
+	}
+	return healing, nil
 }

@@ -29,7 +29,7 @@ type Instance struct {
 // Instances describes every server of the deployment.
 func (c *Client) Instances(ctx context.Context) ([]Instance, error) {
 	info, err := c.admin.ServerInfo(ctx)
-	if IsLockedOut(err) || codeOf(err) == "SignatureDoesNotMatch" {
+	if IsLockedOut(err) || adminCode(err) == "SignatureDoesNotMatch" {
 		return nil, ErrCredentials
 	} else if err != nil {
 		return nil, fmt.Errorf("ask for server info: %w", err)
@@ -42,9 +42,4 @@ func (c *Client) Instances(ctx context.Context) ([]Instance, error) {
 }
 
 // IsStarting reports that the server answers, but has not joined its peers.
-func IsStarting(err error) bool { return codeOf(err) == "XMinioServerNotInitialized" }
-
-func codeOf(err error) string {
-	response, _ := errors.AsType[madmin.ErrorResponse](err)
-	return response.Code
-}
+func IsStarting(err error) bool { return adminCode(err) == "XMinioServerNotInitialized" }

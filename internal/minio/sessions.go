@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/minio/madmin-go/v3"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
@@ -17,7 +16,7 @@ var ErrNoSuchPolicy = errors.New("MinIO has no such policy")
 // PolicyDocument returns the JSON of a named policy.
 func (c *Client) PolicyDocument(ctx context.Context, name string) ([]byte, error) {
 	info, err := c.admin.InfoCannedPolicyV2(ctx, name)
-	if response, ok := errors.AsType[madmin.ErrorResponse](err); ok && response.Code == "XMinioAdminNoSuchPolicy" {
+	if adminCode(err) == "XMinioAdminNoSuchPolicy" {
 		return nil, ErrNoSuchPolicy
 	}
 	if err != nil {

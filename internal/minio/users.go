@@ -82,11 +82,6 @@ func IsUserRefused(err error) bool {
 	}, adminCode(err))
 }
 
-func adminCode(err error) string {
-	response, _ := errors.AsType[madmin.ErrorResponse](err)
-	return response.Code
-}
-
 // withoutURL drops the request's address, which holds the user's name from a Secret.
 func withoutURL(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {

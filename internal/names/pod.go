@@ -61,6 +61,13 @@ const (
 	EnvHoldConnections = "LOCKSTEP_HOLD_CONNECTIONS"
 )
 
+// Under minio/operator, MinIO told its sidecar of each new or deleted bucket.
+const (
+	EnvDNSWebhook     = "MINIO_DNS_WEBHOOK_ENDPOINT"
+	OldWebhookAddress = "127.0.0.1:4222"
+	OldWebhookPrefix  = "http://" + OldWebhookAddress + "/webhook/v1/bucketsrv/"
+)
+
 // EnvLauncher is the variable of the minio container that holds a PodConfig as JSON.
 const EnvLauncher = "LOCKSTEP_LAUNCHER"
 

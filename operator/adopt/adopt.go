@@ -24,7 +24,9 @@ import (
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -68,6 +70,9 @@ type Adopter struct {
 	// Publisher has not loaded anything yet, since that would write.
 	Publisher *publish.Publisher
 	Tenant    *v2.Tenant
+	// Witness keeps the audits of small erasure sets, which DialDrives reaches, between passes. Without it none is made.
+	Witness    *volumes.Witness
+	DialDrives rollout.Dialer
 	// State is nil before adoption has begun. Step keeps it up to date.
 	State *State
 	// Now is a clock, because a survey can take longer than a pod needs to leave its Service.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/protocol"
@@ -20,7 +21,6 @@ import (
 const (
 	envArgs            = "MINIO_ARGS"
 	envConfigFile      = "MINIO_CONFIG_ENV_FILE"
-	envDNSWebhook      = "MINIO_DNS_WEBHOOK_ENDPOINT"
 	envOperatorVersion = "MINIO_OPERATOR_VERSION"
 )
 
@@ -34,7 +34,7 @@ var serviceLink = regexp.MustCompile(`_SERVICE_(HOST|PORT(_.+)?)$|_PORT_\d+_(TCP
 
 // isIncidental reports whether a variable is no setting of anyone's, although servers may compare it.
 func isIncidental(name, value string) bool {
-	oldWebhook := name == envDNSWebhook && strings.HasPrefix(value, "http://127.0.0.1:4222/")
+	oldWebhook := name == names.EnvDNSWebhook && strings.HasPrefix(value, names.OldWebhookPrefix)
 	return oldWebhook || name == envOperatorVersion || slices.Contains(imagePresets, name) || serviceLink.MatchString(name) ||
 		(strings.HasSuffix(name, "_PORT") && strings.Contains(value, "://"))
 }

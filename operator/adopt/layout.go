@@ -21,6 +21,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/protocol"
 )
@@ -75,19 +76,11 @@ func (in *inspection) checkServices(ctx context.Context) error {
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return err
-		case !belongsTo(t, o.live):
+		case children.OtherOwner(o.live, t.Name) != "":
 			return objectionf("%s %s does not belong to this Tenant; if it has no owner, label it %s=%s", o.kind, o.name, v2.TenantLabel, t.Name)
 		}
 	}
 	return nil
-}
-
-// belongsTo lets the label decide where a backup has dropped the owner.
-func belongsTo(t *v2.Tenant, object client.Object) bool {
-	if owner := metav1.GetControllerOf(object); owner != nil {
-		return owner.Kind == v2.Kind && owner.Name == t.Name
-	}
-	return object.GetLabels()[v2.TenantLabel] == t.Name
 }
 
 func (in *inspection) checkStatefulSets() error {
@@ -130,7 +123,7 @@ func (in *inspection) misfit(pool v2.Pool, set *appsv1.StatefulSet) string {
 		return "is from before minio/operator v5; upgrade that first"
 	case set.DeletionTimestamp != nil:
 		return "is being deleted"
-	case !belongsTo(t, set):
+	case children.OtherOwner(set, t.Name) != "":
 		return "belongs to something else than this Tenant"
 	case ptr.Deref(set.Spec.Replicas, 1) != pool.Servers:
 		return fmt.Sprintf("has %d replicas, but its pool has %d servers", ptr.Deref(set.Spec.Replicas, 1), pool.Servers)

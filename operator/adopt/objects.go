@@ -2,7 +2,6 @@ package adopt
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -46,23 +45,8 @@ type objects struct {
 }
 
 func readObjects(ctx context.Context, reader client.Reader, t *v2.Tenant) (objects, error) {
-	ofPools := []client.ListOption{client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}, client.HasLabels{v2.PoolLabel}}
-	var sets appsv1.StatefulSetList
-	var pods corev1.PodList
-	if err := reader.List(ctx, &sets, ofPools...); err != nil {
-		return objects{}, fmt.Errorf("list StatefulSets: %w", err)
-	}
-	if err := reader.List(ctx, &pods, ofPools...); err != nil {
-		return objects{}, fmt.Errorf("list pods: %w", err)
-	}
-	o := objects{sets: map[string]*appsv1.StatefulSet{}, pods: status.Pods{}}
-	for i := range sets.Items {
-		o.sets[sets.Items[i].Name] = &sets.Items[i]
-	}
-	for i := range pods.Items {
-		o.pods[pods.Items[i].Name] = &pods.Items[i]
-	}
-	return o, nil
+	sets, pods, err := status.ReadPools(ctx, reader, t)
+	return objects{sets, pods}, err
 }
 
 // HasOld reports whether minio/operator made any of a tenant's StatefulSets or pods.

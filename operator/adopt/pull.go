@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/protocol"
 )
@@ -28,24 +28,14 @@ func (a *Adopter) pullImage(ctx context.Context, t *v2.Tenant) error {
 	for _, pool := range t.NamedPools() {
 		set := render.StatefulSet(t, pool, "", a.Options.Options, nil)
 		install := container(set.Spec.Template.Spec.InitContainers, names.InstallContainer)
-		probe := corev1.EphemeralContainer{EphemeralContainerCommon: corev1.EphemeralContainerCommon{
+		probe := corev1.EphemeralContainerCommon{
 			Name: name, Image: install.Image, ImagePullPolicy: install.ImagePullPolicy, SecurityContext: install.SecurityContext,
 			Command: []string{names.OperatorBinary, "--help"},
-		}}
+		}
 		for _, member := range (protocol.Pools{{StatefulSet: set.Name, Servers: int(pool.Servers)}}).Members() {
-			pod := a.pods[member]
-			if !slices.ContainsFunc(pod.Spec.EphemeralContainers, func(c corev1.EphemeralContainer) bool { return c.Name == name }) {
-				with := pod.DeepCopy()
-				with.Spec.EphemeralContainers = append(with.Spec.EphemeralContainers, probe)
-				if err := a.Client.SubResource("ephemeralcontainers").Patch(ctx, with, client.StrategicMergeFrom(pod), asLockstep); err != nil {
-					return fmt.Errorf("add a container to pod %s that fetches image %s: %w", member, a.Image, err)
-				}
-			}
-			var state corev1.ContainerState
-			for _, c := range pod.Status.EphemeralContainerStatuses {
-				if c.Name == name {
-					state = c.State
-				}
+			state, err := a.addEphemeral(ctx, a.pods[member], probe)
+			if err != nil {
+				return err
 			}
 			if state.Running == nil && state.Terminated == nil && waiting == nil {
 				reason := cmp.Or(state.Waiting, &corev1.ContainerStateWaiting{Reason: "requested"}).Reason
@@ -54,4 +44,17 @@ func (a *Adopter) pullImage(ctx context.Context, t *v2.Tenant) error {
 		}
 	}
 	return waiting
+}
+
+// addEphemeral gives the pod that container, unless it has it, and returns the container's state.
+func (a *Adopter) addEphemeral(ctx context.Context, pod *corev1.Pod, c corev1.EphemeralContainerCommon) (corev1.ContainerState, error) {
+	for _, s := range pod.Status.EphemeralContainerStatuses {
+		if s.Name == c.Name {
+			return s.State, nil
+		}
+	}
+	if slices.ContainsFunc(pod.Spec.EphemeralContainers, func(has corev1.EphemeralContainer) bool { return has.Name == c.Name }) {
+		return corev1.ContainerState{}, nil
+	}
+	return corev1.ContainerState{}, children.AddEphemeral(ctx, a.Client, pod, corev1.EphemeralContainer{EphemeralContainerCommon: c})
 }

@@ -44,7 +44,11 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 	if err := a.narrowService(ctx, true); err != nil {
 		return err
 	}
+	a.farewell(ctx, gen, old)
 	next, why := a.nextPod(ctx, gen, members, old)
+	if unmended := a.mend(ctx, gen, old, next); unmended != "" {
+		next, why = "", unmended
+	}
 	if err := a.recall(ctx, next); err != nil {
 		return err
 	}

@@ -185,27 +185,16 @@ func (in *inspection) needsOnePause(list protocol.Pools) bool {
 			return false
 		}
 	}
-	return slices.ContainsFunc(list, hidesWrites) ||
-		slices.ContainsFunc(list.Members(), func(pod string) bool { return !list.KeepWriteQuorum([]string{pod}) })
-}
-
-// hidesWrites reports whether an object that was written while one pod was away
-// has too few shards left while the next is, as in a pool of three. MinIO heals it
-// only when it is read or scanned, and until then would answer NoSuchKey.
-func hidesWrites(pool protocol.Pool) bool {
-	away := (pool.SetSize + pool.Servers - 1) / pool.Servers
-	// MinIO adds parity for each drive that is away, up to half the set.
-	data := pool.SetSize - min(pool.Parity+away, pool.SetSize/2)
-	return pool.SetSize-2*away < data
+	return slices.ContainsFunc(list.Members(), func(pod string) bool { return !list.KeepWriteQuorum([]string{pod}) })
 }
 
 func (in *inspection) notePlan() {
 	if in.state.AtOnce {
-		in.note("a pool is too small to spare its pods one by one, so all are replaced together, with one pause")
+		in.note("a pool has no write quorum without one of its pods, so all are replaced together, with one pause")
 	} else {
 		in.note("the pods are replaced one by one, and then all servers restart together once")
-		if in.found.Getenv(envDNSWebhook) != "" {
-			in.note("until then, new pods refuse to create or delete a bucket, because they lack the sidecar that bucket DNS called")
+		if list := in.found.Pools; slices.ContainsFunc(list.Members(), func(pod string) bool { return minio.FragileSets(list, pod) != nil }) {
+			in.note("a pool is so small that MinIO checks all its objects between two pods, which takes long if there are many")
 		}
 	}
 	in.note("%s", in.state.describeDifferences())

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,50 +38,53 @@ type survey struct {
 	stuck string
 }
 
-// takeSurvey asks every server, because each has its own connections to the
-// drives. Every member's pod must run.
+// takeSurvey needs every member's pod to run.
 func takeSurvey(ctx context.Context, opts Options, t *v2.Tenant, pods status.Pods, gen protocol.Content) survey {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	members := gen.Pools.Members()
-	views, errs, faults := make([]minio.View, len(members)), make([]error, len(members)), make([]string, len(members))
-	var healing []string
-	var group sync.WaitGroup
-	for i, name := range members {
-		group.Go(func() {
-			server, err := dial(opts, t, pods[name], gen)
-			if err == nil {
-				views[i], err = server.SeenDrives(ctx)
-			}
-			if err == nil && i == 0 {
-				healing, err = server.HealingDrives(ctx)
-			}
-			switch errs[i] = err; {
-			case minio.IsStarting(err):
-				faults[i] = "the server of pod " + name + " has not joined its peers"
-			case err != nil:
-				log.FromContext(ctx).Info("A server did not say which drives it sees", "pod", name, "error", err.Error())
-				faults[i] = noAnswer(name)
-			case views[i].Seen < views[i].Total:
-				faults[i] = fmt.Sprintf("pod %s sees %d of %d drives", name, views[i].Seen, views[i].Total)
-			}
-		})
-	}
-	group.Wait()
-	if len(healing) > 0 {
-		return survey{fault: "drive " + slices.Min(healing) + " is healing"}
-	}
-	s := survey{fault: cmp.Or(faults...)}
-	stuck := slices.IndexFunc(errs, minio.IsStarting)
-	if stuck < 0 {
-		return s
-	}
-	pool := gen.Pools[slices.IndexFunc(gen.Pools, func(p protocol.Pool) bool { return protocol.Pools{p}.Has(members[stuck]) })]
-	for i, view := range views {
-		if i != stuck && (errs[i] != nil || !view.Writable || view.Seen < view.Total-pool.Drives) {
-			return s
+	dialPod := func(pod string) (Server, error) { return dial(opts, t, pods[pod], gen) }
+	sights := minio.AskEach(ctx, gen.Pools.Members(), dialPod)
+	if first := &sights[0]; first.Err == nil {
+		var healing []string
+		server, err := dialPod(first.Pod)
+		if err == nil {
+			healing, err = server.HealingDrives(ctx)
+		}
+		if first.Err = err; len(healing) > 0 {
+			return survey{fault: "drive " + slices.Min(healing) + " is healing"}
 		}
 	}
-	s.stuck = members[stuck]
-	return s
+	found := survey{stuck: stuckAlone(gen.Pools, sights)}
+	for _, s := range sights {
+		found.fault = cmp.Or(found.fault, faultOf(ctx, s))
+	}
+	return found
+}
+
+func faultOf(ctx context.Context, s minio.Sight) string {
+	switch {
+	case minio.IsStarting(s.Err):
+		return "the server of pod " + s.Pod + " has not joined its peers"
+	case s.Err != nil:
+		log.FromContext(ctx).Info("A server did not say which drives it sees", "pod", s.Pod, "error", s.Err.Error())
+		return noAnswer(s.Pod)
+	case s.Seen < s.Total:
+		return fmt.Sprintf("pod %s sees %d of %d drives", s.Pod, s.Seen, s.Total)
+	}
+	return ""
+}
+
+func stuckAlone(list protocol.Pools, sights []minio.Sight) string {
+	i := slices.IndexFunc(sights, func(s minio.Sight) bool { return minio.IsStarting(s.Err) })
+	if i < 0 {
+		return ""
+	}
+	stuck := sights[i].Pod
+	pool := list[slices.IndexFunc(list, func(p protocol.Pool) bool { return protocol.Pools{p}.Has(stuck) })]
+	if slices.ContainsFunc(sights, func(s minio.Sight) bool {
+		return s.Pod != stuck && (s.Err != nil || !s.Writable || s.Seen < s.Total-pool.Drives)
+	}) {
+		return ""
+	}
+	return stuck
 }

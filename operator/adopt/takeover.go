@@ -12,13 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/csaupgrade"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/protocol"
 )
@@ -93,7 +92,7 @@ func (a *Adopter) takeService(ctx context.Context, name string) error {
 	if a.Tenant.Spec.ExposeServices == nil && svc.Spec.Type != corev1.ServiceTypeClusterIP {
 		return nil
 	}
-	return a.claimFields(ctx, svc, sets.New(oldManager))
+	return children.ClaimFields(ctx, a.Client, svc, sets.New(oldManager))
 }
 
 func (a *Adopter) takeStatefulSet(ctx context.Context, t *v2.Tenant, pool protocol.Pool, image string) error {
@@ -111,7 +110,7 @@ func (a *Adopter) takeStatefulSet(ctx context.Context, t *v2.Tenant, pool protoc
 		}
 	}
 	if a.State.Phase == Checked {
-		if err := a.claimFields(ctx, live, templateWriters(live)); err != nil {
+		if err := children.ClaimFields(ctx, a.Client, live, templateWriters(live)); err != nil {
 			return err
 		}
 	}
@@ -140,15 +139,6 @@ func templateWriters(set *appsv1.StatefulSet) sets.Set[string] {
 		}
 	}
 	return managers
-}
-
-// claimFields makes the managers' fields Lockstep's, so that apply removes one when the spec drops it.
-func (a *Adopter) claimFields(ctx context.Context, live client.Object, managers sets.Set[string]) error {
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, managers, names.FieldManager)
-	if err != nil || patch == nil {
-		return err
-	}
-	return a.Client.Patch(ctx, live, client.RawPatch(types.JSONPatchType, patch), asLockstep)
 }
 
 // patch writes what change does to live, if that is anything and live is still current.

@@ -39,10 +39,15 @@ func (a *Adopter) admit(ctx context.Context, gen *protocol.Generation) error {
 	return nil
 }
 
-// leave takes a pod out of the Service, and reports whether that has had its time.
+// leave takes a pod out of the Service, and reports whether it may be deleted by now.
 func (a *Adopter) leave(ctx context.Context, pod *corev1.Pod) (left bool, err error) {
+	lingers, err := a.linger(ctx, pod)
+	if err != nil {
+		return false, err
+	}
 	if until, err := strconv.ParseInt(strings.TrimPrefix(pod.Labels[ServingLabel], leavingPrefix), 10, 64); err == nil {
-		return a.Now().Unix() >= until, nil
+		past := a.Now().Sub(time.Unix(until, 0))
+		return (past >= 0 && lingers) || past >= lingerPatience, nil
 	}
 	return false, a.label(ctx, pod, leavingPrefix+strconv.FormatInt(a.Now().Add(leaveTime).Unix(), 10))
 }

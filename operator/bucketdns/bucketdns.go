@@ -46,7 +46,7 @@ func (k Keeper) Keep(ctx context.Context, buckets []string) (remark string, err 
 	}
 	own := render.Services(k.Tenant, k.TLS, nil)
 	// KES's Service may come later.
-	reserved := []string{k.Tenant.Name + "-kes-hl-svc"}
+	reserved := []string{k.Tenant.KESServiceName()}
 	var ports []corev1.ServicePort
 	for _, svc := range own {
 		if reserved = append(reserved, svc.Name); svc.Name == k.Tenant.MinIOServiceName() {

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -82,7 +81,7 @@ func (a *Applier) apply(ctx context.Context, want client.Object, prepare func(li
 		return apierrors.NewConflict(schema.GroupResource{Resource: config.GetKind()}, want.GetName(), errors.New("it was deleted meanwhile"))
 	}
 	if err == nil {
-		if owner := otherOwner(live, want.GetLabels()[v2.TenantLabel]); owner != "" {
+		if owner := OtherOwner(live, want.GetLabels()[v2.TenantLabel]); owner != "" {
 			return &Refusal{Message: what + " exists and belongs to " + owner, Taken: true}
 		}
 		if last, _ := a.applied.Get(live.GetUID()); last == fingerprint(body, live) {
@@ -119,18 +118,6 @@ func (a *Applier) configuration(want client.Object) (*unstructured.Unstructured,
 	config := &unstructured.Unstructured{Object: fields}
 	config.SetGroupVersionKind(kind)
 	return config, nil
-}
-
-// otherOwner says whose the object is, or "" if it is the tenant's. Backups
-// drop owner references, so without one the label decides.
-func otherOwner(live client.Object, tenant string) string {
-	switch owner := metav1.GetControllerOf(live); {
-	case owner != nil && (owner.Kind != v2.Kind || owner.Name != tenant):
-		return owner.Kind + " " + owner.Name
-	case owner == nil && live.GetLabels()[v2.TenantLabel] != tenant:
-		return "someone else"
-	}
-	return ""
 }
 
 // fingerprint changes with the wanted and the live object, but not with the

@@ -13,7 +13,6 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/internal/record"
-	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -53,13 +52,12 @@ func (p *Publisher) createRecord(ctx context.Context, cause string) error {
 		return fmt.Errorf("create the record: %w", err)
 	}
 	// Read after the create: a pod that is scheduled later can only boot from the new record.
-	var pods corev1.PodList
-	if err := p.Reader.List(ctx, &pods, client.InNamespace(p.Tenant.Namespace),
-		client.MatchingLabels{v2.TenantLabel: p.Tenant.Name}, client.HasLabels{v2.PoolLabel}); err != nil {
-		return fmt.Errorf("list pods for the new record: %w", err)
+	pods, err := status.ReadPods(ctx, p.Reader, p.Tenant)
+	if err != nil {
+		return fmt.Errorf("make a new record: %w", err)
 	}
 	var scheduled []string
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		isServer := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
 		if isServer && pod.Spec.NodeName != "" {
 			scheduled = append(scheduled, pod.Name)

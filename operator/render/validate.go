@@ -150,10 +150,6 @@ func repeated(items []string) string {
 // NotInEffect lists the fields that are set and that no child object follows.
 func NotInEffect(t *v2.Tenant) []string {
 	var fields []string
-	if t.Spec.PodManagementPolicy == string(appsv1.OrderedReadyPodManagement) {
-		// No server is ready before its peers exist.
-		fields = append(fields, "spec.podManagementPolicy")
-	}
 	if t.Spec.ExternalClientCertSecret != nil && t.Spec.KES == nil {
 		fields = append(fields, "spec.externalClientCertSecret")
 	}

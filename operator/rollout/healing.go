@@ -87,9 +87,9 @@ func (s State) prove(v volumes.Volume) Decision {
 	case v.Stamp == "":
 		return wait(false, "waits for its pool's stamp, which needs a valid spec")
 	case found && lacking > 0:
-		return wait(true, "cannot be shown to hold %d object versions; `mc admin heal -r` lists those that are damaged", lacking).auditing(v, verdict.Rested)
+		return wait(true, "cannot be shown to hold %d object versions; `mc admin heal -r` lists those that are damaged", lacking).auditing(v.Slot.Set, verdict.Rested)
 	case !verdict.Fresh:
-		return wait(false, "%s", s.auditRemark("is filled, and MinIO is checking that it holds every object")).auditing(v, true)
+		return wait(false, "%s", s.auditRemark("is filled, and MinIO is checking that it holds every object")).auditing(v.Slot.Set, true)
 	}
 	d := wait(false, "has healed")
 	d.Action = Accept

@@ -17,8 +17,6 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-const restartedAt = volumes.RestartedAt
-
 // Observe turns the tenant's objects into a State. Pools go in the order of
 // their names, and each from its last pod to its first, as StatefulSets do.
 func Observe(t *v2.Tenant, rec protocol.Record, sets []appsv1.StatefulSet, pods map[string]*corev1.Pod) State {
@@ -61,7 +59,7 @@ func observePod(set *appsv1.StatefulSet, pods status.Pods, name string, committe
 	// webhook or a person has done to its annotations.
 	p.Differs = !p.Unobserved && live.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
 	p.Outdated = (p.Differs || p.Unobserved) && (live.Annotations[v2.TemplateHashAnnotation] != wanted[v2.TemplateHashAnnotation] ||
-		(wanted[restartedAt] != "" && live.Annotations[restartedAt] != wanted[restartedAt]))
+		(wanted[volumes.RestartedAt] != "" && live.Annotations[volumes.RestartedAt] != wanted[volumes.RestartedAt]))
 	return p
 }
 

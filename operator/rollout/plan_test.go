@@ -13,6 +13,7 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -162,7 +163,7 @@ func TestWhatIsOutdated(t *testing.T) {
 		{"another hash", annotations{hash: "b"}, annotations{hash: "a"}, "old", true},
 		{"only our image is new", annotations{hash: "a"}, annotations{hash: "a", "added": "by hand"}, "old", false},
 		{"a webhook removed the hash", annotations{hash: "a"}, nil, "new", false},
-		{"rollout restart", annotations{hash: "a", restartedAt: "now"}, annotations{hash: "a"}, "old", true},
+		{"rollout restart", annotations{hash: "a", volumes.RestartedAt: "now"}, annotations{hash: "a"}, "old", true},
 		{"not our StatefulSet", nil, annotations{hash: "a"}, "old", false},
 	} {
 		set, pod := &appsv1.StatefulSet{}, &corev1.Pod{}

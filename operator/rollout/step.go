@@ -23,7 +23,7 @@ import (
 )
 
 // ReasonReplacingPods is the reason of a Progress that is not done.
-const ReasonReplacingPods = "ReplacingPods"
+const ReasonReplacingPods = status.ReplacingPods
 
 // No watch tells when a server has found a drive again, or has healed it.
 const (
@@ -69,9 +69,13 @@ type Progress struct {
 // Step takes the next step of a roll, if there is one. rec may be stale, since
 // every write compares and swaps. committed is its generation, or nil.
 func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, committed *protocol.Generation) (Progress, error) {
-	sets, pods, err := r.read(ctx, t)
+	byName, pods, err := status.ReadPools(ctx, r.Reader, t)
 	if err != nil {
 		return Progress{}, err
+	}
+	var sets []appsv1.StatefulSet
+	for _, set := range byName {
+		sets = append(sets, *set)
 	}
 	progress := Progress{Settling: r.Settling}
 	survey := sync.OnceValue(func() *Survey {
@@ -135,23 +139,6 @@ func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, co
 	held, err := r.keepBudgets(ctx, t, state, progress.Deleted, survey, disks.servers)
 	progress.EvictionsHeld = held
 	return progress, err
-}
-
-func (r *Roller) read(ctx context.Context, t *v2.Tenant) ([]appsv1.StatefulSet, map[string]*corev1.Pod, error) {
-	ours := []client.ListOption{client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}, client.HasLabels{v2.PoolLabel}}
-	var sets appsv1.StatefulSetList
-	if err := r.Reader.List(ctx, &sets, ours...); err != nil {
-		return nil, nil, fmt.Errorf("list StatefulSets: %w", err)
-	}
-	var list corev1.PodList
-	if err := r.Reader.List(ctx, &list, ours...); err != nil {
-		return nil, nil, fmt.Errorf("list pods: %w", err)
-	}
-	pods := map[string]*corev1.Pod{}
-	for i := range list.Items {
-		pods[list.Items[i].Name] = &list.Items[i]
-	}
-	return sets.Items, pods, nil
 }
 
 // replace deletes the pod under a hold (rule 6). The hold's compare-and-swap

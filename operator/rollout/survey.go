@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,62 +31,52 @@ type Survey struct {
 	Healing string
 }
 
-// survey asks every server, because each has its own connections to the drives,
-// and a pod's readiness shows none of them.
-func (r *Roller) survey(ctx context.Context, t *v2.Tenant, gen *protocol.Generation, pods map[string]*corev1.Pod) *Survey {
+func (r *Roller) survey(ctx context.Context, t *v2.Tenant, gen *protocol.Generation, pods status.Pods) *Survey {
 	if gen == nil {
 		return &Survey{Unseen: "the committed generation, with the credentials to ask, is not in its Secret"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	members := gen.Pools.Members()
-	unseen, healing := make([]string, len(members)), ""
-	var group sync.WaitGroup
-	for i, name := range members {
-		pod := pods[name]
-		if pod == nil || pod.Status.PodIP == "" {
-			unseen[i] = "pod " + name + " does not run"
-			continue
-		}
-		group.Go(func() {
-			server, err := r.dial(t, gen, pods, name)
-			if err == nil {
-				unseen[i], err = unseenBy(ctx, server, name)
-			}
-			if err == nil && i == 0 {
-				healing, err = healingDrive(ctx, server)
-			}
-			switch {
-			case minio.IsLockedOut(err):
-				unseen[i] = when(!allReadyFor(members, pods, blindWait),
-					"root may not ask MinIO, so every pod must have been ready for "+blindWait.String())
-			case err != nil:
-				// The error has port numbers in it, which would make status flap.
-				log.FromContext(ctx).Info("A server did not say which drives it sees", "pod", name, "error", err.Error())
-				unseen[i] = "the operator gets no answer from pod " + name + " on port " + strconv.Itoa(names.MinIOPort)
-			}
-		})
+	if i := slices.IndexFunc(members, func(name string) bool { return pods[name] == nil || pods[name].Status.PodIP == "" }); i >= 0 {
+		return &Survey{Unseen: "pod " + members[i] + " does not run"}
 	}
-	group.Wait()
-	return &Survey{Unseen: cmp.Or(unseen...), Healing: healing}
+	dial := func(pod string) (Server, error) { return r.dial(t, gen, pods, pod) }
+	sights := minio.AskEach(ctx, members, dial)
+	var found Survey
+	if first := &sights[0]; first.Err == nil {
+		found.Healing, first.Err = healingDrive(ctx, dial, first.Pod)
+	}
+	for _, s := range sights {
+		unseen := when(s.Seen < s.Total, fmt.Sprintf("pod %s sees %d of %d drives", s.Pod, s.Seen, s.Total))
+		switch {
+		case minio.IsLockedOut(s.Err):
+			unseen = when(!allReadyFor(members, pods, blindWait), "root may not ask MinIO, so every pod must have been ready for "+blindWait.String())
+		case s.Err != nil:
+			// The error has port numbers in it, which would make status flap.
+			log.FromContext(ctx).Info("A server did not say which drives it sees", "pod", s.Pod, "error", s.Err.Error())
+			unseen = "the operator gets no answer from pod " + s.Pod + " on port " + strconv.Itoa(names.MinIOPort)
+		}
+		found.Unseen = cmp.Or(found.Unseen, unseen)
+	}
+	return &found
 }
 
-func (r *Roller) dial(t *v2.Tenant, gen *protocol.Generation, pods status.Pods, pod string) (Server, error) {
-	address, serverName := pods.Server(pod, t, r.ClusterDomain)
-	return r.Dial(address, serverName, gen.Content)
-}
-
-func unseenBy(ctx context.Context, server Server, pod string) (string, error) {
-	view, err := server.SeenDrives(ctx)
-	return when(view.Seen < view.Total, fmt.Sprintf("pod %s sees %d of %d drives", pod, view.Seen, view.Total)), err
-}
-
-func healingDrive(ctx context.Context, server Server) (string, error) {
+func healingDrive(ctx context.Context, dial func(pod string) (Server, error), pod string) (string, error) {
+	server, err := dial(pod)
+	if err != nil {
+		return "", err
+	}
 	drives, err := server.HealingDrives(ctx)
 	if len(drives) == 0 {
 		return "", err
 	}
 	return "drive " + slices.Min(drives) + " is healing", nil
+}
+
+func (r *Roller) dial(t *v2.Tenant, gen *protocol.Generation, pods status.Pods, pod string) (Server, error) {
+	address, serverName := pods.Server(pod, t, r.ClusterDomain)
+	return r.Dial(address, serverName, gen.Content)
 }
 
 func allReadyFor(members []string, pods map[string]*corev1.Pod, period time.Duration) bool {

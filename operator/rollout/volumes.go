@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
@@ -148,11 +149,11 @@ func (s State) afterAudits(d Decision, subject string) Decision {
 		verdict, found := s.Evidence.Audits[v.Slot.Set]
 		for _, check := range auditChecks {
 			if why := check.objection(s, d.Volumes, v, verdict.Audit); found && why != "" {
-				return d.refused(subject, check.name, why).auditing(v, verdict.Rested)
+				return d.refused(subject, check.name, why).auditing(v.Slot.Set, verdict.Rested)
 			}
 		}
 		if !verdict.Fresh {
-			return d.held(subject, "RestCanRebuild", s.auditRemark("MinIO is checking and mending every object of its erasure set")).auditing(v, true)
+			return d.held(subject, "RestCanRebuild", s.auditRemark("MinIO is checking and mending every object of its erasure set")).auditing(v.Slot.Set, true)
 		}
 	}
 	return d
@@ -168,10 +169,10 @@ func (d Decision) refused(subject, check, why string) Decision {
 	return d
 }
 
-// auditing turns a wait into a call for an audit of v's erasure set, if one is due.
-func (d Decision) auditing(v volumes.Volume, due bool) Decision {
+// auditing turns a wait into a call for an audit of the erasure set, if one is due.
+func (d Decision) auditing(set minio.Set, due bool) Decision {
 	if due {
-		d.Action, d.Set = Audit, v.Slot.Set
+		d.Action, d.Set = Audit, set
 	}
 	return d
 }

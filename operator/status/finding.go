@@ -43,6 +43,7 @@ const (
 
 // Reasons of the Reconciling condition. DrainFailed stalls once it has happened several times.
 const (
+	Adopting         = "Adopting"
 	WaitingForPool   = "WaitingForPool"
 	FetchingImage    = "FetchingImage"
 	Settling         = "Settling"

@@ -1,6 +1,10 @@
 package status
 
-import v2 "lockstep.local/lockstep/operator/api/v2"
+import (
+	"fmt"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
 
 // Unimplemented lists the set fields that this release cannot carry out.
 //
@@ -9,12 +13,21 @@ func Unimplemented(*v2.Tenant) []string { return nil }
 
 // Idle lists the set fields that do nothing, and whose loss changes nothing of how MinIO serves.
 func Idle(t *v2.Tenant) []string {
-	return setFields([]field{
-		{"spec.console", t.Spec.Console != nil},
-		{"spec.log", t.Spec.Log != nil},
-		{"spec.prometheus", t.Spec.Prometheus != nil},
-		{"spec.prometheusOperatorScrapeMetricsPaths", len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0 && !t.WantsPrometheusOperator()},
-	})
+	paths := len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0 && !t.WantsPrometheusOperator()
+	return setFields(append(removedBlocks(t), field{"spec.prometheusOperatorScrapeMetricsPaths", paths}))
+}
+
+// Removed lists the set fields that minio/operator dropped without a successor.
+func Removed(t *v2.Tenant) []string {
+	fields := removedBlocks(t)
+	for i, pool := range t.Spec.Pools {
+		fields = append(fields, field{fmt.Sprintf("spec.pools[%d].reclaimStorage", i), pool.ReclaimStorage != nil && *pool.ReclaimStorage})
+	}
+	return setFields(fields)
+}
+
+func removedBlocks(t *v2.Tenant) []field {
+	return []field{{"spec.console", t.Spec.Console != nil}, {"spec.log", t.Spec.Log != nil}, {"spec.prometheus", t.Spec.Prometheus != nil}}
 }
 
 type field struct {

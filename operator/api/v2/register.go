@@ -13,7 +13,6 @@ import (
 
 // Descriptions are left out of the CRD: those of the embedded Kubernetes types
 // would take it past the 256 KiB that kubectl apply can handle.
-//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd:maxDescLen=0,generateEmbeddedObjectMeta=true paths=. output:crd:dir=../../../charts/lockstep/files
 
 // Kind is the kind of a Tenant.
 const Kind = "Tenant"

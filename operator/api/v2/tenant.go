@@ -113,8 +113,8 @@ type TenantSpec struct {
 	// Lifecycle holds the hooks of the container minio. They run when the container starts and stops, not
 	// when MinIO restarts within it.
 	Lifecycle *corev1.Lifecycle `json:"lifecycle,omitempty"`
-	// PodManagementPolicy is accepted, but pods start in parallel, because none is ready without its
-	// peers.
+	// PodManagementPolicy is Parallel by default. With OrderedReady, each pod of a new pool is made once the
+	// one before runs; later they come back in parallel. KES's StatefulSet takes it as it is.
 	PodManagementPolicy string `json:"podManagementPolicy,omitempty"`
 	// ServiceAccountName is the pods' account, which is made if it is missing. The default is TENANT-sa.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`

@@ -1,0 +1,37 @@
+package minio
+
+import (
+	"context"
+	"sync"
+)
+
+// Viewer is a server that tells which drives it is connected to.
+type Viewer interface {
+	SeenDrives(ctx context.Context) (View, error)
+}
+
+// Sight is the View of one pod's server, or why there is none.
+type Sight struct {
+	View
+	Pod string
+	Err error
+}
+
+// AskEach asks all the pods' servers at once. Each has its own connections to
+// the drives, and neither its readiness nor a peer's answer shows them.
+func AskEach[V Viewer](ctx context.Context, pods []string, dial func(pod string) (V, error)) []Sight {
+	sights := make([]Sight, len(pods))
+	var group sync.WaitGroup
+	for i, pod := range pods {
+		group.Go(func() {
+			var view View
+			server, err := dial(pod)
+			if err == nil {
+				view, err = server.SeenDrives(ctx)
+			}
+			sights[i] = Sight{view, pod, err}
+		})
+	}
+	group.Wait()
+	return sights
+}

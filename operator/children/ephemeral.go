@@ -1,0 +1,21 @@
+package children
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+)
+
+// AddEphemeral adds at least one container to a running pod. It leaves pod as it is.
+func AddEphemeral(ctx context.Context, c client.Client, pod *corev1.Pod, containers ...corev1.EphemeralContainer) error {
+	with := pod.DeepCopy()
+	with.Spec.EphemeralContainers = append(with.Spec.EphemeralContainers, containers...)
+	if err := c.SubResource("ephemeralcontainers").Patch(ctx, with, client.StrategicMergeFrom(pod), client.FieldOwner(names.FieldManager)); err != nil {
+		return fmt.Errorf("add a container of image %s to pod %s: %w", containers[0].Image, pod.Name, err)
+	}
+	return nil
+}
