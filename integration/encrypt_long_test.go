@@ -101,12 +101,9 @@ func kesServes(tn *lab.Tenant, chain []byte) bool {
 func TestLongEncryption(t *testing.T) {
 	t.Parallel()
 	image := lab.LoadStandInKES(t)
-	tn := lab.NewTenant(t, lab.Pool("a", 1, 1)).Start()
-	step := func(name string, run func(*testing.T, *lab.Tenant)) {
-		if !t.Run(name, func(t *testing.T) { run(t, tn.In(t)) }) {
-			t.FailNow()
-		}
-	}
+	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
+	lab.Run(t, "kubectl", "label", "namespace", tn.Namespace, "pod-security.kubernetes.io/enforce=restricted")
+	step := inOrder(t, tn.Start())
 
 	step("a KES that cannot be made blocks no other change", func(t *testing.T, tn *lab.Tenant) {
 		before := tn.Snapshot()

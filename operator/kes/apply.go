@@ -9,9 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/csaupgrade"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -142,11 +140,7 @@ func (k *Keeper) ownEveryField(ctx context.Context, live *appsv1.StatefulSet) er
 			managers.Insert(entry.Manager)
 		}
 	}
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, managers, names.FieldManager)
-	if err == nil && patch != nil {
-		err = k.Client.Patch(ctx, live, client.RawPatch(types.JSONPatchType, patch))
-	}
-	if err != nil {
+	if err := children.ClaimFields(ctx, k.Client, live, managers); err != nil {
 		return fmt.Errorf("take over the fields of StatefulSet %s: %w", live.Name, err)
 	}
 	return nil

@@ -74,8 +74,10 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 		state.Err = err
 		return state
 	}
+	// A StatefulSet that began without the restricted defaults stays so: they would replace its pods, and any keys in them.
+	restricted := live.ResourceVersion == "" || live.Annotations[restrictedAnnotation] != ""
 	// The digest is public and the files hold credentials, so the private key salts it.
-	want := statefulSet(t, inputs{k.DefaultImage, pairs.Identity, hash(append(files, map[string][]byte{"": pairs.Served})), keysInPod})
+	want := statefulSet(t, inputs{k.DefaultImage, pairs.Identity, hash(append(files, map[string][]byte{"": pairs.Served})), keysInPod, restricted})
 	if state.Err = k.apply(ctx, t, want, live); state.Err != nil {
 		return state
 	}

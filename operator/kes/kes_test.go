@@ -130,6 +130,23 @@ func TestANewConfigurationReplacesThePodsUnlessTheyHoldTheKeys(t *testing.T) {
 	equal(t, "the strategy", f.set().Spec.UpdateStrategy.Type, appsv1.OnDeleteStatefulSetStrategyType)
 }
 
+func TestOnlyANewStatefulSetGetsTheRestrictedDefaults(t *testing.T) {
+	f := newFixture(t)
+	f.start()
+	equal(t, "the context", f.set().Spec.Template.Spec.Containers[0].SecurityContext, &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	})
+
+	earlier := f.set()
+	must(t, f.Client.Delete(t.Context(), earlier))
+	delete(earlier.Annotations, restrictedAnnotation)
+	earlier.ResourceVersion, earlier.ManagedFields, earlier.Spec.Template.Spec.Containers[0].SecurityContext = "", nil, nil
+	must(t, f.Client.Create(t.Context(), earlier))
+	f.Keep(t.Context(), f.tenant, f.inUse, f.inUse)
+	equal(t, "the template of an earlier release", f.set().Spec.Template, earlier.Spec.Template)
+}
+
 // inherit creates a StatefulSet like minio/operator's.
 func (f *fixture) inherit() *appsv1.StatefulSet {
 	pairs, err := f.Issuer.KES(f.t.Context(), f.tenant, nil, nil)

@@ -31,6 +31,8 @@ const (
 const (
 	// filesAnnotation, on the pods, changes with the files that KES reads only when it starts.
 	filesAnnotation = "lockstep/kes-files"
+	// restrictedAnnotation, on the StatefulSet, remembers inputs.restricted.
+	restrictedAnnotation = "lockstep/restricted"
 
 	defaultReplicas       = 2
 	defaultID       int64 = 1000
@@ -41,6 +43,8 @@ type inputs struct {
 	defaultImage, identity, files string
 	// keysInPod keeps the StatefulSet from replacing pods.
 	keysInPod bool
+	// restricted has the default contexts meet the restricted Pod Security Standard.
+	restricted bool
 }
 
 func selector(t *v2.Tenant) map[string]string { return map[string]string{v2.KESLabel: t.KESName()} }
@@ -77,6 +81,9 @@ func statefulSet(t *v2.Tenant, in inputs) *appsv1.StatefulSet {
 	if t.Spec.PodManagementPolicy == string(appsv1.OrderedReadyPodManagement) {
 		set.Spec.PodManagementPolicy = appsv1.OrderedReadyPodManagement
 	}
+	if in.restricted {
+		set.Annotations[restrictedAnnotation] = "true"
+	}
 	if in.keysInPod {
 		set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
 	}
@@ -98,7 +105,7 @@ func template(t *v2.Tenant, in inputs) corev1.PodTemplateSpec {
 		Args: arguments(image), Env: environment(t, in.identity), Resources: k.Resources,
 		Ports:           []corev1.ContainerPort{{ContainerPort: v2.KESPort, Protocol: corev1.ProtocolTCP}},
 		VolumeMounts:    []corev1.VolumeMount{{Name: t.KESName(), MountPath: configDir}},
-		SecurityContext: containerSecurityContext(k),
+		SecurityContext: containerSecurityContext(k, in.restricted),
 		// KES listens once it has reached its key store. A readiness probe would fill its log with broken handshakes.
 		StartupProbe: &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(v2.KESPort)}},
@@ -185,11 +192,19 @@ func podSecurityContext(k *v2.KES) *corev1.PodSecurityContext {
 }
 
 // containerSecurityContext names no ID unless the pod's does: OpenShift assigns its own.
-func containerSecurityContext(k *v2.KES) *corev1.SecurityContext {
-	pod := ptr.Deref(k.SecurityContext, corev1.PodSecurityContext{})
-	if k.ContainerSecurityContext != nil || (pod.RunAsUser == nil && pod.RunAsGroup == nil && pod.RunAsNonRoot == nil) {
-		return k.ContainerSecurityContext
+func containerSecurityContext(k *v2.KES, restricted bool) *corev1.SecurityContext {
+	context, pod := k.ContainerSecurityContext, ptr.Deref(k.SecurityContext, corev1.PodSecurityContext{})
+	if context != nil {
+		return context
 	}
 	user := cmp.Or(pod.RunAsUser, new(defaultID))
-	return &corev1.SecurityContext{RunAsUser: user, RunAsGroup: cmp.Or(pod.RunAsGroup, new(defaultID)), RunAsNonRoot: cmp.Or(pod.RunAsNonRoot, new(*user != 0))}
+	if pod.RunAsUser != nil || pod.RunAsGroup != nil || pod.RunAsNonRoot != nil {
+		context = &corev1.SecurityContext{RunAsUser: user, RunAsGroup: cmp.Or(pod.RunAsGroup, new(defaultID)), RunAsNonRoot: cmp.Or(pod.RunAsNonRoot, new(*user != 0))}
+	}
+	if restricted && *user != 0 {
+		context = cmp.Or(context, &corev1.SecurityContext{})
+		context.AllowPrivilegeEscalation, context.Capabilities = new(false), &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
+		context.SeccompProfile = cmp.Or(pod.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
+	}
+	return context
 }

@@ -48,9 +48,9 @@ func TestDefaults(t *testing.T) {
 	k := tenant.Spec.KES
 	k.SecurityContext = &corev1.PodSecurityContext{}
 	equal(t, "an empty context", podSecurityContext(k), &corev1.PodSecurityContext{})
-	equal(t, "the container's under it", containerSecurityContext(k), nil)
+	equal(t, "the container's under it", containerSecurityContext(k, false), nil)
 	k.SecurityContext.RunAsUser = new(int64(7))
-	equal(t, "the container's under a user", containerSecurityContext(k), &corev1.SecurityContext{RunAsUser: new(int64(7)), RunAsGroup: new(defaultID), RunAsNonRoot: new(true)})
+	equal(t, "the container's under a user", containerSecurityContext(k, false), &corev1.SecurityContext{RunAsUser: new(int64(7)), RunAsGroup: new(defaultID), RunAsNonRoot: new(true)})
 	k.GCPCredentialSecretName = "gcp"
 	equal(t, "the account with GCP", template(tenant, inputs{}).Spec.ServiceAccountName, "default")
 

@@ -63,7 +63,8 @@ type KES struct {
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 	// SecurityContext replaces the pods' default, which is user, group and fsGroup 1000.
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
-	// ContainerSecurityContext replaces the container's default, which follows SecurityContext.
+	// ContainerSecurityContext replaces the container's default, which follows SecurityContext and meets
+	// the restricted Pod Security Standard.
 	ContainerSecurityContext *corev1.SecurityContext `json:"containerSecurityContext,omitempty"`
 }
 
