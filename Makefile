@@ -70,7 +70,8 @@ sim:
 	go test ./protocol/sim -schedules 10000
 
 unit-long:
-	go test -tags long ./operator
+	@$(TOOLS) argocd
+	PATH=$(BIN):$$PATH go test -tags long -timeout 0 ./operator ./operator/status
 
 sim-long:
 	go test ./protocol/sim -timeout 0 -v -run 'TestSchedules$$' -schedules 1000000

@@ -5,6 +5,7 @@
 #   tools.sh helm      what "make dist" needs
 #   tools.sh lint      golangci-lint
 #   tools.sh actionlint
+#   tools.sh argocd    to test how Argo CD judges a tenant; only with micromamba
 #   tools.sh promtool  to test the alert rules
 #   tools.sh check     a C compiler for the race detector, and Spin
 #   tools.sh releases  earlier releases of MinIO, to upgrade from
@@ -20,6 +21,7 @@ KUBERNETES=1.34.3
 HELM=4.2.0
 LINT=2.12.2
 ACTIONLINT=1.7.12
+ARGOCD=3.4.3
 PROMETHEUS=2.34.0
 MINIO=RELEASE.2025-01-20T14-49-07Z
 EARLIER_MINIO=(RELEASE.2024-12-18T13-15-44Z RELEASE.2024-02-06T21-36-22Z)
@@ -122,6 +124,8 @@ tools_actionlint() {
   build actionlint github.com/rhysd/actionlint/cmd/actionlint@v$ACTIONLINT
 }
 
+tools_argocd() { conda argocd-cli=$ARGOCD argocd; }
+
 # conda-forge's Prometheus comes without it, and "go install" cannot build either.
 tools_promtool() {
   if have promtool || command -v promtool >/dev/null; then return; fi
@@ -167,11 +171,11 @@ tools_releases() {
 
 case ${1-} in
   dir) echo "$TOOLS/bin" ;;
-  helm | lint | actionlint | promtool | check | releases | cluster)
+  helm | lint | actionlint | argocd | promtool | check | releases | cluster)
     mkdir -p "$TOOLS/bin"
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     "tools_$1"
     ;;
-  *) sed -n '2,14s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,15s/^# \?//p' "$0"; exit 2 ;;
 esac

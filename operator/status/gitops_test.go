@@ -47,27 +47,37 @@ func toLua(state *lua.LState, value any) lua.LValue {
 	return table
 }
 
-// documentedCheck runs the manual's script with what Argo CD gives one by default.
-func documentedCheck(t *testing.T, object map[string]any) string {
+// documentedConfig returns the manual's addition to the ConfigMap argocd-cm.
+func documentedConfig(t *testing.T) (config map[string]string) {
 	page, err := os.ReadFile("../../docs/tasks/argo-cd-and-flux.md")
-	var config map[string]string
 	if err == nil {
 		err = yaml.Unmarshal(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1], &config)
 	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+// documentedCheck runs the manual's script with what Argo CD gives one by default.
+func documentedCheck(t *testing.T, object map[string]any) string {
 	state := lua.NewState(lua.Options{SkipOpenLibs: true})
 	defer state.Close()
 	lua.OpenBase(state)
 	state.SetGlobal("obj", toLua(state, object))
-	if err == nil {
-		err = state.DoString(config["resource.customizations.health.minio.min.io_Tenant"])
-	}
-	if err != nil {
+	if err := state.DoString(documentedConfig(t)["resource.customizations.health.minio.min.io_Tenant"]); err != nil {
 		t.Fatal(err)
 	}
 	return state.GetField(state.Get(-1), "status").String()
 }
 
 func TestFluxAndArgoCDJudgeRightly(t *testing.T) {
+	judgeEachState(t, func(tenant *v2.Tenant, object map[string]any) (own, documented string) {
+		return builtIn(tenant.Status.CurrentState), documentedCheck(t, object)
+	})
+}
+
+func judgeEachState(t *testing.T, argo func(*v2.Tenant, map[string]any) (own, documented string)) {
 	for _, c := range []struct {
 		name     string
 		findings []*Finding
@@ -99,7 +109,8 @@ func TestFluxAndArgoCDJudgeRightly(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join([]string{flux.Status.String(), builtIn(tenant.Status.CurrentState), documentedCheck(t, object)}, " "); got != c.want {
+		own, documented := argo(tenant, object)
+		if got := strings.Join([]string{flux.Status.String(), own, documented}, " "); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
