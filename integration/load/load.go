@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"io"
 	mathrand "math/rand/v2"
+	"net/http/httptrace"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -185,12 +187,15 @@ func (l *Load) write(ctx context.Context, n int) error {
 func read(ctx context.Context, client *minio.Client, o object) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
+	// It tells a server that is slow from an address that is silent.
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectDone: func(_, _ string, err error) { connected.Store(err == nil) }})
 	body, _, _, err := minio.Core{Client: client}.GetObject(ctx, bucket, o.key, minio.GetObjectOptions{})
 	if code := minio.ToErrorResponse(err).Code; code == minio.NoSuchKey || code == minio.NoSuchBucket {
 		return fmt.Errorf("%w: %s: %s", errNotFound, o.key, code)
 	}
 	if err != nil {
-		return fmt.Errorf("reading: %w", err)
+		return fmt.Errorf("reading (made a connection: %t): %w", connected.Load(), err)
 	}
 	defer body.Close()
 	data, err := io.ReadAll(body)
