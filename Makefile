@@ -102,6 +102,7 @@ cluster-ipv6: root cluster-build
 
 cluster-long: root previous fresh-release
 	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong
+	@LAB_IP=dual $(MAKE) cluster-run RUN=TestDualStack
 	@$(MAKE) cluster-run RUN=TestFootprint
 
 soak: root cluster-build

@@ -34,8 +34,10 @@ type Config struct {
 	kube.Identity
 	ClusterDomain string
 	Gossip        netip.AddrPort
-	SecretDir     string
-	Dirs          stage.Dirs
+	// GossipEverywhere is for an agent that has a network namespace to itself.
+	GossipEverywhere bool
+	SecretDir        string
+	Dirs             stage.Dirs
 	// Socket is the launcher's, and MinIO the address of the pod's own server.
 	Socket, MinIO string
 	// HoldConnections is the Tenant's restart.holdConnections.

@@ -19,7 +19,7 @@ func (a *agent) useGossipKey(ctx context.Context) {
 		return
 	}
 	g, err := gossip.Start(gossip.Config{
-		Pod: a.Pod, Label: a.Namespace + "/" + a.Tenant, Address: a.Gossip, Key: a.secret.GossipKey,
+		Pod: a.Pod, Label: a.Namespace + "/" + a.Tenant, Address: a.Gossip, ListenEverywhere: a.GossipEverywhere, Key: a.secret.GossipKey,
 		Resolve: a.resolvePeer, Log: a.Log,
 		Deliver: func(m protocol.Message) {
 			// The protocol copes with loss, so a flood is dropped and not queued.
@@ -40,15 +40,18 @@ func (a *agent) useGossipKey(ctx context.Context) {
 	}
 }
 
+// resolvePeer lists the addresses of the pod's own family first: agents of older releases listen on no other.
 func (a *agent) resolvePeer(ctx context.Context, pod string) ([]netip.AddrPort, error) {
 	addrs, err := a.Lookup(ctx, a.host(pod))
-	var peers []netip.AddrPort
+	var own, other []netip.AddrPort
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); addr.Is4() == a.Gossip.Addr().Is4() {
-			peers = append(peers, netip.AddrPortFrom(addr, a.Gossip.Port()))
+		if peer := netip.AddrPortFrom(addr.Unmap(), a.Gossip.Port()); peer.Addr().Is4() == a.Gossip.Addr().Is4() {
+			own = append(own, peer)
+		} else {
+			other = append(other, peer)
 		}
 	}
-	return peers, err
+	return append(own, other...), err
 }
 
 func (a *agent) resolveAll(ctx context.Context, pods []string) (all []netip.Addr, err error) {

@@ -114,7 +114,7 @@ func TestGossipAtAnotherTenantsOldAddress(t *testing.T) {
 }
 
 func TestGossipOverIPv6(t *testing.T) {
-	lab.RequireIPv6(t)
+	lab.RequireIP(t, "6")
 	t.Parallel()
 	underLoad(t, func(tn *lab.Tenant) {
 		lab.Must(t, lab.Equal("IPv6", netip.MustParseAddr(tn.Pod(leaderPod).Status.PodIP).Is6(), true))

@@ -33,7 +33,10 @@ type Config struct {
 	Label string
 	// Address is the pod's own. It is never guessed.
 	Address netip.AddrPort
-	Key     []byte
+	// ListenEverywhere accepts peers on the pod's other addresses too. On a dual-stack
+	// cluster, the headless Service may name it only by one of the other family.
+	ListenEverywhere bool
+	Key              []byte
 	// Resolve returns where another pod listens now.
 	Resolve func(ctx context.Context, pod string) ([]netip.AddrPort, error)
 	// Deliver gets each valid message. It must not block.
@@ -87,6 +90,9 @@ func Start(cfg Config) (*Gossip, error) {
 	conf.Name = cfg.Pod + nameSeparator + rand.Text()[:8]
 	conf.BindAddr, conf.BindPort = cfg.Address.Addr().String(), int(cfg.Address.Port())
 	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
+	if cfg.ListenEverywhere {
+		conf.BindAddr = netip.IPv4Unspecified().String() // Go takes it for both families
+	}
 	conf.Label, conf.Keyring, conf.TCPTimeout = cfg.Label, keyring, tcpTimeout
 	conf.SuspicionMaxTimeoutMult = 2
 	conf.EnableCompression = false

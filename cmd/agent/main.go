@@ -62,19 +62,20 @@ func run(log *slog.Logger) error {
 	}
 	go serveMetrics(m, log)
 	return agent.Run(ctx, agent.Config{
-		Identity:        id,
-		ClusterDomain:   os.Getenv(names.EnvClusterDomain),
-		Gossip:          netip.AddrPortFrom(ip, names.GossipPort),
-		SecretDir:       names.SecretDir,
-		Dirs:            stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
-		Socket:          launcher.Socket,
-		MinIO:           net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
-		HoldConnections: os.Getenv(names.EnvHoldConnections) != "",
-		Lookup:          lookup,
-		Override:        overrides(),
-		API:             api,
-		Metrics:         m,
-		Log:             log,
+		Identity:         id,
+		ClusterDomain:    os.Getenv(names.EnvClusterDomain),
+		Gossip:           netip.AddrPortFrom(ip, names.GossipPort),
+		GossipEverywhere: true,
+		SecretDir:        names.SecretDir,
+		Dirs:             stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
+		Socket:           launcher.Socket,
+		MinIO:            net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
+		HoldConnections:  os.Getenv(names.EnvHoldConnections) != "",
+		Lookup:           lookup,
+		Override:         overrides(),
+		API:              api,
+		Metrics:          m,
+		Log:              log,
 	})
 }
 

@@ -116,11 +116,10 @@ func Run(t testing.TB, program string, args ...string) string {
 	return out
 }
 
-// RequireIPv6 skips the test unless pods have IPv6 addresses. "make test" runs
-// the tests whose name holds "IPv6" again on such a cluster.
-func RequireIPv6(t testing.TB) {
-	if os.Getenv("LAB_IP") != "6" {
-		t.Skip("needs LAB_IP=6")
+// RequireIP skips the test unless the lab has this LAB_IP. The Makefile runs such tests on a lab of their own.
+func RequireIP(t testing.TB, families string) {
+	if os.Getenv("LAB_IP") != families {
+		t.Skip("needs LAB_IP=" + families)
 	}
 }
 

@@ -9,7 +9,7 @@
 #   cluster.sh run CMD...      up, install, exec CMD, down
 #   cluster.sh volumes N [CLASS]   add N empty PersistentVolumes
 #
-# LAB names the cluster (default: test). LAB_IP=6 gives pods IPv6 addresses.
+# LAB names the cluster (default: test). LAB_IP=6 gives pods IPv6 addresses, dual both kinds.
 # LAB_KEEP=1 makes "run" leave the cluster up.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")

@@ -8,10 +8,18 @@ here=$(dirname "$(realpath "$0")")
 
 # IPv4 pods live in 240.0.0.0/4, as on some large clusters: code that looks for
 # a "private" address finds none there. Services may use both families.
-if [ "${LAB_IP:-4}" = 6 ]; then
-  NODE_IP=fd00:244::1 NODE_HOST="[$NODE_IP]" PODS=fd00:244::/64 SERVICES=fd00:96::/112,10.96.0.0/16
+# PODS and NODE_IPS list one entry for each family that pods have, the preferred one first.
+case ${LAB_IP:-4} in
+  4) NODE_IPS=240.0.0.1 PODS=240.0.0.0/16 ;;
+  6) NODE_IPS=fd00:244::1 PODS=fd00:244::/64 ;;
+  dual) NODE_IPS=fd00:244::1,240.0.0.1 PODS=fd00:244::/64,240.0.0.0/16 ;;
+  *) echo "LAB_IP is 4, 6 or dual." >&2; exit 2 ;;
+esac
+NODE_IP=${NODE_IPS%,*}
+if [[ $NODE_IP = *:* ]]; then
+  NODE_HOST="[$NODE_IP]" SERVICES=fd00:96::/112,10.96.0.0/16
 else
-  NODE_IP=240.0.0.1 NODE_HOST=$NODE_IP PODS=240.0.0.0/16 SERVICES=10.96.0.0/16,fd00:96::/112
+  NODE_HOST=$NODE_IP SERVICES=10.96.0.0/16,fd00:96::/112
 fi
 RAM=$LAB_DIR/ram
 
@@ -104,16 +112,24 @@ isolate() {
 
 network() {
   [ -d /proc/sys/net/bridge ] || modprobe br_netfilter
+  [ -e /proc/sys/net/netfilter/nf_conntrack_max ] || modprobe nf_conntrack
   sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+  # conntrack misses the end of a few TLS connections in a thousand. For this long, a client
+  # that reuses the port is sent to the same pod, and gets no answer if that pod is gone.
+  sysctl -qw net.netfilter.nf_conntrack_tcp_timeout_unacknowledged=5
   ip link set lo up
   # A fixed address: else the bridge takes a pod's, and the rest keep a stale ARP entry when it leaves.
   ip link add cni0 address 02:00:00:00:00:01 type bridge
   ip link set cni0 up
-  if [ "${LAB_IP:-4}" = 6 ]; then
+  if [[ $PODS = *:* ]]; then
     sysctl -qw net.ipv6.conf.all.forwarding=1 net.bridge.bridge-nf-call-ip6tables=1 net.ipv6.conf.{default,cni0}.accept_dad=0
+    ip addr add fd00:244::1/64 dev cni0
+    ip route add fd00:96::/112 dev cni0
   fi
-  ip addr add "$NODE_IP/${PODS#*/}" dev cni0
-  ip route add "${SERVICES%,*}" dev cni0
+  if [[ $PODS = *.* ]]; then
+    ip addr add 240.0.0.1/16 dev cni0
+    ip route add 10.96.0.0/16 dev cni0
+  fi
 }
 
 credentials() {
@@ -139,7 +155,7 @@ configs() {
   mkdir cni
   cat >cni/10-lab.conflist <<END
 {"cniVersion": "0.4.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
- "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "$PODS", "dataDir": "$RAM/ipam"}}]}
+ "hairpinMode": true, "ipam": {"type": "host-local", "ranges": $(jq -cR 'split(",") | map([{subnet: .}])' <<<"$PODS"), "dataDir": "$RAM/ipam"}}]}
 END
   cat >containerd.toml <<END
 version = 2
@@ -245,7 +261,7 @@ start kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --sec
   --kube-api-qps=200 --kube-api-burst=400 --pvclaimbinder-sync-period=2s
 start kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
 start kubelet --config=kubelet.yaml --kubeconfig=kubeconfig --root-dir="$RAM/kubelet" --cert-dir="$RAM/kubelet/pki" \
-  --node-ip="$NODE_IP" --housekeeping-interval=1m
+  --node-ip="$NODE_IPS" --housekeeping-interval=1m
 start coredns -conf Corefile
 # kube-proxy takes its address family from the node, once.
 retry kubectl wait --for=jsonpath='{.status.addresses}' node/node-0 --timeout=5s
