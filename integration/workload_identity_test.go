@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/integration/lab"
 )
@@ -65,6 +66,12 @@ func startApplication(tn *lab.Tenant) application {
 	tn.Read("kube-root-ca.crt", &cluster)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(cluster.Data["ca.crt"]))
+	// The endpoint keeps a CA of its own once an earlier test has made it take one.
+	var endpoint corev1.Secret
+	lab.Eventually(tn.T, "the endpoint has a certificate", func() error {
+		return lab.Client.Get(ctx, client.ObjectKey{Namespace: lab.OperatorNamespace, Name: "sts-tls"}, &endpoint)
+	})
+	roots.AppendCertsFromPEM(endpoint.Data["ca.crt"])
 	app := application{tn, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, "sts." + lab.OperatorNamespace + ".svc.cluster.local"}
 	for _, bucket := range []string{"own", "other"} {
 		lab.Must(tn.T, app.s3(credentials.NewStaticV4(tn.User, tn.Password, "")).MakeBucket(ctx, bucket, minio.MakeBucketOptions{}))

@@ -41,7 +41,8 @@ func createStorageClass(ctx context.Context) error {
 func provisionVolumes() {
 	// A new watch starts with every claim, so nothing is missed while the API server is down.
 	for ; ; time.Sleep(time.Second) {
-		claims, err := Client.Watch(context.Background(), &corev1.PersistentVolumeClaimList{})
+		// Any starting point will do. Asked for the latest, the API server ends the watch if it cannot prove its cache fresh.
+		claims, err := Client.Watch(context.Background(), &corev1.PersistentVolumeClaimList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 		if err != nil {
 			continue
 		}
