@@ -61,7 +61,7 @@ func TestAnAuditHoldsOnlyWhileNothingChanges(t *testing.T) {
 				time.Sleep(at)
 				c.disturb(&w, &server)
 				fresh()
-				server = well
+				server.drive, server.seen = well.drive, well.seen
 				if time.Sleep(10 * time.Second); fresh() != c.fresh {
 					t.Errorf("%s after %v: want fresh to be %t", name, at, c.fresh)
 				}
