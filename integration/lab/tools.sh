@@ -57,13 +57,17 @@ system() {
 # unpack PACKAGE PROGRAM... takes programs out of a package without installing it,
 # which would start a service on the host or displace Docker's containerd.
 unpack() {
-  local package=$1 program; shift
+  local package=$1 program file; shift
   have "${!#}" && return
   echo "Unpacking $package"
   mkdir -p "$work/$package" && cd "$work/$package"
   apt_get -o APT::Sandbox::User=root download "$package"
   dpkg-deb -x ./*.deb root
-  for program; do install "$(find root/usr -name "$program" -type f -executable -print -quit)" "$TOOLS/bin/"; done
+  for program; do
+    # Programs lie under /usr or /bin. Scripts under /etc and /usr/share may have their names.
+    file=$(find root \( -path root/etc -o -path root/usr/share \) -prune -o -name "$program" -type f -executable -print -quit)
+    install "${file:?the package $package holds no program $program}" "$TOOLS/bin/"
+  done
 }
 
 # conda SPEC PROGRAM... does nothing without micromamba.
