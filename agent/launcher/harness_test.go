@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -55,11 +56,37 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+// freePort keeps a port on every address until the test ends. The socket is bound
+// but does not listen, so a server may ask for the port by number, while the
+// kernel gives it to nobody who asks for any port.
 func freePort(t *testing.T) int {
 	t.Helper()
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", loopback(0)))
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().(*net.TCPAddr).Port
+	fd := must(syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0))
+	t.Cleanup(func() { _ = syscall.Close(fd) })
+	if err := errors.Join(syscall.Bind(fd, &syscall.SockaddrInet4{}), syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)); err != nil {
+		t.Fatal(err)
+	}
+	return must(syscall.Getsockname(fd)).(*syscall.SockaddrInet4).Port
+}
+
+func TestAFreePortTakesAServerOnEveryAddress(t *testing.T) {
+	// With this many, a port that is not kept, or not tried on every address, is all but sure to collide.
+	const ports = 300
+	listen := func(address string) {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = listener.Close() })
+	}
+	var free []int
+	for range ports {
+		listen(everyAddress(0))
+		free = append(free, freePort(t))
+	}
+	for _, port := range free {
+		listen(fmt.Sprint(":", port))
+	}
 }
 
 // pod is a running launcher, with the test as its agent and its kubelet.
@@ -125,10 +152,11 @@ func (p *pod) connect() {
 func (p *pod) await(what string, holds func(State) bool) {
 	p.t.Helper()
 	for !holds(p.state) {
-		var err error
-		if p.state, err = p.conn.Receive(); err != nil {
-			p.t.Fatalf("waiting until %s: %v", what, err)
+		next, err := p.conn.Receive()
+		if err != nil {
+			p.t.Fatalf("waiting until %s: %v; the last exit: %+v", what, err, p.state.Exit)
 		}
+		p.state = next
 	}
 }
 
