@@ -1,6 +1,10 @@
 // Package publish keeps a tenant's record and generation Secret, and gets a
 // generation to the agents: add it to the Secret, name it in the record, prune,
 // nudge. The operator may die after any of these writes.
+//
+// A write that it sent may also land after its successor's. Each object has only
+// its own compare-and-swap, so a generation is named or pruned only after the
+// other object was written too, which makes a late write to that one conflict.
 package publish
 
 import (
@@ -33,6 +37,8 @@ type Publisher struct {
 	configMap   *corev1.ConfigMap
 	secret      *corev1.Secret
 	generations map[protocol.ID]protocol.Generation
+	// swapped is set once this pass has written the record.
+	swapped bool
 }
 
 // Memory outlives a pass. Losing it costs time or a restart, never safety.

@@ -75,6 +75,9 @@ func (p *Publisher) createRecord(ctx context.Context, cause string) error {
 
 // swap stores next if the record has not changed since it was read.
 func (p *Publisher) swap(ctx context.Context, next protocol.Record) error {
+	if err := p.fenceLatePrune(ctx, next); err != nil {
+		return err
+	}
 	patch, err := record.Patch(next)
 	if err != nil {
 		return err
@@ -83,6 +86,6 @@ func (p *Publisher) swap(ctx context.Context, next protocol.Record) error {
 		return fmt.Errorf("write the record: %w", err)
 	}
 	next.Stamp = p.configMap.ResourceVersion
-	p.Record = next
+	p.Record, p.swapped = next, true
 	return nil
 }

@@ -25,6 +25,9 @@ import (
 // generation from being given to another.
 const lastNumberAnnotation = "lockstep/last-generation"
 
+// recordVersionAnnotation is on the Secret: the record's stamp when the Secret was last written.
+const recordVersionAnnotation = "lockstep/record-version"
+
 const gossipKeySize = 32
 
 func secretKey(id protocol.ID) string { return names.GenerationKeyPrefix + string(id) }
@@ -103,21 +106,28 @@ func (p *Publisher) decode(data map[string][]byte) error {
 
 func (p *Publisher) writeSecret(ctx context.Context, data map[string][]byte) error {
 	if !maps.EqualFunc(data, p.secret.Data, bytes.Equal) {
-		next := p.secret.DeepCopy()
-		next.Data = data
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, lastNumberAnnotation, strconv.FormatUint(p.lastNumber(), 10))
-		var err error
-		if next.ResourceVersion == "" {
-			err = p.Client.Create(ctx, next, asLockstep)
-		} else {
-			err = p.Client.Update(ctx, next, asLockstep)
+		if err := p.putSecret(ctx, data); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("write the generation Secret: %w", err)
-		}
-		p.secret = next
 	}
 	p.Memory.data = data
+	return nil
+}
+
+func (p *Publisher) putSecret(ctx context.Context, data map[string][]byte) (err error) {
+	next := p.secret.DeepCopy()
+	next.Data = data
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, lastNumberAnnotation, strconv.FormatUint(p.lastNumber(), 10))
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, recordVersionAnnotation, p.Record.Stamp)
+	if next.ResourceVersion == "" {
+		err = p.Client.Create(ctx, next, asLockstep)
+	} else {
+		err = p.Client.Update(ctx, next, asLockstep)
+	}
+	if err != nil {
+		return fmt.Errorf("write the generation Secret: %w", err)
+	}
+	p.secret = next
 	return nil
 }
 
@@ -149,28 +159,6 @@ func (p *Publisher) store(ctx context.Context, g protocol.Generation) error {
 	data[secretKey(g.ID)] = encoded
 	p.generations[g.ID] = g
 	return p.writeSecret(ctx, data)
-}
-
-// Prune removes the generations that the record no longer names. A stale
-// p.Record does no harm: agents only move to generations that it names already.
-func (p *Publisher) Prune(ctx context.Context) error {
-	if p.Record.Proposed == nil {
-		return nil
-	}
-	keep := p.Record.Named()
-	if running := p.Running(); running != nil && p.Record.Committed == nil {
-		keep = append(keep, running.ID)
-	}
-	data := maps.Clone(p.secret.Data)
-	for id := range p.generations {
-		if !slices.Contains(keep, id) {
-			delete(data, secretKey(id))
-		}
-	}
-	if err := p.writeSecret(ctx, data); err != nil {
-		return err
-	}
-	return p.decode(data)
 }
 
 // lastNumber is the highest generation number of which any trace is left.

@@ -106,7 +106,7 @@ var faults = []fault{
 	{"restore-secret", false, func(w *world, _ *pod, _ time.Duration) {
 		if len(w.secret.backups) > 0 {
 			w.oracle.secretLost = true
-			w.writeSecret(pick(w, w.secret.backups))
+			w.writeSecret(pick(w, w.secret.backups), "")
 		}
 	}},
 }

@@ -75,12 +75,12 @@ func (o *operator) swap(next protocol.Record) {
 	o.write(func() { o.w.api.swap("operator", next) }, o.reconcile)
 }
 
-func (o *operator) writeSecret(ids []protocol.ID) {
-	version := o.w.secret.version
+// writeSecret lands only if the Secret still has that version.
+func (o *operator) writeSecret(ids []protocol.ID, version int, stamp string) {
 	o.write(func() {
 		if o.w.secret.version == version {
 			o.w.logf("operator", "writes the Secret: %s", ids)
-			o.w.writeSecret(ids)
+			o.w.writeSecret(ids, stamp)
 		}
 	}, o.reconcile)
 }
@@ -192,7 +192,11 @@ func (o *operator) publish(rec protocol.Record) bool {
 		number := len(w.generations) + 1
 		ref := protocol.Ref{Number: uint64(number), ID: protocol.ID("g" + strconv.Itoa(number)), Pools: pools, Image: w.spec.image}
 		w.generations[ref.ID] = &generation{Ref: ref, settings: w.spec.settings}
-		o.writeSecret(append(slices.Clone(w.secret.ids), ref.ID))
+		o.writeSecret(append(slices.Clone(w.secret.ids), ref.ID), w.secret.version, rec.Stamp)
+		return true
+	}
+	if !slices.Contains(rec.Named(), want.ID) && w.secret.stamp != rec.Stamp {
+		o.writeSecret(w.secret.ids, w.secret.version, rec.Stamp) // A prune may be under way.
 		return true
 	}
 	next := rec.Next()
@@ -235,7 +239,28 @@ func (o *operator) prune(rec protocol.Record) bool {
 	if len(keep) == len(ids) || rec.Round != nil || o.w.during(o.staleCache) {
 		return false
 	}
-	o.writeSecret(keep)
+	w, version := o.w, o.w.secret.version
+	number := func(id protocol.ID) uint64 { return w.generations[id].Number }
+	isNewest := func(id protocol.ID) bool {
+		return !slices.ContainsFunc(named, func(other protocol.ID) bool { return number(other) >= number(id) })
+	}
+	if rec.Committed != nil && !slices.ContainsFunc(ids, isNewest) {
+		o.writeSecret(keep, version, rec.Stamp)
+		return true
+	}
+	// A proposal may be under way.
+	var stamp string
+	o.write(func() {
+		if w.api.swap("operator", rec.Next()) {
+			stamp = w.api.stamp
+		}
+	}, func() {
+		if stamp == "" {
+			o.reconcile()
+		} else {
+			o.writeSecret(keep, version, stamp)
+		}
+	})
 	return true
 }
 

@@ -162,14 +162,16 @@ type secret struct {
 	exists  bool
 	ids     []protocol.ID
 	version int
+	// stamp is the record's, as the operator knew it when it wrote this version.
+	stamp   string
 	backups [][]protocol.ID
 }
 
 func (s *secret) has(ref *protocol.Ref) bool { return ref != nil && slices.Contains(s.ids, ref.ID) }
 
-func (w *world) writeSecret(ids []protocol.ID) {
+func (w *world) writeSecret(ids []protocol.ID, stamp string) {
 	s := &w.secret
-	s.exists, s.ids, s.version, s.backups = true, ids, w.serial(), append(s.backups, ids)
+	s.exists, s.ids, s.stamp, s.version, s.backups = true, ids, stamp, w.serial(), append(s.backups, ids)
 	for _, p := range w.pods {
 		if p.phase == running {
 			p.later(w.between(100*ms, sec), p.mount)
