@@ -6,11 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -44,9 +42,8 @@ func (w *world) dieSending(toSecret bool) (land func() error) {
 	}
 	counted, _ := w.reconciler.client.(client.WithWatch)
 	w.reconciler.client = interceptor.NewClient(counted, late)
-	_, _ = w.reconciler.Reconcile(logr.NewContext(w.t.Context(), logr.Discard()), reconcile.Request{NamespacedName: key(tenantName)})
+	w.reconcile()
 	want(w, "a write is under way", land != nil, true)
-	w.startOperator()
 	w.now = w.now.Add(time.Minute)
 	return land
 }
