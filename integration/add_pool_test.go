@@ -102,7 +102,10 @@ func TestPoolEditsThatCostNoRequest(t *testing.T) {
 func TestPoolsFromBirthToRemoval(t *testing.T) {
 	t.Parallel()
 	// By itself a gives parity 3, and c would give 4.
-	tn := lab.NewTenant(t, lab.Pool("a", 3, 2)).Start()
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 2))
+	// The slow uploads are silent for a whole drain, and by default MinIO ends a connection after 30 s of silence.
+	tn.Config = []string{"export MINIO_IDLE_TIMEOUT=10m"}
+	tn.Start()
 	load, slow := tn.StartLoad(), newBlobs(tn)
 	lab.Must(t, load.Fill(context.Background(), 40))
 	step := inOrder(t, tn)
