@@ -31,6 +31,21 @@ type AgentStatus struct {
 	LacksBinary bool `json:"lacksBinary,omitempty"`
 	// Exports tells what became of each image whose server was copied into the pod.
 	Exports []Export `json:"exports,omitempty"`
+	// ProvesEmpty says that the pod votes for the removal of its pool only once
+	// its drives hold no object. It is shown while the tenant has several pools.
+	ProvesEmpty bool `json:"provesEmpty,omitempty"`
+	// Remains is set while the pod keeps its pool from leaving.
+	Remains *Remains `json:"remains,omitempty"`
+}
+
+// Remains is an object on a drive of a pool that is to leave. It has no name here, as that may be secret.
+type Remains struct {
+	// Generation is the ID of the generation that drops the pool.
+	Generation string `json:"generation"`
+	// Drive is the mount point in the minio container.
+	Drive string `json:"drive"`
+	// Bucket is .minio.sys for a user, a policy or a setting.
+	Bucket string `json:"bucket"`
 }
 
 // Export is a MinIO server that was copied out of another image.

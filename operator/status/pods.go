@@ -2,12 +2,14 @@ package status
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/protocol"
 )
 
 // Pods holds a tenant's pods by name.
@@ -86,4 +88,42 @@ func (p Pods) Agent(name string) names.AgentStatus {
 		return names.AgentStatus{}
 	}
 	return said
+}
+
+// Claim names the PVC that the pod's MinIO has at a mount point, or else that mount point.
+func (p Pods) Claim(name, mountPath string) string {
+	if p[name] == nil {
+		return mountPath
+	}
+	spec := p[name].Spec
+	for _, c := range spec.Containers {
+		i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mountPath })
+		if c.Name != names.MinIOContainer || i < 0 {
+			continue
+		}
+		for _, volume := range spec.Volumes {
+			if volume.Name == c.VolumeMounts[i].Name && volume.PersistentVolumeClaim != nil {
+				return volume.PersistentVolumeClaim.ClaimName
+			}
+		}
+	}
+	return mountPath
+}
+
+// CannotProveEmpty lists the pool's pods that are not known to search their
+// drives before they vote for its removal, as those of earlier releases do not.
+func (p Pods) CannotProveEmpty(pool protocol.Pool) []string {
+	return slices.DeleteFunc(protocol.Pools{pool}.Members(), func(name string) bool { return p.Agent(name).ProvesEmpty })
+}
+
+// Remains describes the objects that the pool's pods found when the given generation was to drop it.
+func (p Pods) Remains(pool protocol.Pool, generation protocol.ID) []string {
+	var found []string
+	for _, name := range (protocol.Pools{pool}).Members() {
+		remains := p.Agent(name).Remains
+		if remains != nil && remains.Generation == string(generation) {
+			found = append(found, fmt.Sprintf("PVC %s holds an object of bucket %s", p.Claim(name, remains.Drive), Clip(remains.Bucket, 63)))
+		}
+	}
+	return found
 }
