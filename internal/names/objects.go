@@ -29,6 +29,10 @@ type AgentStatus struct {
 	Problem string `json:"problem,omitempty"`
 	// LacksBinary asks for the committed generation's MinIO binary.
 	LacksBinary bool `json:"lacksBinary,omitempty"`
+	// Release is that of the server in the pod's own image: the day that its
+	// version names, such as 2025-01-20, or UnknownRelease. It is empty until the
+	// launcher has run that server, and always from agents that do not report it.
+	Release string `json:"release,omitempty"`
 	// Exports tells what became of each image whose server was copied into the pod.
 	Exports []Export `json:"exports,omitempty"`
 	// ProvesEmpty says that the pod votes for the removal of its pool only once
@@ -51,9 +55,14 @@ type Remains struct {
 // Export is a MinIO server that was copied out of another image.
 type Export struct {
 	Image string `json:"image"`
+	// Release is as in AgentStatus.
+	Release string `json:"release,omitempty"`
 	// Problem says why it does not run in the minio container.
 	Problem string `json:"problem,omitempty"`
 }
+
+// UnknownRelease stands for the release of a server whose version names no day.
+const UnknownRelease = "unknown"
 
 // Record is the name of a tenant's record ConfigMap.
 func Record(tenant string) string { return tenant + "-lockstep" }

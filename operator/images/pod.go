@@ -34,7 +34,8 @@ func supplies(pod corev1.PodSpec, image string) bool {
 
 // has reports whether the pod has the server of image, and has seen it run.
 func has(pod *corev1.Pod, said names.AgentStatus, image string) bool {
-	return ownImage(pod.Spec) == image || slices.Contains(said.Exports, names.Export{Image: image})
+	runs := func(e names.Export) bool { return e.Image == image && e.Problem == "" }
+	return ownImage(pod.Spec) == image || slices.ContainsFunc(said.Exports, runs)
 }
 
 // failure says why the pod will not get the server of image from that container, or is "".
