@@ -2,8 +2,8 @@
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || git log -1 --format=v0.0.0-g%h)
 REPOSITORY ?= lockstep.local/lockstep
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-# The release that TestLongUpgradeLockstep starts from: the last tag, or else the first release.
-PREVIOUS ?= $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' HEAD^ 2>/dev/null || echo cadd00b)
+# The release that TestLongUpgradeLockstep starts from: the last tag, or else the last release before tags.
+PREVIOUS ?= $(shell git describe --tags --abbrev=0 --match 'v[0-9]*' HEAD^ 2>/dev/null || echo 7754a33)
 
 .PHONY: release release-push previous fresh-release vuln lint-workflows
 

@@ -141,8 +141,8 @@ func (p pauseBench) finish(all ...*series) {
 		l.Stop()
 	}
 	for _, l := range p.loads {
-		_, err := l.ReadBack(context.Background(), p.tn.S3(lab.Service))
-		lab.Must(p.b, err)
+		// The baseline restarts servers with no barrier, so its reads meanwhile may be wrong.
+		lab.Must(p.b, l.VerifyStored(context.Background(), p.tn.S3(lab.Service)))
 	}
 	for _, s := range all {
 		p.b.Log(s.describe(p.habits))

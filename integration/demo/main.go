@@ -79,7 +79,7 @@ func demo(ctx context.Context, changes int) error {
 	if err != nil {
 		return err
 	}
-	traffic, err := load.New(ctx, s3)
+	traffic, err := load.New(ctx, s3, load.Everything)
 	if err != nil {
 		return err
 	}

@@ -16,29 +16,59 @@ type Load struct {
 	tn *Tenant
 }
 
-// NewLoad makes the client's bucket, and sends no more until Fill or Start.
+// NewLoad makes the buckets of load.Everything, and sends no more until it is told to.
 func (tn *Tenant) NewLoad() Load {
 	tn.T.Helper()
-	return tn.NewLoadWith(load.Fresh)
+	return tn.NewLoadOf(load.Everything)
+}
+
+// NewLoadOf is NewLoad for another mix.
+func (tn *Tenant) NewLoadOf(mix load.Mix) Load {
+	tn.T.Helper()
+	return tn.newLoad(mix, load.Fresh)
 }
 
 // NewLoadWith is NewLoad for another kind of client.
 func (tn *Tenant) NewLoadWith(habit load.Habit) Load {
 	tn.T.Helper()
+	return tn.newLoad(load.Everything, habit)
+}
+
+func (tn *Tenant) newLoad(mix load.Mix, habit load.Habit) Load {
+	tn.T.Helper()
 	tn.waitForService()
-	l, err := load.New(context.Background(), tn.s3(Service, habit))
+	l, err := load.New(context.Background(), tn.s3(Service, habit), mix)
 	Must(tn.T, err)
 	tn.T.Cleanup(func() { l.Stop() })
 	return Load{Load: l, tn: tn}
 }
 
-// StartLoad writes a few objects, and then keeps writing and reading.
+// StartLoad writes a few objects, and then keeps sending the requests of load.Everything.
 func (tn *Tenant) StartLoad() Load {
 	tn.T.Helper()
-	l := tn.NewLoad()
+	return tn.StartLoadOf(load.Everything)
+}
+
+// StartLoadOf is StartLoad for another mix.
+func (tn *Tenant) StartLoadOf(mix load.Mix) Load {
+	tn.T.Helper()
+	l := tn.NewLoadOf(mix)
 	Must(tn.T, l.Fill(context.Background(), 8))
 	l.Start()
 	return l
+}
+
+// Via returns the same load, with the same history, sending to one pod.
+func (l Load) Via(pod string) Load {
+	l.tn.T.Helper()
+	return Load{Load: l.Load.Via(l.tn.S3(pod)), tn: l.tn}
+}
+
+// Check lists and reads everything now, through a pod or the Service, and fails
+// the test unless the history so far is right. The load may be running.
+func (l Load) Check(pod string) {
+	l.tn.T.Helper()
+	Must(l.tn.T, l.Verify(context.Background(), l.tn.S3(pod)))
 }
 
 // AwaitCalm waits until the load has run for a second without a failure, and all that it sent before has ended.
@@ -51,27 +81,26 @@ func (l Load) AwaitCalm() {
 	})
 }
 
-// Finish stops the load, and fails the test unless every acknowledged write reads back.
+// Finish stops the load, and checks it through the Service.
 func (l Load) Finish() load.Report {
+	l.tn.T.Helper()
+	return l.finish(Service)
+}
+
+// FinishAfterFaults is Finish through the first pod. After an outage of the API
+// server, kube-proxy may still list pods that are gone.
+func (l Load) FinishAfterFaults() {
+	l.tn.T.Helper()
+	l.finish(l.tn.Record().Committed.Pools.Members()[0])
+}
+
+func (l Load) finish(pod string) load.Report {
 	l.tn.T.Helper()
 	report := l.Stop()
 	l.tn.waitForService()
 	l.tn.T.Logf("the client saw %v", report)
-	Must(l.tn.T, l.Verify(context.Background(), l.tn.S3(Service)))
+	l.Check(pod)
 	return report
-}
-
-// FinishAfterFaults is Finish for a test that takes servers away. It logs the
-// reads that MinIO wrongly answered with "not found" meanwhile: see ReadBack.
-func (l Load) FinishAfterFaults() {
-	l.tn.T.Helper()
-	report := l.Stop()
-	l.tn.waitForService()
-	// After an outage of the API server, kube-proxy may still list pods that are gone.
-	hidden, err := l.ReadBack(context.Background(), l.tn.S3(l.tn.Record().Committed.Pools.Members()[0]))
-	l.tn.T.Logf("the client saw %d requests, %d failed, %d wrongly not found, %d writes acknowledged",
-		report.Requests, report.Failed, len(hidden), report.Acknowledged)
-	Must(l.tn.T, err)
 }
 
 // FinishWithoutFailures is Finish, and also fails the test if any request failed.

@@ -24,11 +24,18 @@ type Outage struct {
 	First error
 }
 
+// Uploads counts the multipart and slow uploads of the running traffic, which are in no other figure.
+type Uploads struct {
+	Begun, Failed int
+	LastError     error
+}
+
 // Report is what the client saw.
 type Report struct {
 	Requests, Failed int
-	// Acknowledged counts the writes that Verify reads back.
+	// Acknowledged counts the objects and versions that were stored.
 	Acknowledged int
+	Uploads      Uploads
 	Outages      []Outage
 	// TimeWithErrors is the sum of the outages.
 	TimeWithErrors time.Duration
@@ -63,6 +70,9 @@ func summarize(requests []request, acknowledged int) Report {
 func (r Report) String() string {
 	text := fmt.Sprintf("%d requests, %d failed, %.1f s with errors, slowest success %.1f s, %d writes acknowledged",
 		r.Requests, r.Failed, r.TimeWithErrors.Seconds(), r.Slowest.Seconds(), r.Acknowledged)
+	if u := r.Uploads; u.Failed > 0 {
+		text += fmt.Sprintf("\n  %d of %d multipart and slow uploads failed, last: %v", u.Failed, u.Begun, u.LastError)
+	}
 	for _, o := range r.Outages {
 		text += fmt.Sprintf("\n  %s: %d failed in %.1f s, first: %v", o.Start.Format("15:04:05.000"), o.Failed, o.Duration.Seconds(), o.First)
 	}
