@@ -1,0 +1,89 @@
+//go:build integration && long
+
+package integration
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+var missedWrites = []struct {
+	name   string
+	pool   v2.Pool
+	script func(*lab.Tenant, lab.Load, removal, func())
+}{
+	{"4x4", lab.Pool("a", 4, 4), overwriteWhileAway},
+	{"3x1", lab.Pool("a", 3, 1), writeBetweenEvictions},
+}
+
+func TestLongMissedWritesOfADeletedPod(t *testing.T) {
+	t.Parallel()
+	for _, c := range missedWrites {
+		for how, remove := range map[string]removal{"deleted": (*lab.Tenant).DeletePod, "killed": (*lab.Tenant).KillPod} {
+			t.Run(c.name+" "+how, func(t *testing.T) {
+				t.Parallel()
+				tn := lab.NewTenant(t, c.pool).Start()
+				c.script(tn, tn.NewLoad(), remove, func() {})
+			})
+		}
+	}
+}
+
+func TestLongMissedWritesOutliveTheOperator(t *testing.T) {
+	for _, c := range missedWrites {
+		t.Run(c.name+" killed in between", func(t *testing.T) {
+			tn := lab.NewTenant(t, c.pool).Start()
+			c.script(tn, tn.NewLoad(), byEviction, func() { lab.KillOperator(t) })
+		})
+	}
+
+	t.Run("4x4 down from before the pod goes until it is back", func(t *testing.T) {
+		tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
+		l := tn.NewLoad()
+		keys := l.Keys(load.Unversioned, 100)
+		lab.Must(t, l.Put(t.Context(), keys...))
+		start := lab.StopOperator(t)
+		admit := takeAway(tn, "store-a-1", (*lab.Tenant).DeletePod)
+		lab.Must(t, l.Via("store-a-0").Put(t.Context(), keys...))
+		admit()
+		lab.Eventually(t, "the pod is back", func() error { return lab.Equal("ready", lab.IsReady(tn.Pod("store-a-1")), true) })
+		// An edit of the spec tells the new operator's Ready from the one that still stands.
+		tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.DisruptionBudget = &v2.DisruptionBudget{Enabled: new(true)} })
+		start()
+		tn.WaitReady()
+		l.Check("store-a-1")
+	})
+}
+
+// An upload's parity is fixed when it begins. If it ends while a pod is away, it has just
+// enough shards to be read, and too few once the roll has taken the next pod.
+func TestLongAnUploadThatSpansARolledPodStaysReadable(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
+	l, before := tn.NewLoad().Via("store-a-0"), podsNow(tn)
+	uploads, err := l.BeginUploads(t.Context(), append(l.Keys(load.WriteOnce, 2), l.Keys(load.Versioned, 1)...)...)
+	lab.Must(t, err)
+
+	admitSecond := tn.KeepUnscheduled("store-a-2")
+	admitFirst := takeAway(tn, "store-a-3", func(tn *lab.Tenant, _ string) {
+		tn.Edit(func(tenant *v2.Tenant) {
+			tenant.Spec.Pools[0].Resources.Requests = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("16Mi")}
+		})
+	})
+	lab.Must(t, l.CompleteUploads(t.Context(), uploads...))
+	admitFirst()
+
+	lab.Eventually(t, "the roll takes the next pod", func() error {
+		return lab.Equal("gone", tn.Pod("store-a-2").UID != before["store-a-2"], true)
+	})
+	l.Check("store-a-0")
+	admitSecond()
+	awaitRoll(tn, before)
+	l.Finish()
+}

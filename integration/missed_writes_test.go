@@ -1,0 +1,77 @@
+//go:build integration
+
+package integration
+
+import (
+	"testing"
+
+	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
+)
+
+// removal is a way in which a pod goes without the operator's doing.
+type removal func(tn *lab.Tenant, pod string)
+
+func byEviction(tn *lab.Tenant, pod string) {
+	tn.T.Helper()
+	lab.Eventually(tn.T, pod+" is evicted", func() error { return evict(tn, pod) })
+}
+
+// takeAway removes a pod, and keeps its successor from starting until admit is called.
+func takeAway(tn *lab.Tenant, pod string, remove removal) (admit func()) {
+	tn.T.Helper()
+	old, admit := tn.Pod(pod).UID, tn.KeepUnscheduled(pod)
+	remove(tn, pod)
+	lab.Eventually(tn.T, pod+" is gone", func() error { return lab.Equal("gone", tn.Pod(pod).UID != old, true) })
+	return admit
+}
+
+// overwriteWhileAway needs four servers with four drives each. With one away, MinIO writes
+// with more parity, and a listing drops each key whose old copy is on the server that returns.
+func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn func()) {
+	t := tn.T
+	t.Helper()
+	keys, deleted, tagged, versioned := l.Keys(load.Unversioned, 100), l.Keys(load.Unversioned, 5), l.Keys(load.Unversioned, 5), l.Keys(load.Versioned, 5)
+	for _, some := range [][]*load.Key{keys, deleted, tagged, versioned} {
+		lab.Must(t, l.Put(t.Context(), some...))
+	}
+
+	admit, stays := takeAway(tn, "store-a-1", remove), l.Via("store-a-0")
+	lab.Must(t, stays.Put(t.Context(), keys...))
+	lab.Must(t, stays.Delete(t.Context(), deleted...))
+	lab.Must(t, stays.Tag(t.Context(), tagged...))
+	lab.Must(t, stays.Put(t.Context(), versioned...))
+	beforeReturn()
+	admit()
+
+	tn.WaitReady()
+	l.Check("store-a-1")
+}
+
+// writeBetweenEvictions needs three servers with one drive each. What is written while
+// one is away has two shards, and needs both until the third is made.
+func writeBetweenEvictions(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn func()) {
+	t := tn.T
+	t.Helper()
+	admit := takeAway(tn, "store-a-2", remove)
+	lab.Must(t, l.Via("store-a-0").Put(t.Context(), l.Keys(load.WriteOnce, 40)...))
+	beforeReturn()
+	admit()
+
+	admit = takeAway(tn, "store-a-1", byEviction)
+	l.Check("store-a-0")
+	admit()
+	tn.WaitReady()
+}
+
+func TestKeysOverwrittenDuringAnEvictionAreListed(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
+	overwriteWhileAway(tn, tn.NewLoad(), byEviction, func() {})
+}
+
+func TestTheNextEvictionWaitsForMissedWrites(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 1)).Start()
+	writeBetweenEvictions(tn, tn.NewLoad(), byEviction, func() {})
+}
