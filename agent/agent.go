@@ -69,6 +69,7 @@ type agent struct {
 
 	server      server
 	clients     clients
+	searches    searches
 	cancelApply context.CancelFunc
 	shown       shown
 	problems    problems
@@ -156,6 +157,8 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 	case protocol.Prepare:
 		a.prepareMinIO(e)
 		a.findPeers(ctx)
+	case protocol.Search:
+		a.searchInRound(ctx, e)
 	case protocol.Drain:
 		a.drainClients(ctx, e)
 	case protocol.Admit:

@@ -26,13 +26,19 @@ func (a *agent) apply(ctx context.Context, work protocol.Apply) {
 		a.cancelApply()
 	}
 	ctx, a.cancelApply = context.WithCancel(ctx)
-	a.problems.apply, a.shown.awaited = "", ""
+	a.problems.apply, a.problems.applyDrive, a.shown.awaited = "", "", ""
 	newPeers := a.record.Committed == nil || !a.record.Committed.Pools.SameList(work.Target.Pools)
 	a.retry(ctx, patience{minCheckDelay, maxCheckDelay, 10, checkPatience},
 		func() error { return a.check(ctx, work, newPeers) },
-		func() { a.problems.apply = ""; a.showApplied(work.Target) },
+		func() {
+			a.problems.apply, a.problems.applyDrive = "", ""
+			a.noteRemains(work.Target.ID, nil)
+			a.showApplied(work.Target)
+		},
 		func(err error) {
 			a.problems.apply = describe(fmt.Sprint("cannot apply generation ", work.Target.Number), err)
+			a.problems.applyDrive = driveOf(err)
+			a.noteRemains(work.Target.ID, err)
 		})
 }
 
@@ -46,6 +52,11 @@ func (a *agent) check(ctx context.Context, work protocol.Apply, newPeers bool) e
 	}
 	if work.Joining {
 		if err := checkNewDrives(state.Drives); err != nil {
+			return err
+		}
+	}
+	if work.Leaving {
+		if err := a.searchAhead(ctx); err != nil {
 			return err
 		}
 	}
@@ -79,10 +90,9 @@ func checkNewDrives(drives []launcher.Drive) error {
 	for _, drive := range drives {
 		switch {
 		case drive.Formatted:
-			return fmt.Errorf("drive %s already belongs to MinIO deployment %q; it is left untouched, so give the pool empty volumes",
-				drive.Path, drive.Deployment)
+			return &driveError{drive.Path, fmt.Sprintf("already belongs to MinIO deployment %q; it is left untouched, so give the pool empty volumes", drive.Deployment)}
 		case drive.Problem != "":
-			return fmt.Errorf("drive %s cannot be written: %s", drive.Path, drive.Problem)
+			return &driveError{drive.Path, "cannot be written: " + drive.Problem}
 		}
 	}
 	return nil

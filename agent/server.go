@@ -50,6 +50,7 @@ func (a *agent) followLauncher(ctx context.Context) {
 
 func (a *agent) onLauncherLost() {
 	a.endVerification()
+	a.searches.abort()
 	a.server = server{stoppedAt: a.server.stoppedAt}
 	a.raise(protocol.LauncherLost{})
 }
@@ -57,6 +58,9 @@ func (a *agent) onLauncherLost() {
 func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state launcher.State) {
 	s := &a.server
 	s.conn, s.state = conn, state
+	if state.Searched != nil {
+		a.searches.onAnswer(*state.Searched)
+	}
 	if state.Seq < s.sent {
 		return
 	}
@@ -168,14 +172,19 @@ func (a *agent) stopMinIO(stop protocol.Stop) {
 	a.command(launcher.OpStop, nil)
 }
 
-// command drops the connection if it fails. The next one tells what became of it.
 func (a *agent) command(op launcher.Op, start *launcher.Start) {
+	a.tell(launcher.Command{Op: op, Start: start})
+}
+
+// tell drops the connection if it fails. The next one tells what became of the command.
+func (a *agent) tell(command launcher.Command) {
 	s := &a.server
 	if s.conn == nil {
 		return
 	}
 	s.sent++
-	if _, err := s.conn.Send(op, start); err != nil {
+	_, err := s.conn.Send(command)
+	if err != nil {
 		a.Log.Warn("lost the launcher", "error", err)
 		_ = s.conn.Close()
 	}

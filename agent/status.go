@@ -23,7 +23,9 @@ const (
 // problems is what is wrong, by where it arose. None holds a secret value.
 type problems struct {
 	gossip, record, apply, start, verify, hold string
-	staging                                    map[protocol.ID]error
+	// applyDrive is the drive that apply is about, if any.
+	applyDrive string
+	staging    map[protocol.ID]error
 }
 
 func (a *agent) showPhase() {
@@ -41,8 +43,13 @@ func (a *agent) showStatus() {
 		Version:     statusVersion,
 		Unreachable: node.Silent,
 		LacksBinary: node.LacksBinary,
+		Release:     a.server.state.Release,
 		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, p.verify, p.record, p.hold),
 	}
+	if status.Problem == p.apply {
+		status.ProblemDrive = p.applyDrive
+	}
+	a.showProof(&status)
 	if a.gossip != nil {
 		status.Unreachable = slices.Concat(node.Silent, a.gossip.Unreachable(gossipPatience))
 		slices.Sort(status.Unreachable)
@@ -50,10 +57,10 @@ func (a *agent) showStatus() {
 		a.Metrics.MembersSeen.Set(float64(a.gossip.Seen()))
 	}
 	for _, export := range a.server.state.Exports {
-		status.Exports = append(status.Exports, names.Export{Image: export.Image, Problem: export.Problem})
+		status.Exports = append(status.Exports, names.Export{Image: export.Image, Release: export.Release, Problem: export.Problem})
 	}
 	var annotation []byte
-	if status.Problem != "" || len(status.Exports) > 0 || len(status.Unreachable) > 0 {
+	if status.Problem != "" || status.Release != "" || status.ProvesEmpty || len(status.Exports) > 0 || len(status.Unreachable) > 0 {
 		annotation, _ = json.Marshal(status)
 	}
 	a.shown.set(&a.shown.status, string(annotation))

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"time"
 
@@ -44,14 +43,20 @@ func (a *agent) endVerification() {
 	a.server.cancelVerify, a.problems.verify = nil, ""
 }
 
-func (a *agent) verify(ctx context.Context, gen protocol.Generation) (err error) {
-	var config *tls.Config
-	if gen.TLS {
-		if config, err = launcher.LocalTLS(a.Dirs.Certs, a.host(a.Pod)); err != nil {
-			return err
-		}
+// localClient talks to the pod's own MinIO, which runs gen.
+func (a *agent) localClient(gen protocol.Generation) (*minio.Client, error) {
+	if !gen.TLS {
+		return minio.NewClientWithTLS(a.MinIO, nil, gen.Content)
 	}
-	client, err := minio.NewClientWithTLS(a.MinIO, config, gen.Content)
+	config, err := launcher.LocalTLS(a.Dirs.Certs, a.host(a.Pod))
+	if err != nil {
+		return nil, err
+	}
+	return minio.NewClientWithTLS(a.MinIO, config, gen.Content)
+}
+
+func (a *agent) verify(ctx context.Context, gen protocol.Generation) error {
+	client, err := a.localClient(gen)
 	if err != nil {
 		return err
 	}

@@ -32,8 +32,14 @@ end:
               (SAVED.target || (SAVED.committed && SAVED.committed != running[i])) -> running[i] = 0 }
 
   /* Vote. A vote stays in the network for ever, and outlives its pod. */
-  :: d_step { IDLE(i) && SAVED.target && IN(SAVED.target, staged[i]) && !IN(SAVED.round, votes[i]) &&
+  :: d_step { IDLE(i) && SAVED.target && IN(SAVED.target, staged[i]) && !IN(SAVED.round, votes[i]) && PROVEN(i) &&
               (SAVED.round == ROUND || !KEEPS(VOTE_NAMES_UID)) -> votes[i] = votes[i] | BIT(SAVED.round) }
+
+  /* An upload lands on a drained pool, through this pod's MinIO. Another drain
+     moves it. A search before the stop proves nothing. */
+  :: d_step { UPLOADS && MAY_FAIL && running[i] && !IN(i, LIST(edited)) -> faults++; holding = holding | BIT(i) }
+  :: d_step { IN(i, holding) && running[i] -> holding = holding & ~BIT(i) }
+  :: d_step { !KEEPS(SEARCH_AFTER_STOP) && !IN(i, holding | searched) -> searched = searched | BIT(i) }
 
   /* The agent dies. Its successor's connection fences a start that has not landed. */
   :: d_step { MAY_FAIL && starting[i] -> faults++;
@@ -57,7 +63,7 @@ end:
   do
   /* Find that all have applied the pending generation, but for absent pods that
      may be left out. Pods may come and go before the write lands. */
-  :: d_step { BETWEEN_ROUNDS && !opening && !hold && PENDING && (pods & MEMBERS(PENDING)) &&
+  :: d_step { BETWEEN_ROUNDS && !opening && !hold && PENDING && (!holding || MAY_FAIL) && (pods & MEMBERS(PENDING)) &&
               ALL(APPLIED) && MAY_LEAVE_OUT(MEMBERS(PENDING) & ~pods) ->
               opening = PENDING; leftOut = MEMBERS(PENDING) & ~pods }
 
@@ -74,7 +80,7 @@ end:
   :: d_step { IN_ROUND && (leftOut & ~pods & ~absent) -> absent = absent | (leftOut & ~pods) }
 
   /* Commit, or abandon at any moment: safety uses no clock. */
-  :: d_step { IN_ROUND && ALL(VOTED) -> former = 0; write(TARGET, 0) }
+  :: d_step { IN_ROUND && ALL(VOTED) -> CHECK(dataStays, !(holding & ~LIST(TARGET))); former = 0; write(TARGET, 0) }
   :: d_step { IN_ROUND && MAY_FAIL -> faults++; write(COMMITTED, 0) }
 
   /* Verify. */

@@ -49,6 +49,7 @@ holds GENERATIONS=3 FATAL=2
 holds ROLLS=1 FATAL=2 LOSE_RECORD=1
 holds LOSE_RECORD=1 FATAL=2 "${add[@]}"
 holds LOSE_RECORD=1 FAULTS=3 "${remove[@]}"
+holds UPLOADS=1 "${remove[@]}"
 holds PODS=3 GENERATIONS=3 LIST1=3 LIST2=7 LIST3=4
 
 # Rule 1
@@ -70,6 +71,8 @@ breaks poolsAreNeverUndone DROP=SAME_POOLS FATAL=2 "${add[@]}"
 breaks bootsFromTheRecord DROP=KEEP_VERIFIED FATAL=2 FAULTS=0
 # Rule 6
 breaks oneDisruption DROP=HOLD ROLLS=1
+# Rule 10
+breaks dataStays DROP=SEARCH_AFTER_STOP UPLOADS=1 "${remove[@]}"
 # The pods of the old pool list vote too.
 breaks oneGeneration DROP=OLD_MEMBERS "${remove[@]}"
 # A known limit, with every rule kept.

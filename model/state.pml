@@ -29,6 +29,9 @@
 #ifndef LOSE_RECORD
 #define LOSE_RECORD 0
 #endif
+#ifndef UPLOADS     /* whether a late upload may land on a pool that is to leave */
+#define UPLOADS 0
+#endif
 #ifndef ROLL_BACK
 #define ROLL_BACK 0
 #endif
@@ -48,6 +51,7 @@
 #define HOLD              12
 #define OLD_MEMBERS       13
 #define KEEP_VERIFIED     14
+#define SEARCH_AFTER_STOP 15
 #ifndef DROP
 #define DROP 0
 #endif
@@ -95,6 +99,9 @@ byte lost;
 byte pods = LIST1, wanted = LIST1, secret = BIT(1), faults;
 byte saved[PODS], staged[PODS], running[PODS], starting[PODS], stray[PODS];
 short votes[PODS];
+/* The pods whose drives hold an object, and those that have searched them in vain. */
+byte holding, searched;
+#define PROVEN(i) (!UPLOADS || IN(i, LIST(SAVED.target)) || (KEEPS(SEARCH_AFTER_STOP) -> !IN(i, holding) : IN(i, searched)))
 #define MAY_FAIL  (faults < FAULTS)
 #define EXISTS(i) IN(i, pods)
 #define SAVED     record[saved[i]]
@@ -114,7 +121,7 @@ byte edited = 1, keep, rolls, replacing;
 
 /* The invariants are variables so that a counterexample names the one it breaks. */
 hidden byte oneGeneration, onlyWhatIsProposed, poolsAreNeverUndone, oneDisruption;
-hidden byte bootsFromTheRecord, converges, fatalIsUndone;
+hidden byte bootsFromTheRecord, converges, fatalIsUndone, dataStays;
 #define CHECK(invariant, holds) invariant = ((holds) -> 1 : 0); assert(invariant)
 
 hidden byte newLeftOut, newCommitted, newTarget, launched;

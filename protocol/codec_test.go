@@ -105,7 +105,7 @@ func TestAMessageWithoutDrainFields(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := fullMessage()
-	want.AllDrained, want.Report.Drained = RoundID{}, RoundID{}
+	want.AllDrained, want.Report.Drained, want.Report.Proves = RoundID{}, RoundID{}, false
 	for _, data := range [][]byte{golden, bytes.Replace(golden, []byte(`"poll"`), []byte(`"unknown": {}, "poll"`), 1)} {
 		if got, err := DecodeMessage(data); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("it is now read as %+v, %v", got, err)

@@ -13,7 +13,13 @@ type Apply struct {
 	Target Ref
 	// Joining says that the pod belongs to a pool that Target adds.
 	Joining bool
+	// Leaving says that it belongs to one that Target drops, so its drives must hold no object.
+	Leaving bool
 }
+
+// Search looks for objects on the pod's drives, now that its MinIO has stopped.
+// Exactly one Searched must answer.
+type Search struct{ Round RoundID }
 
 // Start starts MinIO. With Hold, it is frozen as soon as it listens.
 type Start struct {
@@ -68,6 +74,7 @@ type Send struct {
 
 func (Save) effect()        {}
 func (Apply) effect()       {}
+func (Search) effect()      {}
 func (Start) effect()       {}
 func (Prepare) effect()     {}
 func (Drain) effect()       {}

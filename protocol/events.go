@@ -32,6 +32,12 @@ type Process struct {
 // Drained answers Drain.
 type Drained struct{ Round RoundID }
 
+// Searched answers Search. Empty is false too if a drive could not be searched.
+type Searched struct {
+	Round RoundID
+	Empty bool
+}
+
 // Exited says that MinIO ended unasked. Error holds no secret value.
 type Exited struct {
 	ID    ID
@@ -79,6 +85,7 @@ func (Staged) event()       {}
 func (Applied) event()      {}
 func (Process) event()      {}
 func (Drained) event()      {}
+func (Searched) event()     {}
 func (Exited) event()       {}
 func (LauncherLost) event() {}
 func (Healthy) event()      {}

@@ -42,7 +42,7 @@ func fullMessage() Message {
 		Missing: []string{"store-pool-0-2"}, AllDrained: RoundID{"6f1c", 8}, Release: RoundID{"6f1c", 5},
 		Report: Report{
 			Applied: "g3", Drained: RoundID{"6f1c", 7}, Vote: RoundID{"6f1c", 6}, Listening: RoundID{"6f1c", 5}, Healthy: "g2",
-			Idle: true, Binary: "9f86d081", Deployment: "d41d",
+			Proves: true, Idle: true, Binary: "9f86d081", Deployment: "d41d",
 		},
 	}
 }

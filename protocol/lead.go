@@ -117,8 +117,13 @@ func (n *Node) coordinator(target Ref, present []string) string {
 }
 
 // agree fills in the target's binary. Servers with different binaries or from
-// different deployments would not join, so no round opens for them.
+// different deployments would not join, so no round opens for them, nor for a
+// leaving pod whose vote would not count.
 func (n *Node) agree(target *Ref, present []string) bool {
+	if pod := n.unproven(present); pod != "" {
+		n.lead.problem = pod + " runs a release of Lockstep that cannot show its drives to be empty; delete that pod, so that its pool can leave"
+		return false
+	}
 	var binaryOf, deployment, deploymentOf string
 	// Within one pool list a foreign drive is no worse after the round than before.
 	newList := n.rec.Committed == nil || !n.rec.Committed.Pools.SameList(target.Pools)

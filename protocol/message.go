@@ -35,6 +35,9 @@ type Report struct {
 	Drained RoundID `json:"drained,omitzero"`
 	// Vote promises that no MinIO runs or starts here while that round is open.
 	Vote RoundID `json:"vote,omitzero"`
+	// Proves says that the member's pool is to leave, and that it votes for that
+	// only with empty drives. Agents of the first release vote without looking.
+	Proves bool `json:"proves,omitempty"`
 	// Listening is the round after which this member's MinIO came to listen.
 	Listening RoundID `json:"listening,omitzero"`
 	Healthy   ID      `json:"healthy,omitempty"`

@@ -93,6 +93,8 @@ func (n *Node) handle(event Event) {
 		n.onProcess(e)
 	case Drained:
 		n.onDrained(e)
+	case Searched:
+		n.onSearched(e)
 	case Exited:
 		n.onExit(e)
 	case LauncherLost:
@@ -171,8 +173,8 @@ func (n *Node) apply() {
 		return
 	}
 	// Checks that the record has overtaken might never pass, so they start again.
-	work, last := Apply{Target: *target, Joining: n.rec.Committed != nil && !n.listed && target.Pools.Has(n.self)}, n.applying
-	if target.ID != last.Target.ID || target.Binary != last.Target.Binary || work.Joining != last.Joining {
+	work, last := Apply{Target: *target, Joining: n.rec.Committed != nil && !n.listed && target.Pools.Has(n.self), Leaving: n.drops(n.self)}, n.applying
+	if target.ID != last.Target.ID || target.Binary != last.Target.Binary || work.Joining != last.Joining || work.Leaving != last.Leaving {
 		n.applying, n.applied = work, ""
 		n.emit(work)
 	}

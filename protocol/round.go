@@ -9,6 +9,7 @@ import (
 type round struct {
 	since time.Duration
 	drain drain
+	proof proof
 
 	// The coordinator's side.
 	announced bool
@@ -22,12 +23,14 @@ type round struct {
 	heard     bool
 }
 
-// mayVote is rule 1: the saved record shows the round, so nothing starts here,
+// stopped is rule 1: the saved record shows the round, so nothing starts here,
 // and the launcher has confirmed that nothing runs.
-func (n *Node) mayVote() bool {
+func (n *Node) stopped() bool {
 	s := &n.server
 	return n.rec.Round != nil && s.settled && s.Running == "" && n.isStaged(&n.rec.Round.Target)
 }
+
+func (n *Node) mayVote() bool { return n.stopped() && (n.round.proof.empty || !n.drops(n.self)) }
 
 func (r *round) count(pod string) {
 	if r.votes == nil {
@@ -40,7 +43,8 @@ func (n *Node) onVote(m Message) {
 	if n.rec.Round == nil {
 		return
 	}
-	if m.Report.Vote == n.rec.open() {
+	voted := m.Report.Vote == n.rec.open()
+	if voted && (m.Report.Proves || !n.drops(m.From)) {
 		n.round.count(m.From)
 	}
 	if m.From == n.rec.Round.Coordinator && m.Poll != 0 && m.Record.open() == n.rec.open() {
@@ -62,7 +66,13 @@ func (n *Node) onAbsentInRound(e Absent) {
 
 func (n *Node) finishRound() {
 	n.lead.working, n.lead.leading, n.lead.problem = false, false, ""
+	n.search()
 	switch {
+	case n.round.proof.failed:
+		// The round cannot commit, so its timer would only keep the tenant down.
+		if n.mayWrite() {
+			n.write(n.abandoned([]string{n.self}))
+		}
 	case n.rec.Round.Coordinator == n.self:
 		n.coordinate()
 	case n.rank >= 0 && n.due(n.round.since+RoundTimeout+RetryInterval+time.Duration(n.rank)*Stagger) && n.mayWrite():

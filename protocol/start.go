@@ -28,7 +28,12 @@ func (n *Node) onRoundEnded(before []string) {
 	s.timing = rec.Last.Coordinator == n.self && rec.Committed != nil
 	n.server.notBefore = 0
 	if s.timing {
-		s.waitFor = without(rec.Committed.Pools.Members(), slices.Concat(rec.Last.LeftOut, rec.Last.Missing))
+		absent := slices.Concat(rec.Last.LeftOut, rec.Last.Missing)
+		// A pod that withheld its vote for an object has stopped, and starts with the rest.
+		if n.server.settled {
+			absent = without(absent, []string{n.self})
+		}
+		s.waitFor = without(rec.Committed.Pools.Members(), absent)
 		s.until = n.now + 2*StartWait
 	}
 	if rec.Last.Coordinator == n.self {

@@ -61,7 +61,7 @@ func (n *Node) onMessage(m Message) {
 
 func (n *Node) report() Report {
 	s := &n.server
-	r := Report{Healthy: s.healthy, Idle: n.idle(), Binary: n.offer(), Deployment: s.Deployment}
+	r := Report{Healthy: s.healthy, Idle: n.idle(), Binary: n.offer(), Deployment: s.Deployment, Proves: n.drops(n.self)}
 	// A pod that is leaving the list needs no binary of the new generation.
 	if pending := n.rec.Pending(); s.connected && pending != nil && !n.preparing() && (r.Binary != "" || !pending.Pools.Has(n.self)) {
 		r.Applied = n.applied

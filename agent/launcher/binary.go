@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
 const versionTimeout = time.Minute
@@ -108,4 +111,12 @@ func runToEnd(ctx context.Context, argv, env []string, output *os.File) error {
 		return err
 	}
 	return command.wait(ctx.Done())
+}
+
+// release is empty if there is no server.
+func (b binary) release() string {
+	if b.checksum == "" {
+		return ""
+	}
+	return cmp.Or(b.released, names.UnknownRelease)
 }

@@ -33,20 +33,20 @@ func Dial(ctx context.Context, socket string) (*Conn, error) {
 }
 
 // Send writes a command without waiting for it. It has been carried out once a
-// State has a Seq of at least seq. start is for OpStart and OpPrepare.
-func (c *Conn) Send(op Op, start *Start) (seq uint64, err error) {
+// State has a Seq of at least seq. Send fills in Version and Seq.
+func (c *Conn) Send(command Command) (seq uint64, err error) {
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	command := Command{Version: Version, Seq: c.seq + 1, Op: op, Start: start}
+	command.Version, command.Seq = Version, c.seq+1
 	if err := command.validate(); err != nil {
 		return 0, err
 	}
 	line, err := encodeLine(command)
 	if err != nil {
-		return 0, fmt.Errorf("encode %s: %w", op, err)
+		return 0, fmt.Errorf("encode %s: %w", command.Op, err)
 	}
 	if err := writeLine(c.socket, line); err != nil {
-		return 0, fmt.Errorf("send %s to the launcher: %w", op, err)
+		return 0, fmt.Errorf("send %s to the launcher: %w", command.Op, err)
 	}
 	c.seq = command.Seq
 	return c.seq, nil

@@ -75,6 +75,11 @@ func (c Command) validate() error {
 		return nil
 	case OpStart, OpPrepare:
 		return c.Start.validate()
+	case OpSearch:
+		if c.Search == nil {
+			return errors.New("a search has no number")
+		}
+		return nil
 	}
 	return errors.New("the command is unknown")
 }

@@ -116,6 +116,7 @@ func (c Config) readExport(ctx context.Context, file string) export {
 	if err != nil {
 		e.Problem = "its server does not run in the present image: " + err.Error()
 	}
+	e.Release = e.binary.release()
 	// Pods that already have the new image must find that the rest agree with them.
 	e.binary.env = slices.Concat(slices.DeleteFunc(os.Environ(), isCompared), m.Presets)
 	return e
@@ -133,7 +134,7 @@ func (r *runner) choose(start Start) (server binary, problem string) {
 		return r.binary, r.state.Problem
 	}
 	for _, e := range r.exports {
-		if e.Export == (Export{Image: start.Image, Binary: start.Binary}) {
+		if e.Image == start.Image && e.Binary == start.Binary && e.Problem == "" {
 			return e.binary, ""
 		}
 	}

@@ -171,7 +171,7 @@ func (p *pod) awaitEnd() {
 
 func (p *pod) do(op Op, start *Start) {
 	p.t.Helper()
-	seq := must(p.conn.Send(op, start))
+	seq := must(p.conn.Send(Command{Op: op, Start: start}))
 	p.await(string(op)+" is acknowledged", func(s State) bool { return s.Seq >= seq })
 }
 

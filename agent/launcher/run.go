@@ -17,7 +17,10 @@ type runner struct {
 	binary    binary
 	exports   []export
 	inspector *inspector
+	searcher  *searcher
 	health    *health
+	// ended is closed when Run returns.
+	ended <-chan struct{}
 
 	agent   *session
 	state   State
@@ -38,8 +41,10 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		Config:    cfg,
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing},
-		state:     State{Version: Version, Image: cfg.pod.Image},
+		state:     State{Version: Version, Knows: []Op{OpSearch}, Image: cfg.pod.Image},
+		ended:     ctx.Done(),
 	}
+	r.searcher = newSearcher(r.inspector, cfg.pod.SubPath)
 
 	probeListener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.probeAddress)
 	if err != nil {
@@ -54,7 +59,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		r.state.Problem = err.Error()
 		r.log.Error("MinIO cannot run", "error", err)
 	}
-	r.state.Binary = r.binary.checksum
+	r.state.Binary, r.state.Release = r.binary.checksum, r.binary.release()
 	r.state.Drives = r.inspector.inspect()
 	r.found = r.watchExports(ctx)
 
@@ -105,10 +110,13 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.ahead.discard()
 	case e := <-r.found:
 		r.addExport(e)
+	case answer := <-r.searcher.done:
+		r.state.Searched = &answer
 	case <-r.drained:
 		r.stop(r.health.clear)
 	}
 	r.report()
+	r.state.Searched = nil
 }
 
 func (r *runner) serve(req request) {
@@ -130,6 +138,8 @@ func (r *runner) serve(req request) {
 		r.log.Info("MinIO is released, and waits for its peers to dial")
 	case OpInspect:
 		r.state.Drives = r.inspector.inspect()
+	case OpSearch:
+		r.searcher.begin(*req.command.Search, r.ended)
 	}
 	r.state.Seq = req.command.Seq
 }

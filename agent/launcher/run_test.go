@@ -97,8 +97,8 @@ func TestNewConnectionFencesTheOld(t *testing.T) {
 	p.set(ignoresTerm)
 	pid := p.start(p.generation("a")).PID
 	old := p.conn
-	must(old.Send(OpStop, nil))
-	must(old.Send(OpStart, p.generation("late")))
+	must(old.Send(Command{Op: OpStop}))
+	must(old.Send(Command{Op: OpStart, Start: p.generation("late")}))
 	eventually(t, "the stop is under way", func() bool { return p.has(syscall.SIGTERM.String()) })
 
 	p.dial()
@@ -245,7 +245,7 @@ func TestTerminatingPodVotesButStartsNothing(t *testing.T) {
 	p.await("terminating", func(s State) bool { return s.Terminating })
 	p.unset("report")
 	p.do(OpStop, nil)
-	_, _ = p.conn.Send(OpStart, p.generation("b"))
+	_, _ = p.conn.Send(Command{Op: OpStart, Start: p.generation("b")})
 	if p.awaitEnd(); p.has("report") || p.state.Generation != "" {
 		t.Fatalf("something runs: %+v", p.state)
 	}

@@ -41,15 +41,51 @@ const (
 	OpRelease Op = "release"
 	// OpInspect looks at the drives again.
 	OpInspect Op = "inspect"
+	// OpSearch looks for objects on the drives. It is acknowledged at once, and
+	// answered by a later State.
+	OpSearch Op = "search"
 )
 
 // Command goes from the agent to the launcher.
 type Command struct {
 	Version int `json:"version"`
 	// Seq counts the commands of one connection, from 1.
-	Seq   uint64 `json:"seq"`
-	Op    Op     `json:"op"`
-	Start *Start `json:"start,omitempty"`
+	Seq    uint64  `json:"seq"`
+	Op     Op      `json:"op"`
+	Start  *Start  `json:"start,omitempty"`
+	Search *Search `json:"search,omitempty"`
+}
+
+// Search asks for the metadata files of objects.
+type Search struct {
+	// Number comes back in the answer.
+	Number uint64 `json:"number"`
+	// Harmless lists the fingerprints of files that this and later searches pass over.
+	Harmless []string `json:"harmless,omitempty"`
+}
+
+// Searched answers a Search.
+type Searched struct {
+	Number uint64          `json:"number"`
+	Drives []SearchedDrive `json:"drives"`
+}
+
+// SearchedDrive is what a search found on one data volume.
+type SearchedDrive struct {
+	Path  string `json:"path"`
+	Blank bool   `json:"blank,omitempty"`
+	// Problem says why the drive could not be searched. It names no object.
+	Problem string `json:"problem,omitempty"`
+	// Finds lists as many files as fit, and is empty only if there is none.
+	Finds []Find `json:"finds,omitempty"`
+}
+
+// Find is a metadata file. Its name is an object's, so it must not leave the pod.
+type Find struct {
+	Bucket string `json:"bucket"`
+	File   string `json:"file"`
+	// Fingerprint changes whenever the file is written.
+	Fingerprint string `json:"fingerprint"`
 }
 
 // Start describes one run of MinIO.
@@ -94,10 +130,17 @@ type State struct {
 	// nothing more, and exits as soon as there is no process.
 	Terminating bool `json:"terminating,omitempty"`
 
+	// Searched is in the one State that follows the end of a search.
+	Searched *Searched `json:"searched,omitempty"`
+
+	// Knows lists the commands that came after the first release, whose launcher drops a connection that sends one.
+	Knows []Op `json:"knows,omitempty"`
 	// Image is PodConfig.Image.
 	Image string `json:"image"`
 	// Binary is the SHA-256 of the MinIO binary, or empty if none runs here.
 	Binary string `json:"binary,omitempty"`
+	// Release is that of Binary, as in names.AgentStatus.
+	Release string `json:"release,omitempty"`
 	// Problem says why there is no Binary.
 	Problem string `json:"problem,omitempty"`
 	// Exports lists the servers that were copied here out of other images.
@@ -110,6 +153,8 @@ type State struct {
 type Export struct {
 	Image  string `json:"image"`
 	Binary string `json:"binary,omitempty"`
+	// Release is set by the launcher that has run the copy.
+	Release string `json:"release,omitempty"`
 	// Problem says why there is none, or why it does not run in this container.
 	Problem string `json:"problem,omitempty"`
 }

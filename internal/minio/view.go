@@ -32,32 +32,25 @@ type View struct {
 // missed drives at its start, still refuses writes. Inspect is the one call
 // that reads through the server's own connections.
 func (c *Client) SeenDrives(ctx context.Context) (View, error) {
-	key, body, err := c.admin.Inspect(ctx, madmin.InspectOptions{Volume: ".minio.sys", File: "format.json"})
+	archive, err := c.inspect(ctx, ".minio.sys", "format.json")
+	if err != nil {
+		return View{}, fmt.Errorf("inspect the drives: %w", err)
+	}
+	return viewOf(formatsIn(archive), c.pools), nil
+}
+
+// inspect returns each drive's copy of the files that match the pattern, and its format.json.
+func (c *Client) inspect(ctx context.Context, volume, pattern string) (*zip.Reader, error) {
+	key, body, err := c.admin.Inspect(ctx, madmin.InspectOptions{Volume: volume, File: pattern})
 	if adminCode(err) == "403 Forbidden" {
 		// Inspect drops the response's body, which tells a lock-out from a wrong password.
 		_, cause := c.admin.ServerInfo(ctx)
 		err = cmp.Or(cause, err)
 	}
 	if err != nil {
-		return View{}, fmt.Errorf("inspect the drives: %w", err)
+		return nil, err
 	}
 	defer func() { _ = body.Close() }()
-	formats, err := readFormats(key, body)
-	if err != nil {
-		return View{}, fmt.Errorf("inspect the drives: %w", err)
-	}
-	return viewOf(formats, c.pools), nil
-}
-
-// driveFormat is the part of format.json that places a drive.
-type driveFormat struct {
-	XL struct {
-		This string     `json:"this"`
-		Sets [][]string `json:"sets"`
-	} `json:"xl"`
-}
-
-func readFormats(key []byte, body io.Reader) ([]driveFormat, error) {
 	stream, err := sio.AES_256_GCM.Stream(key)
 	if err != nil {
 		return nil, err
@@ -66,27 +59,47 @@ func readFormats(key []byte, body io.Reader) ([]driveFormat, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	return zip.NewReader(bytes.NewReader(data), int64(len(data)))
+}
+
+func readEntry(entry *zip.File) ([]byte, error) {
+	content, err := entry.Open()
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = content.Close() }()
+	return io.ReadAll(content)
+}
+
+// podOf takes the pod from the host name with which an entry's name begins.
+func podOf(entry string) string {
+	pod, _, _ := strings.Cut(entry, ".")
+	return pod
+}
+
+// driveFormat is the part of format.json that places a drive.
+type driveFormat struct {
+	pod string
+	XL  struct {
+		This string     `json:"this"`
+		Sets [][]string `json:"sets"`
+	} `json:"xl"`
+}
+
+func formatsIn(archive *zip.Reader) []driveFormat {
 	var formats []driveFormat
-	for _, file := range archive.File {
-		if !strings.HasSuffix(file.Name, "/.minio.sys/format.json") {
+	for _, entry := range archive.File {
+		if !strings.HasSuffix(entry.Name, "/.minio.sys/format.json") {
 			continue
 		}
-		content, err := file.Open()
-		if err != nil {
-			return nil, err
-		}
-		var format driveFormat
+		format := driveFormat{pod: podOf(entry.Name)}
+		data, err := readEntry(entry)
 		// A drive with a broken format.json takes no writes, so it counts as unseen.
-		if json.NewDecoder(content).Decode(&format) == nil {
+		if err == nil && json.Unmarshal(data, &format) == nil {
 			formats = append(formats, format)
 		}
-		_ = content.Close()
 	}
-	return formats, nil
+	return formats
 }
 
 func viewOf(formats []driveFormat, pools protocol.Pools) View {

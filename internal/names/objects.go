@@ -27,6 +27,8 @@ type AgentStatus struct {
 	Unreachable []string `json:"unreachable,omitempty"`
 	// Problem says why the pod cannot apply or run a generation.
 	Problem string `json:"problem,omitempty"`
+	// ProblemDrive is the mount point of the drive that Problem is about, if any.
+	ProblemDrive string `json:"problemDrive,omitempty"`
 	// LacksBinary asks for the committed generation's MinIO binary.
 	LacksBinary bool `json:"lacksBinary,omitempty"`
 	// Release is that of the server in the pod's own image: the day that its

@@ -57,8 +57,11 @@ func hold(rec protocol.Record) *Finding {
 func problems(members []string, pods Pods) *Finding {
 	var said []string
 	for _, name := range members {
-		if problem := pods.Agent(name).Problem; problem != "" {
-			said = append(said, name+": "+Clip(problem, 400))
+		switch agent := pods.Agent(name); {
+		case agent.ProblemDrive != "":
+			said = append(said, name+", PVC "+pods.Claim(name, agent.ProblemDrive)+": "+Clip(agent.Problem, 400))
+		case agent.Problem != "":
+			said = append(said, name+": "+Clip(agent.Problem, 400))
 		}
 	}
 	if said == nil {

@@ -171,6 +171,8 @@ func (a *agent) carryOut(effect protocol.Effect) {
 	case protocol.Prepare:
 		a.w.oracle.onPrepare(a.pod, e)
 		a.command(e)
+	case protocol.Search:
+		a.search(e)
 	case protocol.Drain:
 		a.drain(e)
 	case protocol.Admit:
@@ -203,7 +205,7 @@ func (a *agent) apply(work protocol.Apply, attempt int, delay time.Duration) {
 }
 
 func (a *agent) passesChecks(work protocol.Apply) bool {
-	if a.w.during(a.cannotApply) || (work.Joining && a.formatted) {
+	if a.w.during(a.cannotApply) || (work.Joining && a.formatted) || (work.Leaving && a.findsObject()) {
 		return false
 	}
 	return a.canRun(work.Target) || !hasPool(work.Target.Pools, a.pool)

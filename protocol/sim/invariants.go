@@ -18,6 +18,7 @@ const (
 	BootFromRecord Invariant = "Boot from the record"
 	Once           Invariant = "Once"
 	NoHarm         Invariant = "No harm from us"
+	DataStays      Invariant = "Data stays"
 	Converges      Invariant = "Converges"
 
 	OnlyProposed  Invariant = "Only what is proposed"

@@ -17,6 +17,8 @@ const (
 	FormerLeftOut
 	PoolAdded
 	PoolRemoved
+	ObjectFoundAhead
+	ObjectFoundInRound
 	BinaryChanged
 	RecordReplaced
 	RecordVoided
@@ -38,6 +40,7 @@ func (m Milestone) String() string {
 	return [milestones]string{
 		"change committed", "round abandoned", "back-off skipped", "generation marked as failed", "revert committed",
 		"failure with no way back", "member left out", "former pod left out", "pool added", "pool removed",
+		"object found before a round", "object found in a round",
 		"binary changed", "record replaced", "record voided", "pod replaced under a hold", "write conflicted",
 		"write landed but reported failure", "agent crashed between effects", "operator died after a write",
 		"dead agent's command fenced", "launcher thawed MinIO itself", "MinIO started ahead", "slow client in a drain",

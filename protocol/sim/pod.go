@@ -44,6 +44,8 @@ type pod struct {
 	// formatted says that MinIO has used the drives, and deployment whose they are.
 	formatted  bool
 	deployment string
+	// holdsObject says that an upload has landed on the drives since their pool was drained.
+	holdsObject bool
 
 	agent    *agent
 	launcher *launcher

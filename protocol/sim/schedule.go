@@ -37,6 +37,8 @@ func play(seed uint64, t *trace) Result {
 		w.playAbsence()
 	case 6:
 		w.playRollback()
+	case 7:
+		w.playLateUploads()
 	default:
 		w.playChaos()
 	}
@@ -179,6 +181,28 @@ func (w *world) playRollback() {
 	w.rollBack(pick(w, w.api.versions))
 	w.calmAt = max(w.calmAt, w.now+w.burst())
 	w.storm(harmlessFaults(), w.rand.IntN(6), 15*sec)
+	w.calmDown()
+}
+
+// playLateUploads removes a pool on which uploads still land, mostly just as a round opens.
+func (w *world) playLateUploads() {
+	if len(w.spec.pools) == 1 {
+		w.changePools()
+	}
+	w.settle(w.tend)
+	if len(w.spec.pools) > 1 {
+		pool := pick(w, w.spec.pools)
+		w.logf("user", "removes pool %s", pool.Name)
+		w.removePool(pool.Name)
+		for range 1 + w.rand.IntN(3) {
+			w.uploadLate(w.byName[pool.Pod(w.rand.IntN(pool.Servers))])
+		}
+	}
+	lose, _ := faultNamed("delete-record")
+	if w.oneIn(4) {
+		w.inject(lose, w.pods[0], 0)
+	}
+	w.storm(w.someFaults(), w.rand.IntN(5), 15*sec)
 	w.calmDown()
 }
 

@@ -116,6 +116,10 @@ func (w *world) command(line string) (err error) {
 		for _, p := range args.pods {
 			p.agent.deliver(protocol.Override{})
 		}
+	case "upload":
+		for _, p := range args.pods {
+			p.upload()
+		}
 	case "drives":
 		for _, p := range args.pods {
 			p.deployment = args.word

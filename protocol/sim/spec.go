@@ -38,6 +38,9 @@ func (w *world) addPool(servers, drives int) {
 
 // removePool stands for a finished drain, or for taking back a pool that never joined.
 func (w *world) removePool(name string) {
+	for _, p := range w.pods {
+		p.holdsObject = p.holdsObject && p.pool != name
+	}
 	w.spec.pools = withoutPool(w.spec.pools, name)
 	w.operator.poke()
 }

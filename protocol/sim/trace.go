@@ -90,6 +90,10 @@ func (w *world) traceEvent(who string, event protocol.Event) {
 		w.logf(who, "has applied %s", e.ID)
 	case protocol.Healthy:
 		w.logf(who, "MinIO takes writes on %s", e.ID)
+	case protocol.Searched:
+		if e.Empty {
+			w.log(who, "finds its drives empty")
+		}
 	case protocol.Absent:
 		when := "before a round"
 		if e.Round.Number != 0 {

@@ -133,6 +133,7 @@ func (o *oracle) onRoundEnd(prev, next protocol.Record) {
 	if i := slices.IndexFunc(w.pods, func(p *pod) bool { return p.minio() != nil }); i >= 0 {
 		w.fail(OneGeneration, "%s is committed while %s runs %s", round.Target.ID, w.pods[i].name, o.running.ID)
 	}
+	o.checkNothingDropped(prev, next)
 	w.reached.countCommit(o.committed, prev, next)
 	o.committed = next.Committed
 }
