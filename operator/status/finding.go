@@ -36,6 +36,7 @@ const (
 	NotEnoughRoom        = "NotEnoughRoom"
 	GenerationFailed     = "GenerationFailed"
 	ImageUnusable        = "ImageUnusable"
+	EditLosesData        = "EditLosesData"
 	NotInEffect          = "NotInEffect"
 	NotAdopted           = "NotAdopted"
 	UnusableState        = "UnusableState"

@@ -18,6 +18,7 @@ const (
 	RestartAnnotation              = "lockstep/restart"
 	PausedAnnotation               = "lockstep/paused"
 	ApproveAnnotation              = "lockstep/approve"
+	AcceptLossAnnotation           = "lockstep/accept-loss"
 	AdoptAnnotation                = "lockstep/adopt"
 	PropagateLabelsAnnotation      = "lockstep/propagate-labels"
 	PropagateAnnotationsAnnotation = "lockstep/propagate-annotations"
