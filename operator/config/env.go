@@ -50,7 +50,7 @@ func (e Env) invalid(name, cause string) error {
 
 // Resolve reads spec.env and, over it, the configuration Secret.
 func Resolve(ctx context.Context, reader client.Reader, t *v2.Tenant) (Env, error) {
-	from := &sources{reader: reader, namespace: t.Namespace, loaded: map[source]map[string][]byte{}}
+	from := newSources(reader, t.Namespace)
 	env := Env{}
 	for i, v := range t.Spec.Env {
 		origin := fmt.Sprintf("spec.env[%d]", i)

@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,14 +18,28 @@ type Invalid struct{ Cause string }
 
 func (e *Invalid) Error() string { return e.Cause }
 
-// References lists the Secrets and ConfigMaps that Resolve reads.
+// References lists the Secrets and ConfigMaps that this package may read.
 func References(t *v2.Tenant) (secrets, configMaps []string) {
 	for _, ref := range []*corev1.LocalObjectReference{t.Spec.Configuration, t.Spec.CredsSecret} {
 		if ref != nil {
 			secrets = append(secrets, ref.Name)
 		}
 	}
-	for _, env := range t.Spec.Env {
+	for _, volume := range MountsOfSpec(t).Volumes {
+		parts, _ := partsOf(volume.VolumeSource)
+		for _, p := range parts {
+			if p.source == secret(p.name) {
+				secrets = append(secrets, p.name)
+			} else {
+				configMaps = append(configMaps, p.name)
+			}
+		}
+	}
+	vars := t.Spec.Env
+	if t.Spec.KES != nil {
+		vars = slices.Concat(vars, t.Spec.KES.Env)
+	}
+	for _, env := range vars {
 		if env.ValueFrom == nil {
 			continue
 		}
@@ -50,6 +65,10 @@ type sources struct {
 	namespace string
 	// loaded holds nil for an object that does not exist.
 	loaded map[source]map[string][]byte
+}
+
+func newSources(reader client.Reader, namespace string) *sources {
+	return &sources{reader: reader, namespace: namespace, loaded: map[source]map[string][]byte{}}
 }
 
 // value returns a key's value, or an Invalid if the object or the key is missing.

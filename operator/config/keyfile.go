@@ -1,0 +1,146 @@
+package config
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/guard"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	envKeyFile = "MINIO_KMS_SECRET_KEY_FILE"
+	// presetKeyFile is what MinIO's images set it to. They do not hold that file.
+	presetKeyFile = "kms_master_key"
+)
+
+// Mounts is what the minio container finds in its file system besides its image.
+type Mounts struct {
+	Volumes []corev1.Volume
+	Mounts  []corev1.VolumeMount
+}
+
+// MountsOfSpec returns what the Tenant asks for.
+func MountsOfSpec(t *v2.Tenant) Mounts {
+	mounts := Mounts{t.Spec.AdditionalVolumes, t.Spec.AdditionalVolumeMounts}
+	if t.Spec.SideCars != nil {
+		mounts.Volumes = slices.Concat(mounts.Volumes, t.Spec.SideCars.Volumes)
+	}
+	return mounts
+}
+
+// MountsOfPod returns what a pod has.
+func MountsOfPod(pod *corev1.Pod) Mounts {
+	mounts := Mounts{Volumes: pod.Spec.Volumes}
+	for _, c := range pod.Spec.Containers {
+		if c.Name == names.MinIOContainer {
+			mounts.Mounts = c.VolumeMounts
+		}
+	}
+	return mounts
+}
+
+// KeyFiles finds the file from which MinIO reads a static key. No generation
+// holds that file, so it can change while the generation stays the same.
+type KeyFiles struct{ from *sources }
+
+// NewKeyFiles reads each Secret and ConfigMap of the namespace at most once.
+func NewKeyFiles(reader client.Reader, namespace string) KeyFiles {
+	return KeyFiles{newSources(reader, namespace)}
+}
+
+// Read returns the file that a server with that content and those mounts would read.
+func (k KeyFiles) Read(ctx context.Context, c protocol.Content, in Mounts) (guard.KeyFile, error) {
+	name := strings.TrimSpace(c.Getenv(envKeyFile))
+	if name == "" {
+		name = presetKeyFile
+	}
+	candidates := []string{path.Join("/", name)}
+	if !path.IsAbs(name) {
+		candidates = append(candidates, path.Join("/run/secrets", name))
+	}
+	for _, file := range candidates {
+		if volume, inside := in.find(file); volume != nil {
+			return k.readFrom(ctx, volume.VolumeSource, inside, name != presetKeyFile)
+		}
+	}
+	if name == presetKeyFile {
+		return guard.KeyFile{}, nil
+	}
+	// The image holds it, or a webhook adds it to the pods.
+	return guard.KeyFile{Origin: candidates[0]}, nil
+}
+
+// find returns the volume of the innermost mount that covers the file, and the file's path in it.
+func (m Mounts) find(file string) (volume *corev1.Volume, inside string) {
+	longest := -1
+	for _, mount := range m.Mounts {
+		dir := path.Join("/", mount.MountPath)
+		rest, covers := strings.CutPrefix(file+"/", dir+"/")
+		i := slices.IndexFunc(m.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		if covers && i >= 0 && len(dir) > longest {
+			longest, volume, inside = len(dir), &m.Volumes[i], path.Join(mount.SubPath, rest)
+		}
+	}
+	return volume, inside
+}
+
+// readFrom takes a volume that it cannot look into for one that holds a key only if the user has named the file.
+func (k KeyFiles) readFrom(ctx context.Context, volume corev1.VolumeSource, file string, named bool) (guard.KeyFile, error) {
+	parts, readable := partsOf(volume)
+	if !readable && named {
+		origin, err := json.Marshal(volume)
+		return guard.KeyFile{Origin: string(origin) + file}, err
+	}
+	for _, part := range slices.Backward(parts) {
+		key := file
+		if len(part.items) > 0 {
+			i := slices.IndexFunc(part.items, func(item corev1.KeyToPath) bool { return path.Clean(item.Path) == file })
+			if i < 0 {
+				continue
+			}
+			key = part.items[i].Key
+		}
+		content, err := k.from.value(ctx, part.source, key)
+		if _, missing := errors.AsType[*Invalid](err); !missing {
+			return guard.KeyFile{Content: string(content)}, err
+		}
+	}
+	return guard.KeyFile{}, nil
+}
+
+// part is a Secret or ConfigMap in a volume.
+type part struct {
+	source
+	items []corev1.KeyToPath
+}
+
+func partsOf(volume corev1.VolumeSource) (parts []part, readable bool) {
+	switch {
+	case volume.Secret != nil:
+		parts = append(parts, part{secret(volume.Secret.SecretName), volume.Secret.Items})
+	case volume.ConfigMap != nil:
+		parts = append(parts, part{configMap(volume.ConfigMap.Name), volume.ConfigMap.Items})
+	case volume.Projected != nil:
+		for _, p := range volume.Projected.Sources {
+			if p.Secret != nil {
+				parts = append(parts, part{secret(p.Secret.Name), p.Secret.Items})
+			}
+			if p.ConfigMap != nil {
+				parts = append(parts, part{configMap(p.ConfigMap.Name), p.ConfigMap.Items})
+			}
+		}
+	default:
+		return nil, false
+	}
+	return parts, true
+}
