@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,11 +16,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -41,6 +43,8 @@ type Keeper struct {
 	Applier      *children.Applier
 	Issuer       *certs.Issuer
 	DefaultImage string
+	// Admit, if set, returns an error for a key store that KES must not be pointed at.
+	Admit func(store []guard.Setting) error
 }
 
 // State is where a tenant's key server stands.
@@ -49,6 +53,8 @@ type State struct {
 	Files *certs.KESFiles
 	// Serving says that a KES pod is ready, with a certificate that has not expired. MinIO cannot start otherwise.
 	Serving bool
+	// Store says where the keys are, once the StatefulSet has been given that place.
+	Store []guard.Setting
 	// Err is why the spec is not in effect, or nil.
 	Err error
 }
@@ -64,7 +70,10 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 		return state
 	}
 	state.Serving = isKES(t, live) && live.Status.ReadyReplicas > 0 && !k.Issuer.KESExpired(ctx, t)
-	files, keysInPod, err := k.readFiles(ctx, t)
+	files, store, err := k.readFiles(ctx, t)
+	if err == nil && k.Admit != nil {
+		err = k.Admit(store.place)
+	}
 	if err != nil {
 		state.Err = err
 		return state
@@ -77,10 +86,17 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 	// A StatefulSet that began without the restricted defaults stays so: they would replace its pods, and any keys in them.
 	restricted := live.ResourceVersion == "" || live.Annotations[restrictedAnnotation] != ""
 	// The digest is public and the files hold credentials, so the private key salts it.
-	want := statefulSet(t, inputs{k.DefaultImage, pairs.Identity, hash(append(files, map[string][]byte{"": pairs.Served})), keysInPod, restricted})
-	if state.Err = k.apply(ctx, t, want, live); state.Err != nil {
+	digest := hash(append(files, map[string][]byte{"": pairs.Served}))
+	want := statefulSet(t, inputs{k.DefaultImage, pairs.Identity, digest, restricted})
+	keysInPod, err := protectKeysInPods(want, live, store)
+	if err == nil {
+		err = k.apply(ctx, t, want, live)
+	}
+	if err != nil {
+		state.Err = err
 		return state
 	}
+	state.Store = store.place
 	current := rolledOut(want, live)
 	if state.Serving || state.Files != nil {
 		state.Files = pairs.Files(current)
@@ -92,7 +108,10 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 		state.Err = status.Wait(Updating, "KES gets its new certificate once the servers have restarted to trust it")
 	case !current && keysInPod:
 		state.Err = status.Stall(KeysInPod, "the pods of StatefulSet "+want.Name+" are outdated, and are not replaced because keystore.fs keeps the keys inside them; "+
-			"move the keys to a lasting key store")
+			"move the keys to a lasting key store, and then delete the pods yourself")
+	case replicas != wantedReplicas(t):
+		state.Err = status.Stall(KeysInPod, fmt.Sprintf("StatefulSet %s stays at %d replicas, because with keystore.fs each pod has keys that no other has; "+
+			"take spec.kes.replicas back, or move the keys to a lasting key store", want.Name, replicas))
 	case !current:
 		state.Err = status.Wait(Updating, "the pods of StatefulSet "+want.Name+" are being replaced")
 	}
@@ -119,10 +138,10 @@ func validate(t *v2.Tenant) string {
 	return ""
 }
 
-// readFiles returns the user's files that KES reads, and whether its keys would go with its pod.
-func (k *Keeper) readFiles(ctx context.Context, t *v2.Tenant) (files []map[string][]byte, keysInPod bool, err error) {
+// readFiles returns the user's files that KES reads, and the key store that they name.
+func (k *Keeper) readFiles(ctx context.Context, t *v2.Tenant) (files []map[string][]byte, store keyStore, err error) {
 	if problem := validate(t); problem != "" {
-		return nil, false, status.Stall(status.InvalidSpec, problem)
+		return nil, store, status.Stall(status.InvalidSpec, problem)
 	}
 	read := func(field, name string) (map[string][]byte, error) {
 		var secret corev1.Secret
@@ -135,25 +154,23 @@ func (k *Keeper) readFiles(ctx context.Context, t *v2.Tenant) (files []map[strin
 	name := t.Spec.KES.KESSecret.Name
 	data, err := read("kesSecret", name)
 	if err != nil {
-		return nil, false, err
+		return nil, store, err
 	}
-	var config struct {
-		Keystore struct {
-			FS *struct{} `json:"fs"`
-		} `json:"keystore"`
+	store, err = parseKeyStore(data[configKey], func(variable string) (string, error) { return config.KESVariable(ctx, k.Reader, t, variable) })
+	if errors.Is(err, errNoYAML) {
+		err = status.Stall(status.InvalidConfiguration, fmt.Sprintf("spec.kes.kesSecret: Secret %q has no YAML document under the key %s", name, configKey))
 	}
-	// The parser's message may quote a credential.
-	if len(data[configKey]) == 0 || yaml.Unmarshal(data[configKey], &config) != nil {
-		return nil, false, status.Stall(status.InvalidConfiguration, fmt.Sprintf("spec.kes.kesSecret: Secret %q has no YAML document under the key %s", name, configKey))
+	if err != nil {
+		return nil, store, err
 	}
 	files = append(files, map[string][]byte{configKey: data[configKey]})
 	if ref := t.Spec.KES.ClientCertSecret; ref != nil {
 		if data, err = read("clientCertSecret", ref.Name); err != nil {
-			return nil, false, err
+			return nil, store, err
 		}
 		files = append(files, data)
 	}
-	return files, config.Keystore.FS != nil, nil
+	return files, store, nil
 }
 
 // rolledOut reports whether every pod runs what is wanted. live may be older than the apply of want.

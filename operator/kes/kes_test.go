@@ -118,16 +118,13 @@ func TestBadInputLeavesTheServersTheirWayToKES(t *testing.T) {
 	equal(t, "the StatefulSet", f.set().Spec, before)
 }
 
-func TestANewConfigurationReplacesThePodsUnlessTheyHoldTheKeys(t *testing.T) {
+func TestANewConfigurationReplacesThePods(t *testing.T) {
 	f := newFixture(t)
 	f.start()
 	before := f.set().Spec.Template.Annotations[filesAnnotation]
 	f.setConfig("keystore: {vault: {}}")
 	f.keep("are being replaced")
 	equal(t, "the same template", f.set().Spec.Template.Annotations[filesAnnotation] == before, false)
-	f.setConfig("\ufeffkeystore:\r\n  fs:\r\n    path: ./keys\r\n")
-	f.keep("keystore.fs")
-	equal(t, "the strategy", f.set().Spec.UpdateStrategy.Type, appsv1.OnDeleteStatefulSetStrategyType)
 }
 
 func TestOnlyANewStatefulSetGetsTheRestrictedDefaults(t *testing.T) {

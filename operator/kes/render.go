@@ -41,8 +41,6 @@ const (
 // inputs is what the StatefulSet depends on besides the Tenant.
 type inputs struct {
 	defaultImage, identity, files string
-	// keysInPod keeps the StatefulSet from replacing pods.
-	keysInPod bool
 	// restricted has the default contexts meet the restricted Pod Security Standard.
 	restricted bool
 }
@@ -69,9 +67,11 @@ func service(t *v2.Tenant) *corev1.Service {
 	}}
 }
 
+func wantedReplicas(t *v2.Tenant) int32 { return cmp.Or(t.Spec.KES.Replicas, defaultReplicas) }
+
 func statefulSet(t *v2.Tenant, in inputs) *appsv1.StatefulSet {
 	set := &appsv1.StatefulSet{ObjectMeta: objectMeta(t, t.KESName()), Spec: appsv1.StatefulSetSpec{
-		Replicas:            new(cmp.Or(t.Spec.KES.Replicas, defaultReplicas)),
+		Replicas:            new(wantedReplicas(t)),
 		Selector:            &metav1.LabelSelector{MatchLabels: selector(t)},
 		ServiceName:         t.KESServiceName(),
 		PodManagementPolicy: appsv1.ParallelPodManagement,
@@ -83,9 +83,6 @@ func statefulSet(t *v2.Tenant, in inputs) *appsv1.StatefulSet {
 	}
 	if in.restricted {
 		set.Annotations[restrictedAnnotation] = "true"
-	}
-	if in.keysInPod {
-		set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
 	}
 	return set.DeepCopy()
 }
