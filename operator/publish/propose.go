@@ -22,7 +22,12 @@ type Wish struct {
 	Members protocol.Pools
 	// Hold, if set, keeps a new generation back, and says why.
 	Hold *status.Finding
+	// Allows, if set, says whether the servers may start with some content. What it
+	// refuses is not proposed even if nothing runs, and is withdrawn if it stands.
+	Allows func(protocol.Content) bool
 }
+
+func (w Wish) refuses(c protocol.Content) bool { return w.Allows != nil && !w.Allows(c) }
 
 // Delay is a wish that has to wait.
 type Delay struct {
@@ -41,7 +46,9 @@ func (p *Publisher) Propose(ctx context.Context, wish Wish) (Delay, error) {
 	var delay Delay
 	target := p.existing(wish)
 	switch {
-	case target != nil, wish.Content == nil:
+	case target != nil && wish.refuses(target.Content):
+		target = nil
+	case target != nil, wish.Content == nil, wish.refuses(*wish.Content):
 	case wish.Hold != nil && p.Generation(p.Record.Committed) != nil:
 		delay.Why = wish.Hold
 	case pause.For > 0:
@@ -112,19 +119,30 @@ func (p *Publisher) mayHaveUpgraded(running protocol.Generation) bool {
 }
 
 // outdated reports whether the standing proposal must go even though nothing
-// takes its place yet: agents cannot get it, or it has the wrong pools.
+// takes its place yet: agents cannot get it, it is refused, or it has the wrong pools.
 func (p *Publisher) outdated(wish Wish) bool {
 	rec := p.Record
 	if rec.Proposed == nil || rec.Proposed.Is(rec.Committed) || rec.HasFailed(rec.Proposed) {
 		return false
 	}
-	if p.Generation(rec.Proposed) == nil {
+	if g := p.Generation(rec.Proposed); g == nil || wish.refuses(g.Content) {
 		return true
 	}
 	if wish.Content != nil {
 		return !rec.Proposed.Pools.SameList(wish.Content.Pools)
 	}
 	return !rec.Proposed.Pools.SameList(wish.Members)
+}
+
+// ForgoRevert keeps the agents from going back to the last verified generation,
+// should the committed one still fail. It is too late once a round is open.
+func (p *Publisher) ForgoRevert(ctx context.Context) error {
+	if p.Record.Round != nil {
+		return nil
+	}
+	next := p.Record.Next()
+	next.Verified = nil
+	return p.swap(ctx, next)
 }
 
 // name writes the proposal and the holds into the record, if they differ.

@@ -76,6 +76,9 @@ func (p *Publisher) Running() *protocol.Generation {
 	return newest
 }
 
+// Key returns a secret that lasts as long as the generation Secret, and that users need never see.
+func (p *Publisher) Key() []byte { return p.secret.Data[names.GossipKey] }
+
 // Objects returns the record's ConfigMap and the Secret, as last read or written.
 func (p *Publisher) Objects() (*corev1.ConfigMap, *corev1.Secret) { return p.configMap, p.secret }
 
