@@ -59,7 +59,9 @@ func TestChooseWhenToRestart(t *testing.T) {
 	})
 
 	// MinIO's own restart is not coordinated, so servers may answer with half their drives.
-	load.FinishAfterFaults()
+	load.Stop()
+	tn.WaitReady()
+	lab.Must(t, load.VerifyStored(t.Context(), tn.S3(lab.Service)))
 	load = tn.StartLoad()
 
 	t.Run("paused holds an approved generation", func(t *testing.T) {

@@ -3,7 +3,12 @@
 package integration
 
 import (
+	"errors"
+	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/minio/minio-go/v7"
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
@@ -36,7 +41,11 @@ func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn
 		lab.Must(t, l.Put(t.Context(), some...))
 	}
 
-	admit, stays := takeAway(tn, "store-a-1", remove), l.Via("store-a-0")
+	hold, checkHolds := legalHolds(tn, 10)
+
+	// MinIO prefers the metadata on a set's first drive.
+	admit, stays := takeAway(tn, "store-a-0", remove), l.Via("store-a-1")
+	hold("store-a-1")
 	lab.Must(t, stays.Put(t.Context(), keys...))
 	lab.Must(t, stays.Delete(t.Context(), deleted...))
 	lab.Must(t, stays.Tag(t.Context(), tagged...))
@@ -45,7 +54,36 @@ func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn
 	admit()
 
 	tn.WaitReady()
-	l.Check("store-a-1")
+	l.Check("store-a-0")
+	checkHolds("store-a-0")
+}
+
+// legalHolds writes n objects, and returns the functions that put them on hold and check that, through a pod.
+func legalHolds(tn *lab.Tenant, n int) (hold, check func(pod string)) {
+	const bucket = "held"
+	t := tn.T
+	lab.Must(t, tn.S3(lab.Service).MakeBucket(t.Context(), bucket, minio.MakeBucketOptions{ObjectLocking: true}))
+	forEach := func(do func(s3 *minio.Client, key string) error) func(string) {
+		return func(pod string) {
+			t.Helper()
+			s3 := tn.S3(pod)
+			for i := range n {
+				lab.Must(t, do(s3, strconv.Itoa(i)))
+			}
+		}
+	}
+	forEach(func(s3 *minio.Client, key string) error {
+		_, err := s3.PutObject(t.Context(), bucket, key, strings.NewReader(key), int64(len(key)), minio.PutObjectOptions{})
+		return err
+	})(lab.Service)
+	hold = forEach(func(s3 *minio.Client, key string) error {
+		return s3.PutObjectLegalHold(t.Context(), bucket, key, minio.PutObjectLegalHoldOptions{Status: new(minio.LegalHoldEnabled)})
+	})
+	check = forEach(func(s3 *minio.Client, key string) error {
+		info, err := s3.StatObject(t.Context(), bucket, key, minio.StatObjectOptions{})
+		return errors.Join(err, lab.Equal("the legal hold of "+key, info.Metadata.Get("X-Amz-Object-Lock-Legal-Hold"), string(minio.LegalHoldEnabled)))
+	})
+	return hold, check
 }
 
 // writeBetweenEvictions needs three servers with one drive each. What is written while

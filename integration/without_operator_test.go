@@ -27,7 +27,7 @@ func TestRunWithoutTheOperator(t *testing.T) {
 	lab.Must(t, lab.Equal("generation", booted.Generation, peer.Generation))
 	lab.Must(t, lab.Equal("pool list", booted.Env["MINIO_ARGS"], peer.Env["MINIO_ARGS"]))
 	lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
-	lab.Must(t, load.Verify(t.Context(), tn.S3("store-a-2")))
+	lab.Must(t, load.VerifyUnhealed(t.Context(), tn.S3("store-a-2")))
 	lab.Must(t, lab.Equal("a peer's starts", tn.Starts()["store-a-0"], 1))
 
 	startOperator()

@@ -40,6 +40,7 @@ func (tn *Tenant) newLoad(mix load.Mix, habit load.Habit) Load {
 	l, err := load.New(context.Background(), tn.s3(Service, habit), mix)
 	Must(tn.T, err)
 	tn.T.Cleanup(func() { l.Stop() })
+	tn.followAbsences(l)
 	return Load{Load: l, tn: tn}
 }
 
@@ -68,7 +69,11 @@ func (l Load) Via(pod string) Load {
 // the test unless the history so far is right. The load may be running.
 func (l Load) Check(pod string) {
 	l.tn.T.Helper()
-	Must(l.tn.T, l.Verify(context.Background(), l.tn.S3(pod)))
+	err := l.Verify(context.Background(), l.tn.S3(pod))
+	if quirks := l.Report().Quirks; len(quirks) > 0 {
+		l.tn.T.Logf("keys and versions that showed MinIO's known quirks: %v", quirks)
+	}
+	Must(l.tn.T, err)
 }
 
 // AwaitCalm waits until the load has run for a second without a failure, and all that it sent before has ended.

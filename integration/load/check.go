@@ -46,8 +46,8 @@ var model = porcupine.Model{
 	},
 }
 
-// check returns Violations unless every register's history is linearizable.
-func check(history []operation, limit time.Duration) error {
+// check returns Violations unless every register's history is linearizable, but for the quirks that it counts.
+func check(history []operation, absences []Absence, limit time.Duration) (map[Quirk]int, error) {
 	var registers []register
 	operations := map[register][]operation{}
 	for _, o := range history {
@@ -57,20 +57,33 @@ func check(history []operation, limit time.Duration) error {
 		operations[o.register] = append(operations[o.register], o)
 	}
 	var found Violations
+	met := map[Quirk]int{}
 	for _, r := range registers {
-		bounded := bound(operations[r])
-		switch result, info := porcupine.CheckOperationsVerbose(model, bounded, limit); result {
+		left := operations[r]
+		bounded := bound(left)
+		result, info := porcupine.CheckOperationsVerbose(model, bounded, limit)
+		for _, q := range quirks {
+			if result != porcupine.Illegal {
+				break
+			}
+			left = q.apply(left, absences)
+			bounded = bound(left)
+			if result, info = porcupine.CheckOperationsVerbose(model, bounded, limit); result == porcupine.Ok {
+				met[q.name]++
+			}
+		}
+		switch result {
 		case porcupine.Ok:
 		case porcupine.Illegal:
 			found = append(found, explain(operations[r], bounded, info))
 		default:
-			return fmt.Errorf("the check of %v, with %d operations, did not end within %v", r, len(bounded), limit)
+			return met, fmt.Errorf("the check of %v, with %d operations, did not end within %v", r, len(bounded), limit)
 		}
 	}
 	if len(found) > 0 {
-		return found
+		return met, found
 	}
-	return nil
+	return met, nil
 }
 
 // bound gives each operation of one register an end. A write of unknown outcome has
@@ -78,7 +91,10 @@ func check(history []operation, limit time.Duration) error {
 // unique, so one that a read showed had landed by the end of that read, and one that no
 // read showed may as well never have landed. Deletes are all alike, so the state counts them.
 func bound(operations []operation) (bounded []porcupine.Operation) {
-	origin := operations[0].call
+	var origin time.Time
+	if len(operations) > 0 {
+		origin = operations[0].call
+	}
 	for _, o := range operations {
 		end := o.end
 		switch {

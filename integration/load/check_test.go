@@ -2,6 +2,7 @@ package load
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -42,6 +43,14 @@ func script(text string) (history []operation) {
 	return history
 }
 
+func strictly(text string) error {
+	met, err := check(script(text), nil, checkLimit)
+	if len(met) > 0 {
+		return fmt.Errorf("%s: met %v", text, met)
+	}
+	return err
+}
+
 func faultOf(t *testing.T, err error) Fault {
 	t.Helper()
 	var found Violations
@@ -58,24 +67,21 @@ func TestCheck(t *testing.T) {
 	for text, want := range map[string]Fault{
 		"get; put 1; get 1; list 1; tag 2; get 1 2; put 3; get 3; delete; get; list": "",
 
-		"put 1; put 2; get 1":             OldContent,
-		"put 1; put 2; list 1":            OldContent,
-		"put 1; put 2; get 2; get 1":      OldContent,
-		"put 1; delete; get; get 1":       Returned,
-		"put 1; delete; list 1":           Returned,
-		"put 1; get; get 1":               NotFound,
-		"put 1; put 2; list; get 2":       NotListed,
-		"put 1; get 1 0":                  WrongTags,
-		"put 1; tag 2; get 1 1":           WrongTags,
-		"put 1; tag 2; put 3; get 3 2":    WrongTags,
-		"put 1; ?put 2; get; get 1":       NotFound,
-		"put 1; ?put 2; get 2; get 1":     OldContent,
-		"put 1; get 2; ?put 2":            OldContent,
-		"put 1; !put 2; get 2":            OldContent,
-		"put 1; !delete; get":             NotFound,
-		"put 1; get; ?delete":             NotFound,
-		"put 1; ?delete; get; get 1":      Returned,
-		"put 1; ?delete; get; put 2; get": NotFound,
+		"put 1; put 2; get 1":          OldContent,
+		"put 1; put 2; list 1":         OldContent,
+		"put 1; put 2; get 2; get 1":   OldContent,
+		"put 1; delete; get; get 1":    Returned,
+		"put 1; delete; list 1":        Returned,
+		"put 1; get; get 1":            NotFound,
+		"put 1; put 2; list; get 2":    NotListed,
+		"put 1; get 1 0":               WrongTags,
+		"put 1; tag 2; get 1 1":        WrongTags,
+		"put 1; tag 2; put 3; get 3 2": WrongTags,
+		"put 1; ?put 2; get; get 1":    NotFound,
+		"put 1; get 2; ?put 2":         OldContent,
+		"put 1; !put 2; get 2":         OldContent,
+		"put 1; !delete; get":          NotFound,
+		"put 1; get; ?delete":          NotFound,
 
 		// A write that failed may land at any later time, or never.
 		"put 1; ?put 2; get 1":                  "",
@@ -93,8 +99,50 @@ func TestCheck(t *testing.T) {
 		"put 1 @0-1; put 2 @2-9; get 2 @3-4; get 1 @5-6":     OldContent,
 		"put 1 @0-1; put 2 @2-9; get @3-4":                   NotFound,
 	} {
-		if got := faultOf(t, check(script(text), checkLimit)); got != want {
+		if got := faultOf(t, strictly(text)); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestQuirks(t *testing.T) {
+	// It covers the second to the fourth operation.
+	absences := []Absence{{From: time.Unix(5, 0), To: time.Unix(35, 0)}}
+	for text, want := range map[string]string{
+		"put 1; tag 2; get 1 1; get 1 2; get 1 2": string(UnhealedTags),
+		"put 1; tag 2; get 1 2; get 1 2; get 1 1": string(WrongTags),
+		"put 1; tag 2; get 1 0":                   string(WrongTags),
+		"put 1; tag 2 @2-3; get 1 1":              string(WrongTags),
+		"put 1; tag 2; get":                       string(NotFound),
+
+		"put 1; put 2; list; get 2; list 2": string(UnhealedListing),
+		"put 1; put 2; get 2; get 2; list":  string(NotListed),
+		"put 1; get 1; list":                string(NotListed),
+		"put 1; put 2; list 1":              string(OldContent),
+		"put 1; put 2; get 1":               string(OldContent),
+		"put 1; put 2; get":                 string(NotFound),
+		"put 1; delete; list 1":             string(Returned),
+
+		"put 1; ?put 2; get 2; get 1; list 2":           string(HalfWritten),
+		"put 1; ?delete; list; get 1; get":              string(HalfWritten),
+		"put 1; ?tag 2; get 1; get 1; get 1 2; get 1 1": string(HalfWritten),
+		"put 1; ?put 2; get 2; get":                     string(NotFound),
+		"put 1; ?delete; put 2; get; put 3; get":        string(NotFound),
+		"put 1; ?put 2; put 3; get 2; get 3":            string(OldContent),
+		"put 1; ?delete; put 2; get; get 2":             string(Returned),
+	} {
+		history := script(text)
+		for i := range history {
+			history[i].underLoad = true
+		}
+		met, err := check(history, absences, checkLimit)
+		if got := faultOf(t, err); got != Fault(want) && (got != "" || met[Quirk(want)] != 1) {
+			t.Errorf("%s: got %q and %v, want %q", text, got, met, want)
+		}
+	}
+	for text, want := range map[string]Fault{"put 1; tag 2; get 1 1": WrongTags, "put 1; put 2; list": NotListed} {
+		if _, err := check(script(text), absences, checkLimit); faultOf(t, err) != want {
+			t.Errorf("%s, in the final read-back: got %v, want %q", text, err, want)
 		}
 	}
 }
@@ -104,7 +152,7 @@ func TestALongOutageDoesNotSlowTheCheck(t *testing.T) {
 	for i := 2; i < 300; i += 2 {
 		text += "; ?put " + strconv.Itoa(i) + "; ?delete; ?tag " + strconv.Itoa(i+1) + "; get 1"
 	}
-	if got := faultOf(t, check(script(text+"; put 300; get 1"), checkLimit)); got != OldContent {
+	if got := faultOf(t, strictly(text+"; put 300; get 1")); got != OldContent {
 		t.Errorf("got %q", got)
 	}
 }
@@ -114,13 +162,13 @@ func TestACheckThatDoesNotEndFails(t *testing.T) {
 	for i := range 40 {
 		text += "put " + strconv.Itoa(i+1) + " @0-1;"
 	}
-	if err := check(script(text+"get @2-3"), 10*time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not end") {
+	if _, err := check(script(text+"get @2-3"), nil, 10*time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not end") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAViolationShowsTheKeysHistory(t *testing.T) {
-	err := check(script("put 1; put 2; ?tag 3; put 4; get 4; get 4; get 4; get 2 0; get 4; list 4; get 4; list 4"), checkLimit)
+	err := strictly("put 1; put 2; ?tag 3; put 4; get 4; get 4; get 4; get 2 0; get 4; list 4; get 4; list 4")
 	want := `the history of 1 keys or versions is wrong
 1 x old content, such as
   load-unversioned/k

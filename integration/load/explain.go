@@ -94,7 +94,7 @@ func classify(before state, wrong operation) Fault {
 func excerpt(operations []operation, wrong operation) string {
 	const writesShown, neighbours = 3, 2
 	operations = slices.SortedStableFunc(slices.Values(operations), func(a, b operation) int { return a.call.Compare(b.call) })
-	at, writes := slices.Index(operations, wrong), 0
+	at, writes := slices.IndexFunc(operations, func(o operation) bool { return o.verb == wrong.verb && o.call.Equal(wrong.call) }), 0
 	var lines []string
 	for i, o := range slices.Backward(operations) {
 		earlierWrite := i < at && !o.reads() && o.outcome != unsent

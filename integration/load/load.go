@@ -35,15 +35,15 @@ const (
 	Versioned Bucket = "load-versioned"
 )
 
-// Mix says which buckets a load makes, and whether its objects have tags.
+// Mix says which buckets a load makes, whether its objects have tags, and whether its traffic deletes keys.
 type Mix struct {
-	Buckets []Bucket
-	Tags    bool
+	Buckets       []Bucket
+	Tags, Deletes bool
 }
 
 var (
 	// Everything is the mix of a test that has no reason to choose another.
-	Everything = Mix{Buckets: []Bucket{WriteOnce, Unversioned, Versioned}, Tags: true}
+	Everything = Mix{Buckets: []Bucket{WriteOnce, Unversioned, Versioned}, Tags: true, Deletes: true}
 	// Drainable is what MinIO's decommission can carry to another pool.
 	Drainable = Mix{Buckets: []Bucket{WriteOnce, Versioned}}
 )
@@ -67,6 +67,9 @@ type workload struct {
 	folders  []*folder
 	requests []request
 	uploads  Uploads
+	absences []Absence
+	// quirks are those that the last check met.
+	quirks map[Quirk]int
 	// open holds when each request in flight was sent.
 	open map[int]time.Time
 }
@@ -125,6 +128,6 @@ func (l *Load) Report() Report {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	report := summarize(slices.Clone(l.requests), l.history.acknowledged())
-	report.Uploads = l.uploads
+	report.Uploads, report.Quirks = l.uploads, l.quirks
 	return report
 }

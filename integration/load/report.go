@@ -36,7 +36,9 @@ type Report struct {
 	// Acknowledged counts the objects and versions that were stored.
 	Acknowledged int
 	Uploads      Uploads
-	Outages      []Outage
+	// Quirks counts the keys and versions that showed each, as of the last check.
+	Quirks  map[Quirk]int
+	Outages []Outage
 	// TimeWithErrors is the sum of the outages.
 	TimeWithErrors time.Duration
 	// Slowest is the longest that a successful request took.

@@ -70,9 +70,9 @@ func (t *traffic) chooseWrite(f *folder) call {
 	case dice == 0:
 		size = largeObject
 	case !key.wasStored():
-	case dice <= 5:
+	case dice <= 5 && t.mix.Deletes:
 		return func(ctx context.Context) error { return t.remove(ctx, key) }
-	case dice <= 10 && t.mix.Tags:
+	case dice > 25 && t.mix.Tags:
 		return func(ctx context.Context) error { return t.retag(ctx, key, anyVersion(key)) }
 	}
 	return func(ctx context.Context) error { return t.put(ctx, key, size, 0) }
