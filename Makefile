@@ -44,7 +44,7 @@ push: image
 
 generate:
 	cd operator/api/v2 && $(CONTROLLER_GEN) object crd:maxDescLen=0,generateEmbeddedObjectMeta=true paths=. output:crd:dir=../../../charts/lockstep/files
-	go test ./operator/api/v2 -run Reference -update
+	go test ./operator/api/v2 ./operator/safety -run Reference -update
 
 test: root lint unit sim model cluster-test cluster-ipv6
 

@@ -23,7 +23,6 @@ import (
 
 	"lockstep.local/lockstep/integration/lab"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
@@ -136,7 +135,7 @@ func awaitReplacement(tn *lab.Tenant, old oldClaims, n int) {
 		err := lab.Equal("PVCs", len(claims), len(old))
 		for name, claim := range claims {
 			err = errors.Join(err, lab.Equal(name+" is being deleted", claim.DeletionTimestamp != nil, false),
-				lab.Equal(name+"'s stamp", claim.Annotations[pools.StampAnnotation], old[name].Annotations[pools.StampAnnotation]),
+				lab.Equal(name+"'s stamp", claim.Annotations[volumes.StampAnnotation], old[name].Annotations[volumes.StampAnnotation]),
 				lab.Equal(name+"'s mark", claim.Annotations[volumes.HealingAnnotation], ""))
 		}
 		return err

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
-	"lockstep.local/lockstep/protocol"
 )
 
 // conditionAdopted exists only on a tenant that came from minio/operator.
@@ -33,9 +31,9 @@ func (p *pass) adopt(ctx context.Context) error {
 	wish := p.tenant.Annotations[v2.AdoptAnnotation]
 	if state.UnderWay() || wish == adopt.Release || adopt.HasOld(p.sets, p.pods) {
 		adopter := adopt.Adopter{
-			Options: adopt.Options{Options: p.options.Options, Dial: p.dialOld}, Client: p.client, Reader: p.reader, Applier: p.applier,
+			Options: adopt.Options{Options: p.options.Options, Dial: p.dial}, Client: p.client, Reader: p.reader, Applier: p.applier,
 			Events: p.events, Publisher: p.newPublisher(), Tenant: p.tenant, State: state, Now: p.now,
-			Witness: &p.memory.witness, DialDrives: p.dialDrives,
+			Healing: &p.memory.heal,
 		}
 		if err := adopter.Step(ctx); err != nil {
 			meta.RemoveStatusCondition(&p.tenant.Status.Conditions, conditionAdopted)
@@ -59,12 +57,4 @@ func (p *pass) adopt(ctx context.Context) error {
 		})
 	}
 	return nil
-}
-
-func (p *pass) dialOld(address, serverName string, gen protocol.Content) (adopt.Server, error) {
-	admin, err := p.dial(address, serverName, gen)
-	if server, ok := admin.(adopt.Server); ok && err == nil {
-		return server, nil
-	}
-	return nil, cmp.Or(err, errors.ErrUnsupported)
 }

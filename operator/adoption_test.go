@@ -98,11 +98,13 @@ func TestAdoptionStartsFromWhatRuns(t *testing.T) {
 	want(o.world, "the annotation under poolsMetadata", set.Spec.Template.Annotations["policy"], "shared")
 }
 
-func TestAPoolOfThreeKeepsQuorumAndIsMendedBetweenPods(t *testing.T) {
+func TestAPoolOfThreeKeepsQuorumAndIsHealedBetweenPods(t *testing.T) {
 	t.Parallel()
 	o := newOldWorld(t, pool("a", 3, 2))
+	o.healing.idle = true
 	o.annotate(v2.AdoptAnnotation, adopt.Consent)
-	o.until(v2.ConditionReconciling, "pod t-a-1 is next, once MinIO has mended")
+	o.until(v2.ConditionReconciling, "pod t-a-1 is next, held by check ObjectsStayReadable")
+	o.healing.idle = false
 	o.adopt()
 	want(o.world, "the order", o.deleted, []string{"t-a-2", "t-a-1", "t-a-0"})
 }

@@ -1,41 +1,16 @@
 package operator
 
 import (
-	"context"
 	"testing"
 
 	policyv1 "k8s.io/api/policy/v1"
 
-	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
-	"lockstep.local/lockstep/operator/rollout"
-	"lockstep.local/lockstep/protocol"
 )
-
-// ailingServer reports the drives that fakeDisks holds to be blank.
-type ailingServer struct {
-	pools.Admin
-	disks *fakeDisks
-}
-
-func (s ailingServer) Storage(ctx context.Context) (minio.Storage, error) {
-	storage, err := s.Admin.Storage(ctx)
-	for _, stage := range s.disks.stages {
-		if stage == blank {
-			storage.Offline++
-		}
-	}
-	return storage, err
-}
 
 func TestAFailedDriveClosesTheBudgetOfItsPool(t *testing.T) {
 	t.Parallel()
 	d := diskWorld(t, on(pool("a", 2, 1), fixed, "1Gi"), on(pool("b", 2, 1), fixed, "1Gi"))
-	d.reconciler.dial = func(address, serverName string, gen protocol.Content) (pools.Admin, error) {
-		admin, err := d.minio.dial(address, serverName, gen)
-		return ailingServer{admin, d}, err
-	}
 	needed := func() []int {
 		var a, b policyv1.PodDisruptionBudget
 		d.exists("t-a", &a)
@@ -50,7 +25,7 @@ func TestAFailedDriveClosesTheBudgetOfItsPool(t *testing.T) {
 
 	// A new operator that MinIO does not answer must not open it.
 	d.startOperator()
-	d.minio.silent, d.reconciler.dialDrives = "t-a-0", unanswered
+	d.minio.silent = "t-a-0"
 	d.tick(2)
 	want(d.world, "pods that must stay while nothing is known", needed(), []int{1, 2})
 
@@ -58,8 +33,4 @@ func TestAFailedDriveClosesTheBudgetOfItsPool(t *testing.T) {
 	d.minio.silent, d.neverHeals = "", false
 	d.tick(healed + 1)
 	want(d.world, "pods that must stay once it has healed", needed(), []int{1, 1})
-}
-
-func unanswered(string, string, protocol.Content) (rollout.Server, error) {
-	return nil, context.DeadlineExceeded
 }

@@ -33,7 +33,7 @@ func TestAnEditIsProposedInOnePassAndLeavesEvents(t *testing.T) {
 	w.exists("t-a-1", &pod)
 	want(w, "nudged", pod.Annotations[publish.NudgeAnnotation] != "", true)
 	w.until(v2.ConditionReady)
-	want(w, "events", w.events, []string{"Proposed", "Staging", "Restarting", "Committed", "Verifying", "Verified", "InEffect"})
+	want(w, "events", w.events, []string{"Proposed", "Staging", "Restarting", "Committed", "Verifying", "Verified", "Healing", "InEffect"})
 	var secret corev1.Secret
 	w.exists(names.GenerationSecret(tenantName), &secret)
 	want(w, "keys of the Secret", len(secret.Data), 2)

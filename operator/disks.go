@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 
-	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/volumes"
 )
 
@@ -12,8 +11,4 @@ import (
 func (p *pass) markNewVolumes(ctx context.Context) error {
 	store := volumes.Store{Client: p.client, Reader: p.reader, Namespace: p.tenant.Namespace}
 	return store.MarkNew(ctx, p.ledger.Newcomers(p.publisher.Record))
-}
-
-func (p *pass) disks() rollout.Disks {
-	return rollout.Disks{Pools: p.plan.Pools, Applied: p.applied, Witness: &p.memory.witness, Events: p.events, Now: p.began}
 }

@@ -15,7 +15,6 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
@@ -72,7 +71,7 @@ func (d *fakeDisks) wantSpecInEffect() {
 				claim := claims[tenant.PVCName(p, server, drive)]
 				want(d.world, claim.Name, kind(claim.Spec), kind(p.VolumeClaimTemplate.Spec))
 				want(d.world, claim.Name+" is healed, stamped and unmarked",
-					[]bool{d.stages[claim.UID] == healed, claim.Annotations[pools.StampAnnotation] != "", claim.Annotations[volumes.HealingAnnotation] == ""}, []bool{true, true, true})
+					[]bool{d.stages[claim.UID] == healed, claim.Annotations[volumes.StampAnnotation] != "", claim.Annotations[volumes.HealingAnnotation] == ""}, []bool{true, true, true})
 			}
 		}
 	}
@@ -224,9 +223,7 @@ func TestDeletedPVCsGoOneAtATimeAndOnlyIfTheyCanBeRebuilt(t *testing.T) {
 	for name, pod := range d.pods() {
 		want(d.world, name, pod.UID, before[name].UID)
 	}
-	d.gapsMu.Lock()
 	d.audit = nil
-	d.gapsMu.Unlock()
 	d.until(v2.ConditionReady)
 	d.wantSpecInEffect()
 }

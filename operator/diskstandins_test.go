@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,9 +21,7 @@ import (
 	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/render"
-	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -58,10 +55,9 @@ type fakeDisks struct {
 	seen    map[string]bool
 	applier *children.Applier
 
-	// gaps holds the drives that missed writes, which only an audit mends. Audits run beside the ticks.
-	gapsMu sync.Mutex
-	gaps   map[types.UID]bool
-	audit  func(*minio.Audit)
+	// gaps holds the drives that missed writes, of which only an audit can tell.
+	gaps  map[types.UID]bool
+	audit func(*minio.Audit)
 }
 
 func (w *world) withDisks() *fakeDisks {
@@ -158,9 +154,10 @@ func (d *fakeDisks) makePod(set *appsv1.StatefulSet, name string, claims map[str
 			return
 		}
 		bound = bound && claim.Spec.VolumeName != ""
-		d.gapsMu.Lock()
 		d.gaps[claim.UID] = serves
-		d.gapsMu.Unlock()
+	}
+	if serves && *set.Spec.Replicas > 1 {
+		d.healing.missed[name] = true
 	}
 	pod := &corev1.Pod{ObjectMeta: *set.Spec.Template.ObjectMeta.DeepCopy(), Spec: set.Spec.Template.Spec}
 	pod.Namespace, pod.Name, pod.Labels[appsv1.StatefulSetRevisionLabel] = namespace, name, set.Status.UpdateRevision
@@ -210,13 +207,16 @@ func (d *fakeDisks) eachDrive(visit func(slot minio.Slot, name string, claim *co
 // deleteForOperator judges each deletion by what the drives really hold.
 func (w *world) deleteForOperator(ctx context.Context, object client.Object, opts []client.DeleteOption) error {
 	d := w.disks
-	switch pod, _ := object.(*corev1.Pod); object.(type) {
+	switch object.(type) {
 	case *corev1.PersistentVolumeClaim:
 		if d == nil {
 			w.t.Fatalf("PVC %s is deleted", object.GetName())
 		}
 		d.judgeDeletion(d.claims()[object.GetName()])
 	case *corev1.Pod:
+		var pod corev1.Pod
+		w.exists(object.GetName(), &pod)
+		w.judgeDisruption(pod.Name)
 		// While a pod has no agent, no round can open.
 		if hold := w.record().Replacing; !adopt.IsOld(pod.Spec) && (hold == nil || hold.Pod != object.GetName()) {
 			w.t.Errorf("pod %s is deleted under the hold %v", object.GetName(), hold)
@@ -246,14 +246,12 @@ func (d *fakeDisks) judgeDeletion(going *corev1.PersistentVolumeClaim) {
 			set = slot.Set
 		}
 	})
-	d.gapsMu.Lock()
-	defer d.gapsMu.Unlock()
 	d.eachDrive(func(slot minio.Slot, name string, claim *corev1.PersistentVolumeClaim) {
 		switch {
 		case name == going.Name || (podOf(name) == podOf(going.Name) && slices.Contains(d.stuck, podOf(name))):
 		case claim == nil || claim.DeletionTimestamp != nil || d.stages[claim.UID] != healed || (slot.Set == set && d.gaps[claim.UID]):
 			d.t.Errorf("PVC %s is deleted while %s is not whole", going.Name, name)
-		case claim.Annotations[pools.StampAnnotation] == "":
+		case claim.Annotations[volumes.StampAnnotation] == "":
 			d.t.Errorf("PVC %s is deleted while %s has no stamp", going.Name, name)
 		}
 	})
@@ -292,8 +290,8 @@ func (d *fakeDisks) describe(pods map[string]*corev1.Pod) string {
 	return string(text)
 }
 
-// driveServer answers from the moment at which it was dialled.
-type driveServer struct {
+// driveState is what the drives are like at one moment.
+type driveState struct {
 	disks  *fakeDisks
 	drives map[minio.Slot]minio.Drive
 	uids   map[minio.Slot]types.UID
@@ -302,7 +300,7 @@ type driveServer struct {
 	list  protocol.Pools
 }
 
-func (w *world) dialDrives(string, string, protocol.Content) (rollout.Server, error) {
+func (w *world) drives() driveState {
 	// The operator asks all servers at once.
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -313,7 +311,7 @@ func (w *world) dialDrives(string, string, protocol.Content) (rollout.Server, er
 			d.stages[claim.UID] = healed
 		}
 	}
-	s := driveServer{disks: d, drives: map[minio.Slot]minio.Drive{}, uids: map[minio.Slot]types.UID{}, empty: map[minio.Slot]bool{}, list: w.minio.running.Pools}
+	s := driveState{disks: d, drives: map[minio.Slot]minio.Drive{}, uids: map[minio.Slot]types.UID{}, empty: map[minio.Slot]bool{}, list: w.minio.running.Pools}
 	pods := d.pods()
 	d.eachDrive(func(slot minio.Slot, name string, claim *corev1.PersistentVolumeClaim) {
 		if pod := pods[podOf(name)]; claim != nil && pod != nil && pod.Spec.NodeName != "" {
@@ -325,37 +323,30 @@ func (w *world) dialDrives(string, string, protocol.Content) (rollout.Server, er
 			s.uids[slot], s.empty[slot] = claim.UID, stage != healed
 		}
 	})
-	return s, nil
+	return s
 }
 
-func (s driveServer) Drives(context.Context) (map[minio.Slot]minio.Drive, error) {
-	return s.drives, nil
-}
-
-func (s driveServer) HealingDrives(context.Context) (endpoints []string, _ error) {
-	for _, drive := range s.drives {
-		if drive.Healing {
-			endpoints = append(endpoints, drive.Endpoint)
-		}
+func (s fakeServer) Storage(context.Context) (minio.Storage, error) {
+	if s.world.healing.lockedOut {
+		return minio.Storage{}, minio.ErrLockedOut
 	}
-	return endpoints, nil
-}
-
-func (s driveServer) SeenDrives(context.Context) (view minio.View, _ error) {
-	for _, pool := range s.list {
-		view.Total += pool.Servers * pool.Drives
-	}
-	for _, drive := range s.drives {
+	storage := minio.Storage{Writable: true, Parity: s.running.Pools[0].Parity, Drives: s.world.drives().drives}
+	for _, drive := range storage.Drives {
 		if drive.Online {
-			view.Seen++
+			storage.Online++
+		} else {
+			storage.Offline++
 		}
 	}
-	return view, nil
+	return storage, nil
 }
 
-func (s driveServer) Audit(_ context.Context, set minio.Set, _ func(int64)) (minio.Audit, error) {
-	s.disks.gapsMu.Lock()
-	defer s.disks.gapsMu.Unlock()
+func (s fakeServer) SeenDrives(ctx context.Context) (minio.View, error) {
+	storage, err := s.Storage(ctx)
+	return minio.View{Seen: int(storage.Online), Total: minio.CountDrives(s.running.Pools)}, err
+}
+
+func (s driveState) audit(set minio.Set) minio.Audit {
 	spread := minio.Spread{Needed: s.list[set.Pool].SetSize - s.list[set.Pool].Parity}
 	for slot, uid := range s.uids {
 		if slot.Set == set && !s.empty[slot] {
@@ -366,5 +357,5 @@ func (s driveServer) Audit(_ context.Context, set minio.Set, _ func(int64)) (min
 	if s.disks.audit != nil {
 		s.disks.audit(&audit)
 	}
-	return audit, nil
+	return audit
 }

@@ -14,9 +14,9 @@ import (
 func (p *pass) drainPools(ctx context.Context) (err error) {
 	rec, servers := p.publisher.Record, p.servers()
 	drainer := pools.Drainer{Plan: p.plan, Events: p.events, Memory: &p.memory.drains, Now: p.began}
-	if servers != nil && p.keepsPoolNames(rec.Pending(), servers.Committed) {
-		drainer.Servers = servers
-		drainer.Settled = rec.Pending() == nil && p.wanted != nil && p.wanted.Same(servers.Committed.Content)
+	if servers != nil && p.healer != nil && p.keepsPoolNames(rec.Pending(), servers.Generation) {
+		drainer.Servers, drainer.Healer, drainer.Facts = servers, p.healer, p.facts()
+		drainer.Settled = rec.Pending() == nil && p.wanted != nil && p.wanted.Same(servers.Generation.Content)
 	}
 	p.drains, err = drainer.Step(ctx)
 	p.findings = append(p.findings, p.drains.Findings...)
@@ -43,19 +43,6 @@ func (p *pass) keepsPoolNames(pending *protocol.Ref, committed protocol.Generati
 	}
 	before, after := config.PoolArguments(committed.Content), config.PoolArguments(next.Content)
 	return len(after) >= len(before) && slices.Equal(before, after[:len(before)])
-}
-
-// servers returns nil unless the committed generation is at hand, verified, and not being stopped.
-func (p *pass) servers() *pools.Servers {
-	rec := p.publisher.Record
-	committed := p.publisher.Generation(rec.Committed)
-	if committed == nil || rec.Round != nil || !rec.Verified.Is(rec.Committed) {
-		return nil
-	}
-	return &pools.Servers{Committed: *committed, Pods: p.pods, Dial: func(pod string) (pools.Admin, error) {
-		address, serverName := p.pods.Server(pod, p.tenant, p.options.ClusterDomain)
-		return p.dial(address, serverName, committed.Content)
-	}}
 }
 
 func (p *pass) retirePools(ctx context.Context) error {

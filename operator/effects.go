@@ -46,7 +46,7 @@ func (r *rehearsed) predict(ctx context.Context, before *rehearsed) (Prediction,
 	}
 	store := volumes.Store{Reader: r.reader, Namespace: r.tenant.Namespace}
 	disks, err := store.Observe(ctx, volumes.Cluster{
-		Tenant: r.tenant, Record: r.publisher.Record, Pools: r.plan.Pools, Applied: r.applied, Sets: f.sets, Pods: r.pods, Now: r.began,
+		Tenant: r.tenant, Record: r.publisher.Record, Pools: r.plan.Volumes(), Applied: r.applied, Sets: f.sets, Pods: r.pods, Now: r.began,
 	})
 	if err != nil {
 		return Prediction{}, err
@@ -274,7 +274,7 @@ func (f *forecast) roll() {
 	// The templates take a new image once its generation is committed.
 	newImage := f.wanted != nil && f.committed != nil && f.wanted.Image != f.committed.Image
 	var outdated []string
-	for _, pod := range rollout.Observe(f.tenant, f.publisher.Record, f.sets, f.pods).Pods {
+	for _, pod := range rollout.ObservePods(f.publisher.Record, f.sets, f.pods, f.began) {
 		if pod.UID != "" && (pod.Outdated || newImage) {
 			outdated = append(outdated, pod.Name)
 		}

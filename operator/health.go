@@ -7,11 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -28,6 +29,8 @@ type healthCheck struct {
 	serving    []string
 	since, due time.Time
 	silent     bool
+	// drivesUnwell says that the last answer showed a drive offline or healing.
+	drivesUnwell bool
 }
 
 // checkHealth fills in the health fields that minio/operator had.
@@ -39,20 +42,20 @@ func (p *pass) checkHealth(ctx context.Context) error {
 		*last = healthCheck{}
 		return nil
 	}
-	servers := p.servers()
-	if servers == nil || len(servers.Serving()) == 0 {
+	running := p.servers()
+	if running == nil || len(running.Serving()) == 0 {
 		return nil
 	}
-	serving := servers.Serving()
-	if last.generation != servers.Committed.ID || !slices.Equal(last.serving, serving) {
-		*last = healthCheck{generation: servers.Committed.ID, serving: serving, since: p.began}
+	serving := running.Serving()
+	if last.generation != running.Generation.ID || !slices.Equal(last.serving, serving) {
+		*last = healthCheck{generation: running.Generation.ID, serving: serving, since: p.began}
 	}
 	if p.began.Before(last.due) {
 		p.requeueWithin(last.due.Sub(p.began))
 		return nil
 	}
 	var storage minio.Storage
-	err := servers.Call(ctx, serving[rand.IntN(len(serving))], healthTimeout, func(ctx context.Context, admin pools.Admin) (err error) {
+	err := running.Call(ctx, serving[rand.IntN(len(serving))], healthTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
 		storage, err = admin.Storage(ctx)
 		return err
 	})
@@ -62,12 +65,14 @@ func (p *pass) checkHealth(ctx context.Context) error {
 		p.requeueWithin(minHealthGap)
 		return nil
 	}
+	usage := s.Usage
 	if err != nil {
 		log.FromContext(ctx).Info("cannot ask MinIO about its drives", "error", err.Error())
 		s.HealthStatus, s.HealthMessage = v2.HealthYellow, "MinIO does not answer the operator"
 		s.QuorumMargin, s.DegradedServers = nil, nil
 	} else {
-		setHealth(s, storage, servers.Committed.Pools)
+		setHealth(s, storage, running.Generation.Pools)
+		last.drivesUnwell = storage.Offline+storage.Healing > 0
 	}
 	gap := min(max(p.began.Sub(last.since)/10, minHealthGap), idlePoll)
 	switch {
@@ -79,7 +84,14 @@ func (p *pass) checkHealth(ctx context.Context) error {
 	}
 	last.due = p.began.Add(gap)
 	p.requeueWithin(gap)
-	return nil
+	if err != nil || p.healer == nil {
+		return nil
+	}
+	if err := p.healer.SawDrives(ctx, storage.Drives); err != nil || equality.Semantic.DeepEqual(usage, s.Usage) {
+		return err
+	}
+	// The tenant is not idle, so one more write spares the next operator work.
+	return p.healer.Checkpoint(ctx)
 }
 
 func setHealth(s *v2.TenantStatus, storage minio.Storage, list protocol.Pools) {

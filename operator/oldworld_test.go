@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,9 +21,8 @@ import (
 	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/config"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/render"
-	"lockstep.local/lockstep/operator/rollout"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -45,8 +43,6 @@ type oldWorld struct {
 	silent bool
 	// deleted lists the old pods that have gone.
 	deleted []string
-	// audits counts those since the last deletion.
-	audits atomic.Int32
 }
 
 func newOldWorld(t *testing.T, specs ...v2.Pool) *oldWorld {
@@ -139,6 +135,7 @@ func (o *oldWorld) tick() {
 		}
 	}
 	o.runNewPods(fresh, len(old) > 0)
+	o.runCatchUps()
 	if o.silent {
 		o.reportSilence()
 	} else if len(old) == 0 {
@@ -146,12 +143,8 @@ func (o *oldWorld) tick() {
 	}
 	o.now = o.now.Add(4 * time.Second)
 	o.reconciler.reader = leaseReader{o.api, o}
-	o.reconciler.dial = func(_, _ string, gen protocol.Content) (pools.Admin, error) {
-		return oldServer{fakeServer{fakeMinIO: &o.minio}, o, gen}, nil
-	}
-	o.reconciler.dialDrives = func(string, string, protocol.Content) (rollout.Server, error) { return auditedServer{o: o}, nil }
-	if len(old) == 0 {
-		o.reconciler.dialDrives = o.dialDrives
+	o.reconciler.dial = func(_, _ string, gen protocol.Content) (servers.Admin, error) {
+		return oldServer{fakeServer{fakeMinIO: &o.minio, fakeStore: &o.store}, o, gen}, nil
 	}
 	o.reconcile()
 	o.checkDeletions(old)
@@ -202,14 +195,17 @@ func (o *oldWorld) checkDeletions(before []corev1.Pod) {
 		if slices.ContainsFunc(old, func(p corev1.Pod) bool { return p.Name == pod.Name }) {
 			continue
 		}
-		switch mended := o.audits.Swap(0) > 0; {
+		switch {
 		case !rolls:
 		case pod.Labels[adopt.ServingLabel] == "true":
 			o.t.Errorf("pod %s was deleted while in the Service", pod.Name)
 		case len(pod.Spec.EphemeralContainers) < 2:
 			o.t.Errorf("pod %s was deleted with nothing to keep its address", pod.Name)
-		case mended != (len(o.deleted) > 0 && o.list[0].Servers == 3):
-			o.t.Errorf("pod %s was deleted, and it is %t that MinIO mended the set before", pod.Name, mended)
+		case len(o.healing.missed) > 0:
+			o.t.Errorf("pod %s was deleted before %v had caught up", pod.Name, o.healing.missed)
+		}
+		if rolls {
+			o.healing.missed[pod.Name] = true
 		}
 		o.deleted = append(o.deleted, pod.Name)
 	}
@@ -247,16 +243,6 @@ func (r leaseReader) List(ctx context.Context, list client.ObjectList, opts ...c
 	return nil
 }
 
-type auditedServer struct {
-	rollout.Server
-	o *oldWorld
-}
-
-func (s auditedServer) Audit(context.Context, minio.Set, func(int64)) (minio.Audit, error) {
-	s.o.audits.Add(1)
-	return minio.Audit{}, nil
-}
-
 type oldServer struct {
 	fakeServer
 	o   *oldWorld
@@ -284,7 +270,12 @@ func (s oldServer) SeenDrives(context.Context) (view minio.View, _ error) {
 	return view, nil
 }
 
-func (s oldServer) HealingDrives(context.Context) ([]string, error) { return nil, nil }
+func (s oldServer) Storage(ctx context.Context) (minio.Storage, error) {
+	if s.running.ID == "" {
+		return minio.Storage{}, nil
+	}
+	return s.fakeServer.Storage(ctx)
+}
 
 func (s oldServer) Pools(ctx context.Context) ([]minio.PoolState, error) {
 	if s.o.drain != minio.NotDrained {

@@ -11,7 +11,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/volumes"
 )
 
 // By itself a gives parity 2; b would give 4, which c cannot carry.
@@ -110,7 +110,7 @@ func TestPVCsThatLostTheirStampsLoseNoPool(t *testing.T) {
 	var claims corev1.PersistentVolumeClaimList
 	w.must(w.api.List(t.Context(), &claims))
 	for _, claim := range claims.Items {
-		delete(claim.Annotations, pools.StampAnnotation)
+		delete(claim.Annotations, volumes.StampAnnotation)
 		w.must(w.api.Update(t.Context(), &claim))
 	}
 	w.comeBack()
@@ -182,7 +182,7 @@ func TestOnlyACompleteDrainRemovesAPool(t *testing.T) {
 		"it is cancelled":       {func(m *fakeMinIO) { m.outcome = minio.DrainCancelled }, v2.ConditionStalled, "as cancelled"},
 		"MinIO refuses":         {func(m *fakeMinIO) { m.refusal = errors.New("rebalance is in progress") }, v2.ConditionStalled, "rebalance"},
 		"there is no room":      {func(m *fakeMinIO) { m.used, m.stored = 80, 80 }, v2.ConditionStalled, "NotEnoughRoom"},
-		"a server is silent":    {func(m *fakeMinIO) { m.silent = "t-a-1" }, v2.ConditionReconciling, "t-a-1 cannot be asked"},
+		"a server is silent":    {func(m *fakeMinIO) { m.silent = "t-a-1" }, v2.ConditionReconciling, "no answer from pod t-a-1"},
 		"a server still writes": {func(m *fakeMinIO) { m.unaware = "t-a-1" }, v2.ConditionReconciling, "pool a"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -218,7 +218,7 @@ func TestAnEditDuringADrainSharesTheRemovalsRestart(t *testing.T) {
 	w := readyWorld(t, a, c)
 	w.minio.outcome = minio.DrainRunning
 	w.setPools(going(a), c)
-	w.tick(2)
+	w.until(v2.ConditionReconciling, "pool a is draining")
 	w.setConfig("MINIO_ROOT_PASSWORD=another-password")
 	w.tick(10)
 	w.until(v2.ConditionReconciling, "a change of configuration waits")

@@ -15,7 +15,7 @@ import (
 	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/certs"
-	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -165,7 +165,7 @@ func rehearse(ctx context.Context, c client.Client, key client.ObjectKey, edits 
 		delete(tenant.Annotations, v2.AdoptAnnotation)
 	}
 	r := newReconciler(writes, writes, writes, Options{DefaultMinIOImage: v2.DefaultImage, Signer: certs.NoSigner})
-	r.dial = func(string, string, protocol.Content) (pools.Admin, error) {
+	r.dial = func(string, string, protocol.Content) (servers.Admin, error) {
 		return nil, errors.New("a rehearsal dials nothing")
 	}
 	p := &pass{Reconciler: r, tenant: tenant, memory: r.remember(tenant), events: tenantEvents{writes, tenant}, began: r.now()}

@@ -10,6 +10,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/bucketdns"
 	"lockstep.local/lockstep/operator/provision"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -39,34 +40,33 @@ type inquiry[T comparable] struct {
 
 // ask calls a server if the input or the generation is new or the last answer
 // is older than gap, and returns the latest answer.
-func (q *inquiry[T]) ask(p *pass, input []T, gap time.Duration, call func(provision.Server, protocol.Content) error) error {
+func (q *inquiry[T]) ask(p *pass, input []T, gap time.Duration, call func(servers.Admin, protocol.Content) error) error {
 	answered := !q.due.IsZero() && slices.Equal(q.input, input)
 	var serving []string
-	servers := p.servers()
-	if servers != nil {
-		serving = servers.Serving()
+	running := p.servers()
+	if running != nil {
+		serving = running.Serving()
 	}
 	if len(serving) == 0 && answered {
 		return q.err
 	} else if len(serving) == 0 {
 		return errNoServer
 	}
-	if answered && q.generation == servers.Committed.ID && p.began.Before(q.due) {
+	if answered && q.generation == running.Generation.ID && p.began.Before(q.due) {
 		p.requeueWithin(q.due.Sub(p.began))
 		return q.err
 	}
 	pod, began := serving[rand.IntN(len(serving))], p.now()
-	address, serverName := p.pods.Server(pod, p.tenant, p.options.ClusterDomain)
-	server, err := p.dialServer(address, serverName, servers.Committed.Content)
+	server, err := running.Dial(pod)
 	if err == nil {
-		err = call(server, servers.Committed.Content)
+		err = call(server, running.Generation.Content)
 	}
 	if err != nil && !is[*status.Finding](err) {
 		// A server that hangs must not use up this tenant's worker.
 		gap = max(errorRetry, 5*p.now().Sub(began))
 		err = status.Wait(status.Retrying, err.Error())
 	}
-	*q = inquiry[T]{input: input, generation: servers.Committed.ID, due: p.now().Add(gap), err: err}
+	*q = inquiry[T]{input: input, generation: running.Generation.ID, due: p.now().Add(gap), err: err}
 	p.requeueWithin(gap)
 	return err
 }
@@ -81,7 +81,7 @@ func (p *pass) keepUsers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = p.memory.provisioning.users.ask(p, users, idlePoll, func(server provision.Server, running protocol.Content) error {
+	err = p.memory.provisioning.users.ask(p, users, idlePoll, func(server servers.Admin, running protocol.Content) error {
 		return provision.KeepUsers(ctx, server, running, users, p.events)
 	})
 	p.tenant.Status.ProvisionedUsers = err == nil
@@ -95,7 +95,7 @@ func (p *pass) forgetUsers(context.Context) error {
 
 func (p *pass) keepBuckets(ctx context.Context) error {
 	m, buckets := &p.memory.provisioning, p.tenant.Spec.Buckets
-	err := m.buckets.ask(p, buckets, idlePoll, func(server provision.Server, _ protocol.Content) error {
+	err := m.buckets.ask(p, buckets, idlePoll, func(server servers.Admin, _ protocol.Content) error {
 		// The tenant is ready only once new buckets have their names too.
 		m.listing.due = time.Time{}
 		return provision.KeepBuckets(ctx, server, buckets, p.events)
@@ -121,7 +121,7 @@ func (p *pass) keepBucketDNS(ctx context.Context) error {
 		return status.Wait(status.Settling, "bucket DNS waits until the servers run with the domain "+domain)
 	}
 	m := &p.memory.provisioning
-	err := m.listing.ask(p, nil, bucketPoll, func(server provision.Server, _ protocol.Content) (err error) {
+	err := m.listing.ask(p, nil, bucketPoll, func(server servers.Admin, _ protocol.Content) (err error) {
 		m.existing, err = provision.ListBuckets(ctx, server)
 		return err
 	})

@@ -19,7 +19,6 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/publish"
-	"lockstep.local/lockstep/protocol"
 )
 
 // fakeStore stands in for MinIO's users and buckets.
@@ -35,9 +34,7 @@ type fakeStore struct {
 
 func storeWorld(t *testing.T) (*world, *fakeStore) {
 	w := readyWorld(t, pool("a", 1, 1))
-	s := &fakeStore{users: map[string]minio.User{}, passwords: map[string]string{}, locks: map[string]bool{}}
-	w.reconciler.dialServer = func(string, string, protocol.Content) (provision.Server, error) { return s, s.down }
-	return w, s
+	return w, &w.store
 }
 
 func (s *fakeStore) User(_ context.Context, name string, _ bool) (minio.User, error) {

@@ -18,17 +18,17 @@ import (
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/heal"
 	"lockstep.local/lockstep/operator/images"
 	"lockstep.local/lockstep/operator/kes"
 	"lockstep.local/lockstep/operator/metrics"
 	"lockstep.local/lockstep/operator/pools"
-	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/scrape"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
-	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -62,16 +62,14 @@ type Options struct {
 type Reconciler struct {
 	client client.Client
 	// reader is uncached. Whatever safety rests on is read through it.
-	reader     client.Reader
-	recorder   events.EventRecorder
-	options    Options
-	applier    *children.Applier
-	issuer     *certs.Issuer
-	dial       func(address, serverName string, gen protocol.Content) (pools.Admin, error)
-	dialDrives rollout.Dialer
-	dialServer func(address, serverName string, gen protocol.Content) (provision.Server, error)
-	now        func() time.Time
-	metrics    metrics.Tenants
+	reader   client.Reader
+	recorder events.EventRecorder
+	options  Options
+	applier  *children.Applier
+	issuer   *certs.Issuer
+	dial     servers.Dialer
+	now      func() time.Time
+	metrics  metrics.Tenants
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -79,14 +77,13 @@ type Reconciler struct {
 
 // memory is what passes over one tenant share. No step's safety depends on it.
 type memory struct {
-	tenant    types.UID
-	publish   publish.Memory
-	drains    pools.Memory
-	health    healthCheck
-	conflicts int
-	// settling is rollout.Progress.Settling.
-	settling     bool
-	witness      volumes.Witness
+	tenant       types.UID
+	publish      publish.Memory
+	drains       pools.Memory
+	health       healthCheck
+	conflicts    int
+	heal         heal.Memory
+	rollout      rollout.Memory
 	expiry       expiryWarning
 	provisioning provisioning
 	scrape       scrape.Memory
@@ -106,6 +103,8 @@ type pass struct {
 	sets      map[string]*appsv1.StatefulSet
 	publisher *publish.Publisher
 	ledger    *pools.Ledger
+	// healer is nil while MinIO cannot be asked.
+	healer *heal.Healer
 	// env and bundle are nil if the input is bad, and wanted if any is.
 	env    config.Env
 	bundle *certs.Bundle
@@ -144,6 +143,7 @@ var steps = []step{
 	{(*pass).keepKES, false},
 	{(*pass).resolveInput, false},
 	{(*pass).planGeneration, false},
+	{(*pass).healMissedWrites, false},
 	{(*pass).drainPools, false},
 	{(*pass).fetchImage, false},
 	{(*pass).applyChildren, false},

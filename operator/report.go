@@ -22,6 +22,7 @@ func (p *pass) writeStatus(ctx context.Context, before v2.TenantStatus, complete
 	s := &p.tenant.Status
 	if complete {
 		p.findings = slices.Concat(p.plan.Findings, p.findings, status.Barrier(p.publisher.Record, p.pods))
+		p.reportHealing()
 		p.describe()
 		p.findings = append(p.findings, p.featureFindings...)
 	}

@@ -8,35 +8,25 @@ import (
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/rollout"
-	"lockstep.local/lockstep/operator/status"
 )
 
-// replacePods comes last, because it writes the record behind the publisher's back.
+// replacePods comes last, so that a generation that this pass has proposed goes first.
 func (p *pass) replacePods(ctx context.Context) error {
-	rec := p.publisher.Record
-	roller := rollout.Roller{Client: p.client, Reader: p.reader, Applier: p.applier, ClusterDomain: p.options.ClusterDomain, Draining: p.drains.Hold != nil}
-	roller.Settling = p.memory.settling
-	if p.wanted != nil {
-		roller.ComingImage = p.images.Coming
+	roller := rollout.Roller{
+		Client: p.client, Reader: p.reader, Applier: p.applier, Publisher: p.publisher, Healer: p.healer, Events: p.events, Tenant: p.tenant,
+		Known: p.facts(), Pools: p.plan.Volumes(), Applied: p.applied, DrivesUnwell: p.memory.health.drivesUnwell, Memory: &p.memory.rollout, Now: p.began,
 	}
-	roller.Dial, roller.Disks = p.dialDrives, p.disks()
-	committed := p.publisher.Generation(rec.Committed)
-	if committed != nil {
-		roller.KeysMissing = p.kesMissing(committed.Content)
-	}
-	progress, err := roller.Step(ctx, p.tenant, rec, committed)
+	progress, err := roller.Step(ctx)
 	p.findings = append(p.findings, progress.Findings...)
-	if progress.Deleted != "" && !progress.ForVolumes {
-		p.events.Normal("PodReplaced", "deleted pod "+progress.Deleted+", whose template is outdated")
-	}
-	if err == nil {
-		p.memory.settling = progress.Settling
-		p.showEvictions(progress.EvictionsHeld)
-	}
-	if p.requeueWithin(progress.RequeueAfter); err != nil || progress.Done {
+	p.requeueWithin(progress.RequeueAfter)
+	if err != nil {
 		return err
 	}
-	return &status.Finding{Reason: progress.Reason, Message: progress.Message, Stalled: progress.Stalled}
+	p.showEvictions(progress.EvictionsHeld)
+	if progress.Due != nil {
+		p.findings = append(p.findings, progress.Due)
+	}
+	return nil
 }
 
 // showEvictions tells whoever drains a node what the drain waits for.

@@ -11,13 +11,13 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/protocol"
 )
 
 // countingServer counts the questions about its drives.
 type countingServer struct {
-	pools.Admin
+	servers.Admin
 	asked *int
 }
 
@@ -30,7 +30,7 @@ func TestTheHealthIntervalIsFollowed(t *testing.T) {
 	t.Parallel()
 	w, asked := readyWorld(t, pool("a", 4, 1)), 0
 	w.reconciler.options.HealthInterval = 5 * time.Minute
-	w.reconciler.dial = func(address, serverName string, gen protocol.Content) (pools.Admin, error) {
+	w.reconciler.dial = func(address, serverName string, gen protocol.Content) (servers.Admin, error) {
 		admin, err := w.minio.dial(address, serverName, gen)
 		return countingServer{admin, &asked}, err
 	}

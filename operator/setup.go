@@ -25,16 +25,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/provision"
-	"lockstep.local/lockstep/operator/rollout"
-	"lockstep.local/lockstep/protocol"
+	"lockstep.local/lockstep/operator/servers"
 )
 
 // Indexes of tenants, by the names of the objects that they read.
@@ -93,15 +90,11 @@ func ClientOptions() client.Options {
 func newReconciler(cached client.Client, uncached client.Reader, recorder events.EventRecorder, options Options) *Reconciler {
 	return &Reconciler{
 		client: cached, reader: uncached, recorder: recorder, options: options,
-		applier: children.New(cached, uncached),
-		issuer:  &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer},
-		dial: func(address, serverName string, gen protocol.Content) (pools.Admin, error) {
-			return minio.NewClient(address, serverName, gen)
-		},
-		dialDrives: rollout.DialMinIO,
-		dialServer: provision.Dial,
-		now:        time.Now,
-		memories:   map[client.ObjectKey]*memory{},
+		applier:  children.New(cached, uncached),
+		issuer:   &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer},
+		dial:     servers.Dial,
+		now:      time.Now,
+		memories: map[client.ObjectKey]*memory{},
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 	"lockstep.local/lockstep/internal/record"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/config"
-	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -199,15 +199,20 @@ func (m *fakeMinIO) state(index int) minio.DrainState {
 
 type fakeServer struct {
 	*fakeMinIO
+	*fakeStore
 	pod string
 }
 
-func (m *fakeMinIO) dial(_, serverName string, gen protocol.Content) (pools.Admin, error) {
+func (s fakeServer) Instances(context.Context) ([]minio.Instance, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (m *fakeMinIO) dial(_, serverName string, gen protocol.Content) (servers.Admin, error) {
 	pod, _, _ := strings.Cut(serverName, ".")
 	if pod == m.silent || gen.Getenv("MINIO_ROOT_PASSWORD") != m.running.Getenv("MINIO_ROOT_PASSWORD") {
 		return nil, errors.New("no answer")
 	}
-	return fakeServer{m, pod}, nil
+	return fakeServer{m, &m.world.store, pod}, m.world.store.down
 }
 
 func (s fakeServer) Pools(context.Context) (states []minio.PoolState, _ error) {
@@ -241,10 +246,6 @@ func (s fakeServer) CancelDrain(_ context.Context, argument string) error {
 		s.drains[argument] = minio.PoolState{Drain: minio.DrainCancelled}
 		return nil
 	})
-}
-
-func (s fakeServer) Storage(context.Context) (minio.Storage, error) {
-	return minio.Storage{Online: 4, Writable: true, Parity: s.running.Pools[0].Parity}, nil
 }
 
 func (s fakeServer) StoredBytes(context.Context) (uint64, error) { return s.stored, nil }

@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/internal/record"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -50,6 +51,8 @@ type world struct {
 	now        time.Time
 	events     []string
 	minio      fakeMinIO
+	store      fakeStore
+	healing    fakeHealing
 	// disks is nil unless the test needs pods that roll and drives that heal.
 	disks *fakeDisks
 	// commits lists what the agents have switched to.
@@ -91,7 +94,8 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 
 func newWorld(t *testing.T, pools ...v2.Pool) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0)}
-	w.minio.world = w
+	w.minio.world, w.healing.missed = w, map[string]bool{}
+	w.store = fakeStore{users: map[string]minio.User{}, passwords: map[string]string{}, locks: map[string]bool{}}
 	w.api = fake.NewClientBuilder().WithScheme(scheme()).WithReturnManagedFields().WithStatusSubresource(&v2.Tenant{}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: w.createWithUID, Apply: w.applyWithUID}).Build()
 	w.must(w.api.Create(t.Context(), &corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}}))
@@ -178,7 +182,7 @@ func (w *world) startOperator() {
 	})
 	w.reconciler = newReconciler(counted, w.api, w, Options{Options: render.Options{Image: "lockstep", ClusterDomain: "cluster.local"}})
 	w.reconciler.now, w.reconciler.dial = func() time.Time { return w.now }, w.minio.dial
-	w.reconciler.dialDrives, w.dead = w.dialDrives, false
+	w.dead = false
 	if w.disks != nil && w.disks.applier != nil {
 		w.reconciler.applier = w.disks.applier
 	}
@@ -211,6 +215,7 @@ func (w *world) tick(n int) {
 			w.runKubernetes()
 		}
 		w.runAgents()
+		w.runCatchUps()
 		w.minio.run()
 		w.now = w.now.Add(4 * time.Second)
 		w.reconcile()

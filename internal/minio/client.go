@@ -83,6 +83,9 @@ func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) 
 	return &Client{admin: admin, anonymous: anonymous, pools: gen.Pools, Endpoint: Endpoint{address, gen.TLS, transport, root}}, nil
 }
 
+// ErrLockedOut is one answer of which IsLockedOut is true.
+var ErrLockedOut error = madmin.ErrorResponse{Code: "AccessDenied"}
+
 // IsLockedOut reports that MinIO keeps root from the admin API, as it does with
 // MINIO_API_ROOT_ACCESS=off or an authorization plugin that says no.
 func IsLockedOut(err error) bool {

@@ -1,9 +1,7 @@
 package minio
 
 import (
-	"context"
-	"fmt"
-	"slices"
+	"time"
 
 	"github.com/minio/madmin-go/v3"
 
@@ -11,7 +9,10 @@ import (
 )
 
 // Set names an erasure set by its pool's place in the list, and its own in the pool.
-type Set struct{ Pool, Index int }
+type Set struct {
+	Pool  int `json:"pool"`
+	Index int `json:"index"`
+}
 
 // Slot is a drive's place in its erasure set.
 type Slot struct {
@@ -26,25 +27,38 @@ func SlotOf(list protocol.Pools, pool, server, drive int) Slot {
 	return Slot{Set: Set{Pool: pool, Index: n / size}, Position: n % size}
 }
 
-// FragileSets lists the erasure sets in which an object that was written while
-// another pod was away has too few shards without this one, as in a pool of
-// three. MinIO answers NoSuchKey for it until it has been read, scanned or healed.
-func FragileSets(list protocol.Pools, pod string) (sets []Set) {
-	for i, pool := range list {
-		server := slices.Index(protocol.Pools{pool}.Members(), pod)
-		if server < 0 {
-			continue
-		}
-		away := map[Set]int{}
-		for drive := range pool.Drives {
-			set := SlotOf(list, i, server, drive).Set
-			// MinIO raises an object's parity by the drives that are away, up to half the set.
-			if away[set]++; 2*away[set] > min(pool.Parity+away[set], pool.SetSize/2) && !slices.Contains(sets, set) {
-				sets = append(sets, set)
-			}
-		}
+// SetsOf lists the erasure sets of the pool at that place in the list.
+func SetsOf(list protocol.Pools, pool int) []Set {
+	sets := make([]Set, list[pool].Servers*list[pool].Drives/list[pool].SetSize)
+	for i := range sets {
+		sets[i] = Set{Pool: pool, Index: i}
 	}
 	return sets
+}
+
+// CountDrives counts the drives of all pools.
+func CountDrives(list protocol.Pools) (n int) {
+	for _, pool := range list {
+		n += pool.Servers * pool.Drives
+	}
+	return n
+}
+
+// Place is a drive of a pod, and where MinIO puts it.
+type Place struct {
+	Pod   string
+	Drive int
+	Slot
+}
+
+// PlacesOf lists the drives of the pool at that place in the list, server by server.
+func PlacesOf(list protocol.Pools, pool int) (places []Place) {
+	for server := range list[pool].Servers {
+		for drive := range list[pool].Drives {
+			places = append(places, Place{list[pool].Pod(server), drive, SlotOf(list, pool, server, drive)})
+		}
+	}
+	return places
 }
 
 // Drive is what its own server says of a drive.
@@ -65,18 +79,11 @@ func (d Drive) Whole() bool { return d.Online && !d.Healing }
 
 // Heal is the progress of a new drive. MinIO saves it about once a minute.
 type Heal struct {
+	// Started tells one heal of the drive from another.
+	Started      time.Time
 	Done, Failed int64
 	// Total is the scanner's last count of the set's objects, or 0.
 	Total int64
-}
-
-// Drives returns the deployment's drives. Those of a server that is down may be left out.
-func (c *Client) Drives(ctx context.Context) (map[Slot]Drive, error) {
-	info, err := c.admin.StorageInfo(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("ask for the state of the drives: %w", err)
-	}
-	return drivesOf(info), nil
 }
 
 func drivesOf(info madmin.StorageInfo) map[Slot]Drive {
@@ -100,23 +107,7 @@ func driveOf(disk madmin.Disk) Drive {
 	// The flag is cached and the tracker is not. Older releases delete a finished tracker.
 	if h := disk.HealInfo; h != nil {
 		d.Healing = d.Healing || !h.Finished
-		d.Heal = Heal{Done: int64(h.ItemsHealed + h.ItemsSkipped), Failed: int64(h.ItemsFailed), Total: int64(h.ObjectsTotalCount)}
+		d.Heal = Heal{Started: h.Started.UTC(), Done: int64(h.ItemsHealed + h.ItemsSkipped), Failed: int64(h.ItemsFailed), Total: int64(h.ObjectsTotalCount)}
 	}
 	return d
-}
-
-// HealingDrives lists the endpoints of the tenant's drives that are being
-// healed. An empty list is no proof that a new drive has healed: it may not have begun.
-func (c *Client) HealingDrives(ctx context.Context) ([]string, error) {
-	info, err := c.admin.StorageInfo(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("ask for the state of the drives: %w", err)
-	}
-	var healing []string
-	for _, drive := range info.Disks {
-		if drive.Healing {
-			healing = append(healing, drive.Endpoint)
-		}
-	}
-	return healing, nil
 }

@@ -19,14 +19,13 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/heal"
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
-	"lockstep.local/lockstep/operator/rollout"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
-	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -39,24 +38,16 @@ const (
 	Release = "release"
 )
 
-// Server is the part of MinIO's admin API that adoption uses.
-type Server interface {
-	Instances(ctx context.Context) ([]minio.Instance, error)
-	SeenDrives(ctx context.Context) (minio.View, error)
-	HealingDrives(ctx context.Context) ([]string, error)
-	Pools(ctx context.Context) ([]minio.PoolState, error)
-}
-
-// Dialer returns a client of the server at address.
-type Dialer func(address, serverName string, gen protocol.Content) (Server, error)
-
-var _ Server = (*minio.Client)(nil)
-
 // Options are the operator's settings. Without a ClusterDomain, the old pods' is taken.
 type Options struct {
 	render.Options
 	// Dial is nil where pods are out of reach. The checks that ask MinIO are then skipped.
-	Dial Dialer
+	Dial servers.Dialer
+}
+
+// servers reaches old and new pods alike, with the credentials of that content.
+func (o Options) servers(t *v2.Tenant, pods status.Pods, gen protocol.Content) *servers.Servers {
+	return servers.Access{Dial: o.Dial, ClusterDomain: o.ClusterDomain}.To(t, protocol.Generation{Content: gen}, pods)
 }
 
 // Adopter serves one pass over one tenant.
@@ -70,9 +61,7 @@ type Adopter struct {
 	// Publisher has not loaded anything yet, since that would write.
 	Publisher *publish.Publisher
 	Tenant    *v2.Tenant
-	// Witness keeps the audits of small erasure sets, which DialDrives reaches, between passes. Without it none is made.
-	Witness    *volumes.Witness
-	DialDrives rollout.Dialer
+	Healing   *heal.Memory
 	// State is nil before adoption has begun. Step keeps it up to date.
 	State *State
 	// Now is a clock, because a survey can take longer than a pod needs to leave its Service.

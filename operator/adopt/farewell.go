@@ -53,5 +53,5 @@ func (a *Adopter) farewell(ctx context.Context, gen *protocol.Generation, old []
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	peers := slices.DeleteFunc(gen.Pools.Members(), func(pod string) bool { return a.pods.Down(pod) != "" })
-	minio.AskEach(ctx, peers, func(pod string) (Server, error) { return dial(a.Options, a.Tenant, a.pods[pod], gen.Content) })
+	minio.AskEach(ctx, peers, a.servers(a.Tenant, a.pods, gen.Content).Dial)
 }

@@ -11,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
-	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/heal"
+	"lockstep.local/lockstep/operator/rollout"
+	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -25,6 +27,9 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 	members := gen.Pools.Members()
 	slices.Reverse(members) // as StatefulSets roll
 	old := slices.DeleteFunc(slices.Clone(members), func(name string) bool { return !a.isOld(name) })
+	if err := a.releaseHold(ctx); err != nil {
+		return err
+	}
 	for _, pool := range gen.Pools {
 		// This pass may have changed the template.
 		set := a.sets[pool.StatefulSet]
@@ -45,9 +50,13 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 		return err
 	}
 	a.farewell(ctx, gen, old)
-	next, why := a.nextPod(ctx, gen, members, old)
-	if unmended := a.mend(ctx, gen, old, next); unmended != "" {
-		next, why = "", unmended
+	healer, err := a.heal(ctx, gen)
+	if err != nil {
+		return err
+	}
+	next, why, err := a.nextPod(ctx, healer, gen, members, old)
+	if err != nil {
+		return err
 	}
 	if err := a.recall(ctx, next); err != nil {
 		return err
@@ -62,6 +71,9 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 	if left, err := a.leave(ctx, a.pods[next]); err != nil {
 		return err
 	} else if left {
+		if err := healer.Checkpoint(ctx); err != nil {
+			return err
+		}
 		if err := a.deletePod(ctx, next); err != nil {
 			return err
 		}
@@ -74,7 +86,10 @@ func (a *Adopter) repair(ctx context.Context, pool protocol.Pool, set *appsv1.St
 	for _, name := range (protocol.Pools{pool}).Members() {
 		pod := a.pods[name]
 		outdated := pod != nil && !a.isOld(name) && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
-		if outdated && !a.pods.Ready(name) && a.Publisher.Record.Round == nil {
+		if outdated && !a.pods.Ready(name) && pod.DeletionTimestamp == nil {
+			if objection := safety.Repair.Objection(a.facts()); objection != nil {
+				return wait("%s", objection.About("pod "+name))
+			}
 			if err := a.deletePod(ctx, name); err != nil {
 				return err
 			}
@@ -84,35 +99,52 @@ func (a *Adopter) repair(ctx context.Context, pool protocol.Pool, set *appsv1.St
 	return nil
 }
 
+// releaseHold gives back that of a repair, once its pod has gone.
+func (a *Adopter) releaseHold(ctx context.Context) error {
+	hold := a.Publisher.Record.Replacing
+	if hold == nil {
+		return nil
+	}
+	if pod := a.pods[hold.Pod]; pod != nil && string(pod.UID) == hold.UID && pod.DeletionTimestamp != nil {
+		return wait("waiting for pod %s to stop", hold.Pod)
+	}
+	return a.Publisher.Release(ctx)
+}
+
 // nextPod names the old pod that may go now, or says why none may. Both are "" at the end.
-func (a *Adopter) nextPod(ctx context.Context, gen *protocol.Generation, members, old []string) (next, why string) {
+func (a *Adopter) nextPod(ctx context.Context, healer *heal.Healer, gen *protocol.Generation, members, old []string) (next, why string, err error) {
 	for _, name := range members {
 		switch down := a.pods.Down(name); {
 		case a.isOld(name) && a.pods[name].DeletionTimestamp == nil:
 		case down != "":
-			return "", "pod " + name + " " + down
+			return "", "pod " + name + " " + down, nil
 		case !a.pods.Ready(name) || a.pods.Running(name) != gen.Number:
-			return "", "pod " + name + " does not take writes yet" + a.hint(name)
+			return "", "pod " + name + " does not take writes yet" + a.hint(name), nil
 		}
 	}
-	switch {
-	case len(old) == 0:
-		return "", ""
-	case a.Tenant.Paused():
-		return "", "the Tenant has the annotation " + v2.PausedAnnotation
+	if len(old) == 0 {
+		return "", "", nil
 	}
-	// One that is down goes first: that costs nothing, and the rest would wait for it.
+	// One that runs no server goes first: that costs nothing, and the rest would wait for it.
+	// It may have restarted, and read a config.env that its peers do not run.
 	if i := slices.IndexFunc(old, func(name string) bool { return a.pods.Down(name) != "" }); i >= 0 {
-		return old[i], ""
+		next = old[i]
+	} else if stuck := stuckAlone(gen.Pools, healer.Survey(ctx).Views); a.isOld(stuck) {
+		next = stuck
 	}
-	switch s := takeSurvey(ctx, a.Options, a.Tenant, a.pods, gen.Content); {
-	case a.isOld(s.stuck):
-		// It restarted and read a config.env that its peers do not run.
-		return s.stuck, ""
-	case s.fault != "":
-		return "", s.fault
+	facts, err := a.factsWithKES(ctx)
+	if err != nil {
+		return "", "", err
 	}
-	return old[0], ""
+	disruption := safety.Repair
+	if next == "" {
+		next, disruption = old[0], safety.Adoption
+	}
+	objection, err := healer.Objection(ctx, disruption, facts)
+	if objection != nil {
+		return "", objection.About("pod " + next), err
+	}
+	return next, "", err
 }
 
 func (a *Adopter) hint(pod string) string {
@@ -149,8 +181,16 @@ func (a *Adopter) replaceAtOnce(ctx context.Context, gen, ran *protocol.Generati
 		going = old
 	case scout >= 0:
 		return wait("pod %s goes ahead, and the rest follow once its successor runs%s", members[scout], a.trouble(members[scout]))
-	case a.Tenant.Paused():
-		return wait("the Tenant has the annotation %s", v2.PausedAnnotation)
+	}
+	// Once one pod has gone the tenant takes no writes, so nothing holds the rest back.
+	if scout < 0 {
+		facts, err := a.factsWithKES(ctx)
+		if err != nil {
+			return err
+		}
+		if objection := safety.AdoptionAtOnce.Objection(facts); objection != nil {
+			return wait("%s", objection.About("pod "+going[0]))
+		}
 	}
 	for _, name := range going {
 		if err := a.deletePod(ctx, name); err != nil {
@@ -181,8 +221,15 @@ func (a *Adopter) deletePod(ctx context.Context, name string) error {
 	if pod.DeletionTimestamp != nil {
 		return nil
 	}
-	if err := a.Client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("delete pod %s: %w", name, err)
+	target := protocol.Replacement{Pod: name, UID: string(pod.UID)}
+	var err error
+	if a.isOld(name) {
+		err = rollout.DeleteAgentless(ctx, a.Publisher, target)
+	} else {
+		err = rollout.DeletePod(ctx, a.Publisher, target, nil)
+	}
+	if err != nil {
+		return err
 	}
 	a.Events.Normal("PodReplaced", "deleted pod "+name+", to adopt it")
 	return nil

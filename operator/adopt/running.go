@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
@@ -18,9 +18,13 @@ import (
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
+
+// askTimeout outlasts the 10 s that MinIO gives a silent peer.
+const askTimeout = 15 * time.Second
 
 // checkConfiguration builds what the spec asks for, with the certificates as they are.
 func (in *inspection) checkConfiguration(ctx context.Context) error {
@@ -73,7 +77,7 @@ func (in *inspection) checkCredentials(ctx context.Context) error {
 	for _, candidate := range []map[string]string{in.values, wanted} {
 		content := in.wanted
 		content.Env = toVars(candidate)
-		server, err := dial(in.Options, in.tenant, in.pods[first], content)
+		server, err := in.Options.servers(in.tenant, in.pods, content).Dial(first)
 		if err == nil {
 			in.servers, err = server.Instances(ctx)
 		}
@@ -87,8 +91,7 @@ func (in *inspection) checkCredentials(ctx context.Context) error {
 			}
 			return nil
 		case !errors.Is(err, minio.ErrCredentials):
-			log.FromContext(ctx).Info("A server did not say what it runs", "pod", first, "error", err.Error())
-			return objection(noAnswer(first))
+			return objection(servers.NoAnswer(ctx, first, err))
 		}
 	}
 	return objection("MinIO refuses the root credentials of the configuration Secret. If they have changed since the servers started, put the former ones back " +
@@ -193,9 +196,7 @@ func (in *inspection) notePlan() {
 		in.note("a pool has no write quorum without one of its pods, so all are replaced together, with one pause")
 	} else {
 		in.note("the pods are replaced one by one, and then all servers restart together once")
-		if list := in.found.Pools; slices.ContainsFunc(list.Members(), func(pod string) bool { return minio.FragileSets(list, pod) != nil }) {
-			in.note("a pool is so small that MinIO checks all its objects between two pods, which takes long if there are many")
-		}
+		in.note("MinIO checks all its objects after the first pod, which takes long if there are many")
 	}
 	in.note("%s", in.state.describeDifferences())
 	if len(in.state.Hidden) > 0 {
@@ -204,8 +205,10 @@ func (in *inspection) notePlan() {
 }
 
 func (in *inspection) checkHealth(ctx context.Context) error {
-	if s := takeSurvey(ctx, in.Options, in.tenant, in.pods, in.found); s.fault != "" {
-		return objection(s.fault)
+	running := in.Options.servers(in.tenant, in.pods, in.found)
+	survey := running.Survey(ctx, in.found.Pools.Members())
+	if why := cmp.Or(survey.Silent, survey.Healing(), survey.Unseen(minio.CountDrives(in.found.Pools))); why != "" {
+		return objection(why)
 	}
 	if len(in.found.Pools) == 1 {
 		return nil
@@ -213,13 +216,13 @@ func (in *inspection) checkHealth(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	first := in.found.Pools.Members()[0]
-	server, err := dial(in.Options, in.tenant, in.pods[first], in.found)
+	server, err := running.Dial(first)
 	if err != nil {
 		return err
 	}
 	states, err := server.Pools(ctx)
 	if err != nil {
-		return objection(noAnswer(first))
+		return objection(servers.NoAnswer(ctx, first, err))
 	}
 	for _, pool := range states {
 		if pool.Drain == minio.DrainRunning || pool.Drain == minio.DrainComplete {

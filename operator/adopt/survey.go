@@ -1,87 +1,64 @@
 package adopt
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/log"
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/minio"
-	"lockstep.local/lockstep/internal/names"
-	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/heal"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
-// askTimeout outlasts the 10 s that MinIO gives a silent peer.
-const askTimeout = 15 * time.Second
-
-func dial(opts Options, t *v2.Tenant, pod *corev1.Pod, gen protocol.Content) (Server, error) {
-	address, serverName := status.Pods{pod.Name: pod}.Server(pod.Name, t, opts.ClusterDomain)
-	return opts.Dial(address, serverName, gen)
-}
-
-// noAnswer leaves out the error, whose port numbers would make status flap.
-func noAnswer(pod string) string {
-	return fmt.Sprintf("the operator gets no answer from pod %s on port %d; its log has the cause", pod, names.MinIOPort)
-}
-
-// survey is what the servers say of their drives.
-type survey struct {
-	// fault is "" if every server sees every drive, and none heals.
-	fault string
-	// stuck names the one server that has not joined, if the others do without it.
-	stuck string
-}
-
-// takeSurvey needs every member's pod to run.
-func takeSurvey(ctx context.Context, opts Options, t *v2.Tenant, pods status.Pods, gen protocol.Content) survey {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	dialPod := func(pod string) (Server, error) { return dial(opts, t, pods[pod], gen) }
-	sights := minio.AskEach(ctx, gen.Pools.Members(), dialPod)
-	if first := &sights[0]; first.Err == nil {
-		var healing []string
-		server, err := dialPod(first.Pod)
-		if err == nil {
-			healing, err = server.HealingDrives(ctx)
-		}
-		if first.Err = err; len(healing) > 0 {
-			return survey{fault: "drive " + slices.Min(healing) + " is healing"}
-		}
+// heal follows what the servers miss as their pods are replaced. An old pod has no agent, so it counts as serving while its container runs.
+func (a *Adopter) heal(ctx context.Context, gen *protocol.Generation) (*heal.Healer, error) {
+	healer := &heal.Healer{
+		Client: a.Client, Reader: a.Reader, Events: a.Events, Tenant: a.Tenant, Record: a.Publisher.Record, Memory: a.Healing, Now: a.Now(),
+		Servers: servers.Access{Dial: a.Dial, ClusterDomain: a.ClusterDomain}.To(a.Tenant, *gen, a.pods),
+		Serves: func(pods status.Pods, name string) bool {
+			return pods.Down(name) == "" && (IsOld(pods[name].Spec) || pods.Serves(name, gen.Number))
+		},
+		// The first pod's successor calls for an audit in any case.
+		Unaudited: !slices.ContainsFunc(gen.Pools.Members(), func(pod string) bool { return !a.isOld(pod) }),
 	}
-	found := survey{stuck: stuckAlone(gen.Pools, sights)}
-	for _, s := range sights {
-		found.fault = cmp.Or(found.fault, faultOf(ctx, s))
-	}
-	return found
+	return healer, healer.Step(ctx)
 }
 
-func faultOf(ctx context.Context, s minio.Sight) string {
-	switch {
-	case minio.IsStarting(s.Err):
-		return "the server of pod " + s.Pod + " has not joined its peers"
-	case s.Err != nil:
-		log.FromContext(ctx).Info("A server did not say which drives it sees", "pod", s.Pod, "error", s.Err.Error())
-		return noAnswer(s.Pod)
-	case s.Seen < s.Total:
-		return fmt.Sprintf("pod %s sees %d of %d drives", s.Pod, s.Seen, s.Total)
-	}
-	return ""
+func (a *Adopter) facts() safety.Facts {
+	return safety.Facts{Record: a.Publisher.Record, Paused: a.Tenant.Paused()}
 }
 
-func stuckAlone(list protocol.Pools, sights []minio.Sight) string {
-	i := slices.IndexFunc(sights, func(s minio.Sight) bool { return minio.IsStarting(s.Err) })
+// factsWithKES looks at the key server as minio/operator left it, since Lockstep takes that over only afterwards.
+func (a *Adopter) factsWithKES(ctx context.Context) (safety.Facts, error) {
+	f := a.facts()
+	if a.Tenant.Spec.KES == nil {
+		return f, nil
+	}
+	var set appsv1.StatefulSet
+	if err := a.Reader.Get(ctx, keyOf(a.Tenant, a.Tenant.KESName()), &set); client.IgnoreNotFound(err) != nil {
+		return f, fmt.Errorf("read StatefulSet %s: %w", a.Tenant.KESName(), err)
+	}
+	if set.Status.ReadyReplicas == 0 {
+		f.KeysMissing = "StatefulSet " + a.Tenant.KESName() + " has no ready pod, and MinIO cannot start without KES"
+	}
+	return f, nil
+}
+
+// stuckAlone names the one server that has not joined, if the others do without it.
+func stuckAlone(list protocol.Pools, views []minio.PodView) string {
+	i := slices.IndexFunc(views, func(s minio.PodView) bool { return minio.IsStarting(s.Err) })
 	if i < 0 {
 		return ""
 	}
-	stuck := sights[i].Pod
+	stuck := views[i].Pod
 	pool := list[slices.IndexFunc(list, func(p protocol.Pool) bool { return protocol.Pools{p}.Has(stuck) })]
-	if slices.ContainsFunc(sights, func(s minio.Sight) bool {
+	if slices.ContainsFunc(views, func(s minio.PodView) bool {
 		return s.Pod != stuck && (s.Err != nil || !s.Writable || s.Seen < s.Total-pool.Drives)
 	}) {
 		return ""

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 )
 
@@ -20,13 +21,13 @@ func (d *Drainer) confirm(ctx context.Context, s subject) error {
 	if !slices.ContainsFunc(d.Plan.With(Member), func(other Pool) bool { return other.Name != s.Name }) || d.result.Drained {
 		return nil
 	}
-	views, err := d.Servers.everyView(ctx, s.index)
+	views, err := d.Servers.EveryView(ctx, s.index)
 	if err != nil {
 		d.wait("pool %s is drained, and goes once every server confirms that: %v", s.Name, err)
 		d.poll(firstRetry)
 		return nil
 	}
-	own := views[slices.Index(d.Servers.Committed.Pools.Members(), d.Servers.Committed.Pools[s.index].Pod(0))]
+	own := views[slices.Index(d.Servers.Generation.Pools.Members(), d.Servers.Generation.Pools[s.index].Pod(0))]
 	if own.Drain != minio.DrainComplete {
 		d.follow(s)
 		return nil
@@ -78,7 +79,7 @@ func (d *Drainer) finish(ctx context.Context, s subject) error {
 // have been set with mc admin config.
 func (d *Drainer) pinParity(ctx context.Context, s subject) (done bool, err error) {
 	members := d.Plan.With(Member)
-	erasure, err := minio.ParseErasure(d.Servers.Committed.Getenv)
+	erasure, err := minio.ParseErasure(d.Servers.Generation.Getenv)
 	if err != nil {
 		return false, err
 	}
@@ -89,7 +90,7 @@ func (d *Drainer) pinParity(ctx context.Context, s subject) (done bool, err erro
 	parity := s.stamp.Parity
 	if parity == nil {
 		var storage minio.Storage
-		if err := d.Servers.Call(ctx, d.Servers.Serving()[0], askTimeout, func(ctx context.Context, admin Admin) (err error) {
+		if err := d.Servers.Call(ctx, d.Servers.Serving()[0], servers.AskTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
 			storage, err = admin.Storage(ctx)
 			return err
 		}); err != nil {

@@ -11,6 +11,9 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/heal"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -36,7 +39,10 @@ type Drainer struct {
 	// Servers is nil while MinIO cannot be asked, or while a generation that is
 	// in flight could rename the pools: MinIO forgets the drain of a renamed
 	// pool, and writes to it again.
-	Servers *Servers
+	Servers *servers.Servers
+	// Healer is set whenever Servers is. Facts is what it needs beside its own.
+	Healer *heal.Healer
+	Facts  safety.Facts
 	// Settled is set if the tenant runs what the spec asks for. Only then does a drain begin.
 	Settled bool
 	Events  status.Events
@@ -90,12 +96,12 @@ func (d *Drainer) Step(ctx context.Context) (Result, error) {
 	if d.Memory.attempts == nil {
 		d.Memory.attempts = map[string]attempts{}
 	}
-	if d.Servers == nil || len(d.Servers.Committed.Pools) == 1 {
+	if d.Servers == nil || len(d.Servers.Generation.Pools) == 1 {
 		d.unasked(members, "")
 		return d.result, nil
 	}
 	var err error
-	if d.states, err = d.Servers.survey(ctx); err != nil {
+	if d.states, err = d.Servers.Pools(ctx); err != nil {
 		logr.FromContextOrDiscard(ctx).Info("cannot ask MinIO about its pools", "error", err.Error())
 		d.unasked(members, Unreachable)
 		return d.result, nil
@@ -183,13 +189,23 @@ func (d *Drainer) begin(ctx context.Context, s subject) error {
 	case !d.Settled, len(d.Plan.With(Joining)) > 0, d.Plan.record.Paused, s.flagged() && d.Plan.orphaned():
 		d.wait("pool %s is drained once the tenant is not paused and the rest of the spec is in effect", s.Name)
 		return nil
-	case len(d.Servers.Serving()) < len(d.Servers.Committed.Pools.Members()):
+	case len(d.Servers.Serving()) < len(d.Servers.Generation.Pools.Members()):
 		d.wait("pool %s is drained once every server serves", s.Name)
 		return nil
 	}
 	if refusal := d.checkRoom(ctx, s); refusal != nil {
 		d.result.Findings = append(d.result.Findings, refusal)
 		d.poll(slowPoll)
+		return nil
+	}
+	facts := d.Facts
+	facts.Pool = d.Servers.Generation.Pools[s.index]
+	objection, err := d.Healer.Objection(ctx, safety.Drain, facts)
+	if err != nil {
+		return err
+	}
+	if objection != nil {
+		d.wait("%s", objection.About("the drain of pool "+s.Name))
 		return nil
 	}
 	if s.stamp.Stage == "" {
@@ -210,14 +226,14 @@ func (d *Drainer) anotherIsFinishing(s subject) bool {
 
 // indexOf finds a member in the committed list. Outside a round that holds them all.
 func (d *Drainer) indexOf(name string) int {
-	return slices.IndexFunc(d.Servers.Committed.Pools, func(listed protocol.Pool) bool { return listed.Name == name })
+	return slices.IndexFunc(d.Servers.Generation.Pools, func(listed protocol.Pool) bool { return listed.Name == name })
 }
 
 func (d *Drainer) start(ctx context.Context, s subject, reason, message string) {
 	tried := d.Memory.attempts[s.Name]
 	tried.next, tried.refusal = d.Now.Add(min(firstRetry<<min(tried.count, 10), longestRetry)), ""
 	tried.count++
-	if err := d.Servers.command(ctx, s.index, Admin.StartDrain); err != nil {
+	if err := d.Servers.Command(ctx, s.index, servers.Admin.StartDrain); err != nil {
 		tried.refusal = status.Clip(err.Error(), 300)
 		d.reportRetry(s, tried)
 	} else {
@@ -231,7 +247,7 @@ func (d *Drainer) start(ctx context.Context, s subject, reason, message string) 
 
 func (d *Drainer) reportRetry(s subject, tried attempts) {
 	cause := fmt.Sprintf("MinIO reports the drain of pool %s as %s; its reason is in the log of %s",
-		s.Name, cmp.Or(s.state.Drain, "not begun"), d.Servers.Committed.Pools[s.index].Pod(0))
+		s.Name, cmp.Or(s.state.Drain, "not begun"), d.Servers.Generation.Pools[s.index].Pod(0))
 	if tried.refusal != "" {
 		cause = fmt.Sprintf("MinIO did not start the drain of pool %s: %s", s.Name, tried.refusal)
 	}
@@ -246,7 +262,7 @@ func (d *Drainer) reportRetry(s subject, tried attempts) {
 func (d *Drainer) cancel(ctx context.Context, s subject) error {
 	// MinIO would resume a failed drain at its next start.
 	if s.state.Drain == minio.DrainRunning || s.state.Drain == minio.DrainFailed {
-		err := d.Servers.command(ctx, s.index, Admin.CancelDrain)
+		err := d.Servers.Command(ctx, s.index, servers.Admin.CancelDrain)
 		if err != nil && s.state.Drain == minio.DrainRunning {
 			d.wait("MinIO has not yet cancelled the drain of pool %s, which it cannot in the 3 minutes after a restart: %s", s.Name, status.Clip(err.Error(), 300))
 			return nil

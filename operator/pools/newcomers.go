@@ -3,6 +3,7 @@ package pools
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -17,7 +18,7 @@ func (l *Ledger) Newcomers(rec protocol.Record) []*metav1.PartialObjectMetadata 
 			continue
 		}
 		for _, name := range l.claimNames(s.Pool, s.Shape) {
-			if claim := l.claims[name]; claim != nil && claim.Annotations[StampAnnotation] == "" {
+			if claim := l.claims[name]; claim != nil && claim.Annotations[volumes.StampAnnotation] == "" {
 				claims = append(claims, claim)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -213,4 +214,12 @@ func (p *Plan) entry(pool Pool) protocol.Pool {
 		Name: pool.Name, StatefulSet: p.tenant.StatefulSetName(pool.Name),
 		Servers: pool.Shape.Servers, Drives: pool.Shape.Drives, SetSize: pool.SetSize,
 	}
+}
+
+// Volumes returns the pools that have volumes, or are to have them.
+func (p *Plan) Volumes() (list []volumes.Pool) {
+	for _, pool := range p.With(Joining, Member, Leaving) {
+		list = append(list, volumes.Pool{Name: pool.Name, Spec: pool.Spec, Servers: pool.Shape.Servers, Drives: pool.Shape.Drives, Claim: pool.Shape.Claim})
+	}
+	return list
 }

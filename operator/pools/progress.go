@@ -10,6 +10,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -30,7 +31,7 @@ func (d *Drainer) checkRoom(ctx context.Context, s subject) *status.Finding {
 		return nil
 	}
 	stored := used
-	err := d.Servers.Call(ctx, d.Servers.Serving()[0], askTimeout, func(ctx context.Context, admin Admin) (err error) {
+	err := d.Servers.Call(ctx, d.Servers.Serving()[0], servers.AskTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
 		stored, err = admin.StoredBytes(ctx)
 		return err
 	})

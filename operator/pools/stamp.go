@@ -27,15 +27,13 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
-// StampAnnotation is on every PVC of a pool, and holds a Stamp as JSON.
-const StampAnnotation = "lockstep/pool"
-
 const stampVersion = 1
 
-// Stamp is what a pool's PVCs remember.
+// Stamp is what a pool's PVCs remember. Each holds it as JSON, in volumes.StampAnnotation.
 type Stamp struct {
 	Version int `json:"version"`
 	// Revision rises with each change. The PVCs are written one by one, and the highest counts.
@@ -107,14 +105,14 @@ func ReadLedger(ctx context.Context, reader client.Reader, writer client.Client,
 	for i := range list.Items {
 		claim := &list.Items[i]
 		l.claims[claim.Name] = claim
-		text := claim.Annotations[StampAnnotation]
+		text := claim.Annotations[volumes.StampAnnotation]
 		if text == "" || !ours.MatchString(claim.Name) {
 			continue
 		}
 		var s Stamp
 		if err := json.Unmarshal([]byte(text), &s); err != nil || !s.readable() {
 			return nil, status.Stall(status.UnusableState, fmt.Sprintf(
-				"the annotation %s of PVC %s is damaged or from a later release; upgrade the operator, or remove it from that PVC", StampAnnotation, claim.Name))
+				"the annotation %s of PVC %s is damaged or from a later release; upgrade the operator, or remove it from that PVC", volumes.StampAnnotation, claim.Name))
 		}
 		// A clone or another tenant's claim can carry a stamp too.
 		if s.Tenant != t.Name || !slices.Contains(l.claimNames(s.Pool, s.Shape), claim.Name) {
@@ -198,10 +196,10 @@ func (l *Ledger) erase(ctx context.Context, pool string) error {
 // annotate sets a PVC's stamp, or removes it if text is empty.
 func (l *Ledger) annotate(ctx context.Context, name, text string) error {
 	claim := l.claims[name]
-	if claim.Annotations[StampAnnotation] == text {
+	if claim.Annotations[volumes.StampAnnotation] == text {
 		return nil
 	}
-	body := annotations.Patch{Values: map[string]string{StampAnnotation: text}}.JSON()
+	body := annotations.Patch{Values: map[string]string{volumes.StampAnnotation: text}}.JSON()
 	target := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: name}}
 	if err := l.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); err != nil {
 		return fmt.Errorf("stamp PVC %s: %w", name, err)

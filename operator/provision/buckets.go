@@ -8,11 +8,12 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 )
 
 // ListBuckets lists the buckets that exist. It stalls if root may not.
-func ListBuckets(ctx context.Context, server Server) ([]string, error) {
+func ListBuckets(ctx context.Context, server servers.Admin) ([]string, error) {
 	existing, err := server.Buckets(ctx)
 	switch {
 	case isRefusal(err):
@@ -24,7 +25,7 @@ func ListBuckets(ctx context.Context, server Server) ([]string, error) {
 }
 
 // KeepBuckets creates the buckets that are missing. It alters none that exists.
-func KeepBuckets(ctx context.Context, server Server, buckets []v2.Bucket, events status.Events) error {
+func KeepBuckets(ctx context.Context, server servers.Admin, buckets []v2.Bucket, events status.Events) error {
 	existing, err := ListBuckets(ctx, server)
 	if err != nil {
 		return err

@@ -3,10 +3,12 @@
 package provision
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
+
+	s3 "github.com/minio/minio-go/v7"
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/status"
@@ -14,17 +16,6 @@ import (
 
 // Refused is the reason of a user or bucket that only its owner can mend.
 const Refused = "NotProvisioned"
-
-// Server is one of the tenant's MinIO servers.
-type Server interface {
-	User(ctx context.Context, name string, ldap bool) (minio.User, error)
-	HasPassword(ctx context.Context, name, password string) (bool, error)
-	SetPassword(ctx context.Context, name, password string) error
-	AttachPolicy(ctx context.Context, name, policy string, ldap bool) error
-	Buckets(ctx context.Context) ([]string, error)
-	MakeBucket(ctx context.Context, name, region string, objectLock bool) error
-	HasObjectLock(ctx context.Context, name string) (bool, error)
-}
 
 // fault is what is wrong with one entry of the spec.
 type fault string
@@ -53,3 +44,11 @@ func each[T any](entries []T, describe func(T) string, keep func(T) error) error
 }
 
 func isFault(err error) bool { return errors.As(err, new(fault)) }
+
+// isRefusal reports that MinIO has turned a call down, and will do so again.
+func isRefusal(err error) bool {
+	if response, ok := errors.AsType[s3.ErrorResponse](err); ok {
+		return response.StatusCode == http.StatusBadRequest || response.StatusCode == http.StatusForbidden
+	}
+	return minio.IsUserRefused(err)
+}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -67,7 +68,7 @@ func ReadUsers(ctx context.Context, reader client.Reader, t *v2.Tenant) ([]User,
 
 // KeepUsers gives each user its Secret's password. What an administrator has
 // decided about a user stays: its policies, its groups, and that it is disabled.
-func KeepUsers(ctx context.Context, server Server, running protocol.Content, users []User, events status.Events) error {
+func KeepUsers(ctx context.Context, server servers.Admin, running protocol.Content, users []User, events status.Events) error {
 	k := userKeeper{server: server, events: events, seen: map[string]User{}}
 	k.root, _ = running.RootCredentials()
 	k.ldap = strings.TrimSpace(running.Getenv("MINIO_IDENTITY_LDAP_SERVER_ADDR")) != ""
@@ -82,7 +83,7 @@ func KeepUsers(ctx context.Context, server Server, running protocol.Content, use
 }
 
 type userKeeper struct {
-	server Server
+	server servers.Admin
 	events status.Events
 	root   string
 	// ldap is set if the directory has the users and their passwords.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
@@ -37,7 +38,7 @@ func proveHealed(s State) (Decision, bool) {
 	if due := s.Disks.Where(func(v volumes.Volume) bool { return v.Due && !v.Unproven }); len(due) > 0 && first.Action != Accept {
 		first.Check = "LastVolumeHealed"
 		first.Message += fmt.Sprintf("; PVC %s is next, held by check %s (%d of %d volumes are to be replaced)", due[0].Name, first.Check, len(due), len(s.Disks.Volumes))
-	} else if i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.Outdated && p.Ready }); i >= 0 && first.Action != Accept {
+	} else if i := slices.IndexFunc(s.Pods, func(p safety.Pod) bool { return p.Outdated && p.Ready }); i >= 0 && first.Action != Accept {
 		first.Check = "LastVolumeHealed"
 		first.Message += fmt.Sprintf("; pod %s is next, held by check %s", s.Pods[i].Name, first.Check)
 	}
@@ -52,7 +53,7 @@ func (s State) prove(v volumes.Volume) Decision {
 		}
 		return d
 	}
-	switch away := s.absence([]string{v.Pod}); {
+	switch away := s.Absence([]string{v.Pod}); {
 	case v.UID == "":
 		return wait(false, "is gone, and StatefulSet %s is to make a new one", v.StatefulSet)
 	case v.Leaving:
@@ -61,43 +62,43 @@ func (s State) prove(v volumes.Volume) Decision {
 		return wait(v.Age >= bindPatience, "is new and not bound to a volume; its events say why")
 	case away != "":
 		return wait(false, "is new, and cannot heal while %s", away)
-	case s.Evidence == nil:
-		return Decision{Action: AskVolumes}
-	case s.Evidence.LockedOut:
-		return wait(true, "is new, but %s; remove its annotation %s once you have seen it heal", s.Evidence.Silent, volumes.HealingAnnotation)
-	case s.Evidence.Silent != "":
-		return wait(false, "is new, and %s", s.Evidence.Silent)
+	}
+	switch known := s.DrivesKnown(); known.Verdict {
+	case safety.Yes:
+	case safety.Unsurveyed:
+		return Decision{Action: Survey}
+	case safety.Refused:
+		return wait(true, "is new, but %s; remove its annotation %s once you have seen it heal", known.Why, volumes.HealingAnnotation)
+	default:
+		return wait(false, "is new, and %s", known.Why)
 	}
 
-	drive, quiet := s.Evidence.Drives[v.Slot], s.Evidence.Quiet[v.Slot]
-	verdict, found := s.Evidence.Audits[v.Slot.Set]
-	switch lacking := verdict.Lacking(v.Slot.Position); {
+	drive, quiet, unseen := s.Survey.Drives[v.Slot], s.Quiet[v.Slot], s.Survey.Unseen(s.Survey.Online())
+	audit, lacking := s.Audits[v.Slot.Set], int64(0)
+	if audit.Found != nil {
+		lacking = audit.Found.Lacking(v.Slot.Position)
+	}
+	switch {
 	case !drive.Online && quiet >= formatPatience:
-		return wait(true, "has not begun to heal: its drive stays %s; see the log of pod %s", condition(drive), v.Pod)
+		return wait(true, "has not begun to heal: its drive stays %s; see the log of pod %s", safety.Condition(drive), v.Pod)
 	case !drive.Online:
-		return wait(false, "has not begun to heal: its drive is %s", condition(drive))
+		return wait(false, "has not begun to heal: its drive is %s", safety.Condition(drive))
 	case drive.Healing:
 		progress := fmt.Sprintf("%d%s objects done, %d failed", drive.Heal.Done, when(drive.Heal.Total > 0, fmt.Sprint(" of about ", drive.Heal.Total)), drive.Heal.Failed)
 		if quiet >= healPatience {
 			return wait(true, "has stopped healing with %s; see the log of pod %s", progress, v.Pod)
 		}
 		return wait(false, "is healing: %s", progress)
-	case s.Evidence.Unseen != "":
-		return wait(false, "still misses writes: %s", s.Evidence.Unseen)
+	case unseen != "":
+		return wait(false, "still misses writes: %s", unseen)
 	case v.Stamp == "":
 		return wait(false, "waits for its pool's stamp, which needs a valid spec")
-	case found && lacking > 0:
-		return wait(true, "cannot be shown to hold %d object versions; `mc admin heal -r` lists those that are damaged", lacking).auditing(v.Slot.Set, verdict.Rested)
-	case !verdict.Fresh:
-		return wait(false, "%s", s.auditRemark("is filled, and MinIO is checking that it holds every object")).auditing(v.Slot.Set, true)
+	case lacking > 0:
+		return wait(true, "cannot be shown to hold %d object versions; `mc admin heal -r` lists those that are damaged", lacking).auditing(v.Slot.Set, audit.Rested)
+	case !audit.Fresh:
+		return wait(false, "%s", audit.Remark("is filled, and MinIO is checking that it holds every object")).auditing(v.Slot.Set, true)
 	}
 	d := wait(false, "has healed")
 	d.Action = Accept
 	return d
-}
-
-// unhealed says why a pool has no drive to spare for an eviction, or is "".
-func (s State) unhealed(set string) string {
-	open := s.Disks.Where(func(v volumes.Volume) bool { return v.Member && v.StatefulSet == set && (v.Unproven || v.Leaving) })
-	return when(len(open) > 0, "PVC "+volumes.Names(open)+" is being replaced")
 }

@@ -12,31 +12,33 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
-// Observe turns the tenant's objects into a State. Pools go in the order of
-// their names, and each from its last pod to its first, as StatefulSets do.
-func Observe(t *v2.Tenant, rec protocol.Record, sets []appsv1.StatefulSet, pods map[string]*corev1.Pod) State {
-	s := State{Record: rec, Paused: t.Paused()}
+// ObservePods lists the pods that the StatefulSets call for. Pools go in the order
+// of their names, and each from its last pod to its first, as StatefulSets do.
+func ObservePods(rec protocol.Record, sets []appsv1.StatefulSet, pods status.Pods, now time.Time) (list []safety.Pod) {
 	for _, set := range slices.SortedFunc(slices.Values(sets), func(a, b appsv1.StatefulSet) int { return cmp.Compare(a.Name, b.Name) }) {
 		for ordinal := int(ptr.Deref(set.Spec.Replicas, 1)) - 1; ordinal >= 0; ordinal-- {
-			name := set.Name + "-" + strconv.Itoa(ordinal)
-			if pods[name] != nil {
-				s.Pods = append(s.Pods, observePod(&set, pods, name, rec.Committed))
-			} else {
-				s.Pods = append(s.Pods, Pod{Name: name})
+			pod := safety.Pod{Name: set.Name + "-" + strconv.Itoa(ordinal)}
+			if pods[pod.Name] != nil {
+				pod = observePod(&set, pods, pod.Name, rec.Committed)
 			}
+			if pod.Ready {
+				pod.ReadyFor = now.Sub(pods.ReadySince(pod.Name))
+			}
+			list = append(list, pod)
 		}
 	}
-	return s
+	return list
 }
 
-func observePod(set *appsv1.StatefulSet, pods status.Pods, name string, committed *protocol.Ref) Pod {
+func observePod(set *appsv1.StatefulSet, pods status.Pods, name string, committed *protocol.Ref) safety.Pod {
 	live := pods[name]
-	p := Pod{
+	p := safety.Pod{
 		Name:        name,
 		UID:         string(live.UID),
 		Terminating: live.DeletionTimestamp != nil,
@@ -67,14 +69,4 @@ func observePod(set *appsv1.StatefulSet, pods status.Pods, name string, committe
 func agentIsMute(pod *corev1.Pod) bool {
 	said := pod.Annotations[names.AppliedGeneration] + pod.Annotations[names.RunningGeneration] + pod.Annotations[names.AgentStatusAnnotation]
 	return said == "" && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
-}
-
-// readySince is zero for a pod that is not ready.
-func readySince(pod *corev1.Pod) time.Time {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			return c.LastTransitionTime.Time
-		}
-	}
-	return time.Time{}
 }

@@ -3,60 +3,23 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
-	"lockstep.local/lockstep/protocol"
 )
 
-// State is all that the planner knows. Everything in it is stored in the
-// cluster or told by MinIO, so the operator may die between any two plans.
+// State is all that the planner knows.
 type State struct {
-	Record protocol.Record
-	Paused bool
-	// Pods lists every pod that the StatefulSets call for, in the order of the roll.
-	Pods []Pod
-	// Draining says that a pool's decommission runs.
-	Draining bool
-	// ComingImage is a MinIO image that is about to be proposed.
-	ComingImage string
-	// KeysMissing says why a server that stops could not start again for want of KES, or is "".
-	KeysMissing string
-	// Settling says that no survey has passed since the last pod was deleted.
-	// Only the time at which the roll counts as done depends on it.
-	Settling bool
-	Disks    volumes.State
-	// Survey and Evidence are nil until a Decision has asked for them.
-	Survey   *Survey
-	Evidence *volumes.Evidence
+	safety.Facts
+	// Quiet is how long each drive's state and progress have stood still. It comes with the Survey.
+	Quiet map[minio.Slot]time.Duration
 }
-
-// Pod is one place in a StatefulSet.
-type Pod struct {
-	Name string
-	// UID is empty while the pod does not exist.
-	UID         string
-	Terminating bool
-	// Outdated says that the pod was made from another template than the one we built.
-	Outdated bool
-	// Differs says that a successor would differ, if only in Lockstep's own image.
-	Differs bool
-	// Unobserved says that the StatefulSet controller might still use an older template.
-	Unobserved bool
-	// Serving says that the pod is ready and verified to run the committed generation.
-	Serving bool
-	Ready   bool
-	// Fault says why the pod itself runs no MinIO, whatever its peers do.
-	Fault string
-	// Unscheduled says that it has no node, and so keeps no deleted PVC alive.
-	Unscheduled bool
-	// CannotApply says that its agent reports a problem.
-	CannotApply bool
-}
-
-func (p Pod) present() bool { return p.UID != "" && !p.Terminating }
 
 // Action is what to do next.
 type Action string
@@ -65,10 +28,8 @@ type Action string
 const (
 	Done Action = "Done"
 	Wait Action = "Wait"
-	// Ask calls for a Survey, and then for another plan.
-	Ask Action = "Ask"
-	// AskVolumes calls for Evidence, and then for another plan.
-	AskVolumes Action = "AskVolumes"
+	// Survey calls for one, and then for another plan.
+	Survey Action = "Survey"
 	// Replace takes the hold, and deletes the Volumes' PVCs, if any, and then the pod.
 	Replace Action = "Replace"
 	// Release gives the hold back.
@@ -79,7 +40,7 @@ const (
 	Orphan Action = "Orphan"
 	// Wake has the StatefulSet of a lost volume make it again now.
 	Wake Action = "Wake"
-	// Audit has MinIO check and mend every object of the Set, and waits for that.
+	// Audit has MinIO check and heal every object of the Set, and waits for that.
 	Audit Action = "Audit"
 	// Accept records that a new volume has healed.
 	Accept Action = "Accept"
@@ -88,7 +49,7 @@ const (
 // Decision is the planner's answer.
 type Decision struct {
 	Action   Action
-	Pod      Pod
+	Pod      safety.Pod
 	Volumes  []volumes.Volume
 	Template volumes.Template
 	Set      minio.Set
@@ -101,21 +62,24 @@ type Decision struct {
 	Stalled bool
 }
 
-// behind returns d, or a wait for the first of the checks that objects.
-func (d Decision) behind(s State, subject string, checks []check) Decision {
-	for _, check := range checks {
-		if check.needsSurvey && s.Survey == nil && len(s.members()) > 1 {
-			return Decision{Action: Ask, Pod: d.Pod}
-		}
-		if why := check.objection(s, d.Pod); why != "" {
-			return d.held(subject, check.name, why)
-		}
+// behind returns d, or what follows from the first of the disruption's checks that objects.
+func (d Decision) behind(s State, subject string, disruption safety.Disruption) Decision {
+	s.Pod, s.Going = d.Pod, d.Volumes
+	objection := disruption.Objection(s.Facts)
+	switch {
+	case objection == nil:
+		return d
+	case objection.Verdict == safety.Unsurveyed:
+		return Decision{Action: Survey, Pod: d.Pod}
 	}
-	return d
-}
-
-func (d Decision) held(subject, check, why string) Decision {
-	d.Action, d.Check, d.Message = Wait, check, fmt.Sprintf("%s is next, held by check %s: %s", subject, check, why)
+	d.Action, d.Check, d.Message = Wait, objection.Check, objection.About(subject)
+	if objection.Verdict == safety.Refused {
+		d.Reason, d.Stalled = cmp.Or(objection.Reason, status.ReplacementRefused), true
+		d.Message = fmt.Sprintf("%s is not replaced, refused by check %s: %s", subject, objection.Check, objection.Why)
+	}
+	if objection.Audit != nil {
+		d.Action, d.Set = Audit, *objection.Audit
+	}
 	return d
 }
 
@@ -133,42 +97,42 @@ var steps = []step{
 	growVolumes,
 	renewClaimTemplate,
 	// Repairs, which wait for no health.
-	podStep("repairing", repairChecks, func(s State, p Pod) bool { return isBroken(s, p) && noVolumeLeaving(s, p) == "" }),
+	podStep("repairing", safety.Repair, func(s State, p safety.Pod) bool { return isBroken(s, p) && len(s.HeldBy(p)) == 0 }),
 	restoreClaim,
 	replaceUnbound,
-	podStep("replacing", repairChecks, func(s State, p Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }),
+	podStep("replacing", safety.Repair, func(s State, p safety.Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }),
 	replaceFailed,
-	podStep("replacing", unreadyChecks, func(_ State, p Pod) bool { return p.Outdated && !p.Ready }),
+	podStep("replacing", safety.UnreadyPod, func(_ State, p safety.Pod) bool { return p.Outdated && !p.Ready }),
 	proveHealed,
 	// Here stand drains, then generations. Pods go before volumes, so that a new
 	// template or image has proved itself before any data is deleted.
-	replaceServing,
+	podStep("replacing", safety.Roll, func(_ State, p safety.Pod) bool { return p.Outdated }),
 	replaceWhole,
 }
 
 // podStep replaces the first pod that exists and that it wants.
-func podStep(doing string, checks []check, wants func(State, Pod) bool) step {
+func podStep(doing string, disruption safety.Disruption, wants func(State, safety.Pod) bool) step {
 	return func(s State) (Decision, bool) {
-		i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.present() && wants(s, p) })
+		i := slices.IndexFunc(s.Pods, func(p safety.Pod) bool { return p.Present() && wants(s, p) })
 		if i < 0 {
 			return Decision{}, false
 		}
 		pod := s.Pods[i]
-		d := Decision{Action: Replace, Pod: pod, Message: doing + " pod " + pod.Name}.behind(s, "pod "+pod.Name, checks)
+		d := Decision{Action: Replace, Pod: pod, Message: doing + " pod " + pod.Name}.behind(s, "pod "+pod.Name, disruption)
 		d.Message += s.remark(pod)
 		return d, true
 	}
 }
 
 // Any other template may mend a broken pod, even one that differs only in Lockstep's image.
-func isBroken(_ State, p Pod) bool { return (p.Outdated || p.Differs) && p.Fault != "" }
+func isBroken(_ State, p safety.Pod) bool { return (p.Outdated || p.Differs) && p.Fault != "" }
 
 // Plan works out what to do next: finish the replacement under way, or else
 // take the first of the steps that is due.
 func Plan(s State) Decision {
 	if hold := s.Record.Replacing; hold != nil {
 		// A hold whose pod was never deleted is given back too: its checks are old by now.
-		if pod := s.pod(hold.Pod); pod.UID == hold.UID && pod.Terminating {
+		if pod := s.PodNamed(hold.Pod); pod.UID == hold.UID && pod.Terminating {
 			return Decision{Action: Wait, Pod: pod, Message: "waiting for pod " + pod.Name + " to stop" + when(pod.Outdated, s.remark(pod))}
 		}
 		return Decision{Action: Release, Message: "waiting for pod " + hold.Pod + " to come back"}
@@ -178,44 +142,16 @@ func Plan(s State) Decision {
 			return d
 		}
 	}
-	return s.settle()
-}
-
-// settle keeps a roll from counting as done before the last pod's peers use its drives.
-func (s State) settle() Decision {
-	switch {
-	case !s.Settling || len(s.members()) < 2 || s.absence(s.members()) != "":
-	case s.Survey == nil:
-		return Decision{Action: Ask}
-	case s.Survey.Unseen != "":
-		return Decision{Action: Wait, Message: "every pod is replaced, but " + s.Survey.Unseen}
-	}
 	return Decision{Action: Done}
 }
 
-func (s State) pod(name string) Pod {
-	if i := slices.IndexFunc(s.Pods, func(p Pod) bool { return p.Name == name }); i >= 0 {
-		return s.Pods[i]
-	}
-	return Pod{Name: name}
-}
-
-func (s State) pools() protocol.Pools {
-	if s.Record.Committed == nil {
-		return nil
-	}
-	return s.Record.Committed.Pools
-}
-
-func (s State) members() []string { return s.pools().Members() }
-
 // runsNothing is true of a pod outside the committed list, unless it is from before a lost record.
-func (s State) runsNothing(p Pod) bool {
-	return !slices.Contains(s.members(), p.Name) && !slices.Contains(s.Record.Former, p.Name)
+func (s State) runsNothing(p safety.Pod) bool {
+	return !slices.Contains(s.Members(), p.Name) && !slices.Contains(s.Record.Former, p.Name)
 }
 
 // remark counts what is left, and warns of a pause that no order can avoid.
-func (s State) remark(next Pod) string {
+func (s State) remark(next safety.Pod) string {
 	outdated := 0
 	for _, p := range s.Pods {
 		if p.Outdated {
@@ -223,8 +159,15 @@ func (s State) remark(next Pod) string {
 		}
 	}
 	remark := fmt.Sprintf(" (%d of %d pods are outdated", outdated, len(s.Pods))
-	if !s.pools().KeepWriteQuorum([]string{next.Name}) {
+	if !s.Pools().KeepWriteQuorum([]string{next.Name}) {
 		remark += "; the tenant has no write quorum without this pod, so it will pause"
 	}
 	return remark + ")"
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
 }

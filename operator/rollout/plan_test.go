@@ -10,26 +10,32 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
 // outdatedTenant has one pool whose pods all serve and are all outdated.
-func outdatedTenant(servers int) State {
-	pools := protocol.Pools{{Name: "a", StatefulSet: "a", Servers: servers, Drives: 1, SetSize: servers, Parity: servers / 2}}
+func outdatedTenant(size int) State {
+	pools := protocol.Pools{{Name: "a", StatefulSet: "a", Servers: size, Drives: 1, SetSize: size, Parity: size / 2}}
 	committed := &protocol.Ref{Number: 1, ID: "one", Pools: pools}
-	s := State{Record: protocol.Record{Committed: committed, Proposed: committed, Verified: committed}, Survey: &Survey{}}
+	s := State{Facts: safety.Facts{
+		Record: protocol.Record{Committed: committed, Proposed: committed, Verified: committed},
+		Survey: &servers.Survey{Drives: map[minio.Slot]minio.Drive{}}, Healed: map[string]safety.Answer{"a": safety.Passed},
+	}}
 	for _, name := range slices.Backward(pools.Members()) {
-		s.Pods = append(s.Pods, Pod{Name: name, UID: name + "-old", Outdated: true, Differs: true, Serving: true, Ready: true})
+		s.Pods = append(s.Pods, safety.Pod{Name: name, UID: name + "-old", Outdated: true, Differs: true, Serving: true, Ready: true})
 	}
 	return s
 }
 
-func (s *State) set(p Pod) {
-	s.Pods[slices.IndexFunc(s.Pods, func(q Pod) bool { return q.Name == p.Name })] = p
+func (s *State) set(p safety.Pod) {
+	s.Pods[slices.IndexFunc(s.Pods, func(q safety.Pod) bool { return q.Name == p.Name })] = p
 }
 
 func (s *State) upToDate() {
@@ -40,7 +46,7 @@ func (s *State) upToDate() {
 
 func TestPlan(t *testing.T) {
 	proposal := &protocol.Ref{Number: 2, ID: "two"}
-	crashing := Pod{Name: "a-1", UID: "x", Outdated: true, Fault: "crashes"}
+	crashing := safety.Pod{Name: "a-1", UID: "x", Outdated: true, Fault: "crashes"}
 	for _, c := range []struct {
 		name string
 		edit func(*State)
@@ -48,9 +54,7 @@ func TestPlan(t *testing.T) {
 	}{
 		{"all is well", func(*State) {}, "Replace a-3"},
 		{"only our image is new", (*State).upToDate, "Done"},
-		{"the last pod's drives are unseen", func(s *State) { s.upToDate(); s.Settling, s.Survey.Unseen = true, "x" }, "Wait"},
-		{"the last pod's drives are seen", func(s *State) { s.upToDate(); s.Settling = true }, "Done"},
-		{"no survey yet", func(s *State) { s.Survey = nil }, "Ask a-3"},
+		{"no survey yet", func(s *State) { s.Survey = nil }, "Survey a-3"},
 		{"paused", func(s *State) { s.Paused = true }, "Wait a-3 NotPaused"},
 		{"open round", func(s *State) { s.Record.Round = &protocol.Round{} }, "Wait a-3 NoOpenRound"},
 		{"controller lags", func(s *State) { s.Pods[0].Unobserved = true }, "Wait a-3 TemplateObserved"},
@@ -60,28 +64,38 @@ func TestPlan(t *testing.T) {
 		{"drain", func(s *State) { s.Draining = true }, "Wait a-3 NoDrain"},
 		{"image", func(s *State) { s.ComingImage = "new" }, "Wait a-3 NoComingImage"},
 		{"KES is down", func(s *State) { s.KeysMissing = "x" }, "Wait a-3 KeysAvailable"},
-		{"a peer is missing", func(s *State) { s.set(Pod{Name: "a-0"}) }, "Wait a-3 WriteQuorumStays"},
+		{"a peer is missing", func(s *State) { s.set(safety.Pod{Name: "a-0"}) }, "Wait a-3 WriteQuorumStays"},
 		{"the next is unverified", func(s *State) { s.Pods[0].Serving = false }, "Wait a-3 EveryServerServes"},
-		{"a drive is unseen", func(s *State) { s.Survey.Unseen = "x" }, "Wait a-3 EveryDriveSeen"},
-		{"a drive heals", func(s *State) { s.Survey.Healing = "x" }, "Wait a-3 NoDriveHealing"},
-		{"a bad template stops at one pod", func(s *State) { s.set(Pod{Name: "a-3", UID: "x", Fault: "crashes"}) }, "Wait a-2 WriteQuorumStays"},
+		{"a drive is unseen", (*State).unseen, "Wait a-3 EveryDriveSeen"},
+		{"a drive heals", func(s *State) { s.Survey.Drives[minio.Slot{}] = minio.Drive{Healing: true} }, "Wait a-3 NoDriveHealing"},
+		{"MinIO is silent", func(s *State) { s.Survey.Silent = "x" }, "Wait a-3 EveryDriveSeen"},
+		{"root is locked out", func(s *State) { s.Survey.Silent, s.Survey.LockedOut = "x", true }, "Wait a-3 EveryDriveSeen"},
+		{"and every pod has long been ready", func(s *State) {
+			s.Survey.Silent, s.Survey.LockedOut = "x", true
+			for i := range s.Pods {
+				s.Pods[i].ReadyFor = safety.BlindWait
+			}
+		}, "Replace a-3"},
+		{"a server has missed writes", func(s *State) { s.Healed["a"] = safety.Unless("x") }, "Wait a-3 ObjectsStayReadable"},
+		{"nobody knows whether one has", func(s *State) { s.Healed = nil }, "Wait a-3 ObjectsStayReadable"},
+		{"a bad template stops at one pod", func(s *State) { s.set(safety.Pod{Name: "a-3", UID: "x", Fault: "crashes"}) }, "Wait a-2 WriteQuorumStays"},
 		{"also when that makes its peers unready", func(s *State) {
-			s.set(Pod{Name: "a-3", UID: "x"})
-			s.set(Pod{Name: "a-2", UID: "y", Outdated: true})
+			s.set(safety.Pod{Name: "a-3", UID: "x"})
+			s.set(safety.Pod{Name: "a-2", UID: "y", Outdated: true})
 		}, "Wait a-2 NewPodsReady"},
-		{"an unready pod goes first", func(s *State) { s.set(Pod{Name: "a-1", UID: "y", Outdated: true}) }, "Replace a-1"},
+		{"an unready pod goes first", func(s *State) { s.set(safety.Pod{Name: "a-1", UID: "y", Outdated: true}) }, "Replace a-1"},
 		{"a repair has no health gate", func(s *State) {
 			s.set(crashing)
-			s.set(Pod{Name: "a-0"})
+			s.set(safety.Pod{Name: "a-0"})
 			s.Survey, s.Record.Proposed, s.Draining = nil, proposal, true
 		}, "Replace a-1"},
 		{"a repair waits for a pause to end", func(s *State) { s.set(crashing); s.Paused = true }, "Wait a-1 NotPaused"},
 		{"a bad image of ours is repaired", func(s *State) {
 			s.upToDate()
-			s.set(Pod{Name: "a-1", UID: "x", Differs: true, Fault: "crashes"})
+			s.set(safety.Pod{Name: "a-1", UID: "x", Differs: true, Fault: "crashes"})
 		}, "Replace a-1"},
 		{"a new pool that cannot start holds nothing", func(s *State) {
-			s.Pods = append(s.Pods, Pod{Name: "b-0", UID: "x", Fault: "is not scheduled"})
+			s.Pods = append(s.Pods, safety.Pod{Name: "b-0", UID: "x", Fault: "is not scheduled"})
 		}, "Replace a-3"},
 		{"a pod from before a lost record may serve", func(s *State) { s.Record = protocol.Record{Former: []string{"a-3"}} }, "Wait a-3 EveryServerServes"},
 		{"the held pod stops", func(s *State) {
@@ -124,25 +138,25 @@ func TestRollTakesOnePodAtATimeAndEnds(t *testing.T) {
 			case Release:
 				s.Record.Replacing = nil
 			case Replace:
-				if s.absence(s.members()) != "" || s.Survey.Unseen != "" || s.Record.Replacing != nil {
+				if s.Absence(s.Members()) != "" || s.Survey.Views != nil || s.Record.Replacing != nil {
 					t.Fatalf("seed %d: %s goes while another is away", seed, d.Pod.Name)
 				}
 				s.Record.Replacing = &protocol.Replacement{Pod: d.Pod.Name, UID: d.Pod.UID}
 				if random.IntN(3) > 0 {
-					s.set(Pod{Name: d.Pod.Name, UID: d.Pod.UID, Outdated: true, Ready: true, Terminating: true})
-					s.Survey.Unseen = "a drive is away"
+					s.set(safety.Pod{Name: d.Pod.Name, UID: d.Pod.UID, Outdated: true, Ready: true, Terminating: true})
+					s.unseen()
 					deleted++
 				}
 			}
 			switch p := s.Pods[random.IntN(len(s.Pods))]; {
 			case p.Terminating:
-				s.set(Pod{Name: p.Name})
+				s.set(safety.Pod{Name: p.Name})
 			case p.UID == "":
-				s.set(Pod{Name: p.Name, UID: "new", Fault: "starts"})
+				s.set(safety.Pod{Name: p.Name, UID: "new", Fault: "starts"})
 			case !p.Serving:
-				s.set(Pod{Name: p.Name, UID: "new", Ready: true, Serving: p.Ready})
-			case s.absence(s.members()) == "":
-				s.Survey.Unseen = ""
+				s.set(safety.Pod{Name: p.Name, UID: "new", Ready: true, Serving: p.Ready})
+			case s.Absence(s.Members()) == "":
+				s.Survey.Views = nil
 			}
 		}
 		if deleted != len(s.Pods) || s.Record.Replacing != nil {
@@ -199,3 +213,6 @@ func TestAPodWhoseAgentNeverReportsIsRepaired(t *testing.T) {
 		}
 	}
 }
+
+// unseen makes a server see no drive.
+func (s *State) unseen() { s.Survey.Views = []minio.PodView{{Pod: "a-0"}} }

@@ -3,27 +3,22 @@ package rollout
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/names"
-	"lockstep.local/lockstep/internal/record"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/heal"
+	"lockstep.local/lockstep/operator/publish"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
-
-// ReasonReplacingPods is the reason of a Progress that is not done.
-const ReasonReplacingPods = status.ReplacingPods
 
 // No watch tells when a server has found a drive again, or has healed it.
 const (
@@ -35,141 +30,153 @@ const (
 type Roller struct {
 	Client client.Client
 	// Reader is uncached: a stale pod would look ready after its deletion.
-	Reader        client.Reader
-	Applier       *children.Applier
-	ClusterDomain string
-	Dial          Dialer
-	Disks         Disks
-	// Draining says that a pool's decommission runs.
-	Draining bool
-	// Settling is that of the last Progress.
-	Settling bool
-	// ComingImage and KeysMissing go into the State.
-	ComingImage, KeysMissing string
+	Reader    client.Reader
+	Applier   *children.Applier
+	Publisher *publish.Publisher
+	// Healer is nil while MinIO cannot be asked.
+	Healer *heal.Healer
+	Events status.Events
+	Tenant *v2.Tenant
+	// Known holds the facts that do not follow from the tenant's objects.
+	Known safety.Facts
+	// Pools and Applied go into the volumes.Cluster.
+	Pools   []volumes.Pool
+	Applied []string
+	// DrivesUnwell says that the last health check found a drive offline or healing.
+	DrivesUnwell bool
+	Memory       *Memory
+	Now          time.Time
+
+	state    State
+	pods     status.Pods
+	progress Progress
 }
 
 // Progress is what status should say.
 type Progress struct {
-	// Done says that no step is due.
-	Done            bool
-	Reason, Message string
-	// Settling is for the next Roller; see State.
-	Settling bool
-	Stalled  bool
+	// Due is nil if no step is.
+	Due *status.Finding
 	// Findings are about volumes that no step can change.
 	Findings []*status.Finding
-	// Deleted names the pod that this step deleted, and ForVolumes says that it went for their sake.
-	Deleted    string
-	ForVolumes bool
 	// EvictionsHeld says why a disruption budget allows none, or is "".
 	EvictionsHeld string
 	RequeueAfter  time.Duration
 }
 
-// Step takes the next step of a roll, if there is one. rec may be stale, since
-// every write compares and swaps. committed is its generation, or nil.
-func (r *Roller) Step(ctx context.Context, t *v2.Tenant, rec protocol.Record, committed *protocol.Generation) (Progress, error) {
-	byName, pods, err := status.ReadPools(ctx, r.Reader, t)
+// Step takes the next step of a roll, if there is one. The record may be stale, since every write compares and swaps.
+func (r *Roller) Step(ctx context.Context) (Progress, error) {
+	if err := r.observe(ctx); err != nil {
+		return Progress{}, err
+	}
+	decision, err := r.decide(ctx)
 	if err != nil {
 		return Progress{}, err
+	}
+	r.progress.Findings = r.state.Disks.Findings
+	if decision.Action != Done {
+		r.progress.Due = &status.Finding{Reason: cmp.Or(decision.Reason, status.ReplacingPods), Message: decision.Message, Stalled: decision.Stalled}
+	}
+	switch err := r.carryOut(ctx, decision); {
+	case apierrors.IsConflict(err):
+		r.progress.RequeueAfter = drivePoll
+	case err != nil:
+		return r.progress, err
+	}
+	err = r.keepBudgets(ctx)
+	return r.progress, err
+}
+
+func (r *Roller) observe(ctx context.Context) error {
+	byName, pods, err := status.ReadPools(ctx, r.Reader, r.Tenant)
+	if err != nil {
+		return err
 	}
 	var sets []appsv1.StatefulSet
 	for _, set := range byName {
 		sets = append(sets, *set)
 	}
-	progress := Progress{Settling: r.Settling}
-	survey := sync.OnceValue(func() *Survey {
-		found := r.survey(ctx, t, committed, pods)
-		if found.Unseen != "" {
-			progress.RequeueAfter = drivePoll
-		} else if found.Healing != "" {
-			progress.RequeueAfter = healingPoll
-		}
-		return found
+	r.pods, r.state = pods, State{Facts: r.Known}
+	s := &r.state
+	s.Record, s.Paused = r.Publisher.Record, r.Tenant.Paused()
+	s.Pods = ObservePods(s.Record, sets, pods, r.Now)
+	if r.Healer != nil {
+		s.Healed = r.Healer.Healed(pods)
+	}
+	s.Disks, err = r.store().Observe(ctx, volumes.Cluster{
+		Tenant: r.Tenant, Record: s.Record, Pools: r.Pools, Applied: r.Applied, Sets: sets, Pods: pods, Now: r.Now,
 	})
-	state := Observe(t, rec, sets, pods)
-	state.Draining, state.Settling = r.Draining, r.Settling
-	state.ComingImage, state.KeysMissing = r.ComingImage, r.KeysMissing
-	disks, err := r.observeDisks(ctx, t, &state, committed, sets, pods)
-	if err != nil {
-		return progress, err
-	}
-	decision := Plan(state)
-	for ; decision.Action == Ask || decision.Action == AskVolumes || decision.Action == Grow; decision = Plan(state) {
-		switch decision.Action {
-		case Ask:
-			state.Survey = survey()
-		case AskVolumes:
-			state.Evidence = disks.Witness.Ask(ctx, disks.servers, state.Disks, disks.Now)
-		default:
-			if err := disks.grow(ctx, &state, decision); err != nil {
-				return progress, err
-			}
-		}
-	}
-	progress.Findings = state.Disks.Findings
-	if progress.Done = decision.Action == Done; !progress.Done {
-		progress.Reason, progress.Message, progress.Stalled = cmp.Or(decision.Reason, ReasonReplacingPods), decision.Message, decision.Stalled
-	}
-
-	if decision.Template.Young {
-		progress.RequeueAfter = drivePoll
-	}
-	switch decision.Action {
-	case Replace:
-		if err = r.replace(ctx, t, rec, decision, disks); err == nil {
-			progress.Deleted, progress.ForVolumes, progress.Settling = decision.Pod.Name, decision.Reason != "", true
-		}
-	case Release:
-		released := rec.Next()
-		released.Replacing = nil
-		err = r.write(ctx, t, released)
-	case Done:
-		progress.Settling = r.Settling && state.absence(state.members()) != ""
-	default:
-		var again time.Duration
-		again, err = disks.carryOut(ctx, decision)
-		progress.RequeueAfter = cmp.Or(again, progress.RequeueAfter)
-	}
-	if apierrors.IsConflict(err) {
-		progress.RequeueAfter = drivePoll
-	} else if err != nil {
-		return progress, err
-	}
-	held, err := r.keepBudgets(ctx, t, state, progress.Deleted, survey, disks.servers)
-	progress.EvictionsHeld = held
-	return progress, err
+	return err
 }
 
-// replace deletes the pod under a hold (rule 6). The hold's compare-and-swap
-// also proves that no round has opened since the record that the checks saw.
-func (r *Roller) replace(ctx context.Context, t *v2.Tenant, rec protocol.Record, d Decision, disks diskWork) error {
-	pod := d.Pod
-	held, ok := rec.HoldFor(protocol.Replacement{Pod: pod.Name, UID: pod.UID})
-	if !ok {
-		return fmt.Errorf("the record allows no hold for pod %s", pod.Name)
+// decide plans again after each answer of MinIO's, and after growing volumes, which holds nothing up.
+func (r *Roller) decide(ctx context.Context) (Decision, error) {
+	for {
+		var err error
+		switch decision := Plan(r.state); decision.Action {
+		case Survey:
+			err = r.survey(ctx)
+		case Grow:
+			err = r.grow(ctx, decision)
+		default:
+			return decision, nil
+		}
+		if err != nil {
+			return Decision{}, err
+		}
 	}
-	if err := r.write(ctx, t, held); err != nil {
+}
+
+func (r *Roller) survey(ctx context.Context) error {
+	s := &r.state
+	if r.Healer == nil {
+		s.Survey = &servers.Survey{Silent: "no server can be asked about the drives"}
+		return nil
+	}
+	if err := r.Healer.Inform(ctx, &s.Facts, r.pods); err != nil {
 		return err
 	}
-	if err := disks.deleteClaims(ctx, d.Volumes); err != nil {
-		return err
-	}
-	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: pod.Name}}
-	if err := r.Client.Delete(ctx, target, client.Preconditions{UID: new(types.UID(pod.UID))}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("delete pod %s: %w", pod.Name, err)
+	s.Quiet = r.Memory.quiet(s.Facts, r.Now)
+	switch {
+	case s.Survey.Silent != "" || s.Survey.Unseen(s.Survey.Online()) != "":
+		r.progress.RequeueAfter = drivePoll
+	case s.Survey.Healing() != "" || s.Survey.Online() < len(s.Disks.Volumes):
+		r.progress.RequeueAfter = healingPoll
 	}
 	return nil
 }
 
-func (r *Roller) write(ctx context.Context, t *v2.Tenant, rec protocol.Record) error {
-	patch, err := record.Patch(rec)
-	if err != nil {
+func (r *Roller) carryOut(ctx context.Context, d Decision) error {
+	switch d.Action {
+	case Replace:
+		return r.replace(ctx, d)
+	case Release:
+		return r.Publisher.Release(ctx)
+	case Done:
+		return nil
+	}
+	again, err := r.changeVolumes(ctx, d)
+	r.progress.RequeueAfter = cmp.Or(again, r.progress.RequeueAfter)
+	return err
+}
+
+func (r *Roller) replace(ctx context.Context, d Decision) error {
+	if r.Healer != nil {
+		if err := r.Healer.Checkpoint(ctx); err != nil {
+			return err
+		}
+	}
+	pod := protocol.Replacement{Pod: d.Pod.Name, UID: d.Pod.UID}
+	if err := DeletePod(ctx, r.Publisher, pod, func() error { return r.deleteClaims(ctx, d.Volumes) }); err != nil {
 		return err
 	}
-	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: names.Record(t.Name)}}
-	if err := r.Client.Patch(ctx, cm, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(names.FieldManager)); err != nil {
-		return fmt.Errorf("write the record: %w", err)
+	if d.Reason == "" {
+		r.Events.Normal("PodReplaced", "deleted pod "+pod.Pod+", whose template is outdated")
+	}
+	// The budgets follow in this very pass.
+	for i := range r.state.Pods {
+		if p := &r.state.Pods[i]; p.Name == pod.Pod {
+			p.Terminating = true
+		}
 	}
 	return nil
 }

@@ -9,8 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -20,18 +23,18 @@ import (
 func movingTenant() State {
 	s := outdatedTenant(4)
 	s.upToDate()
-	list := s.pools()
+	list := s.Pools()
 	list[0].Drives, list[0].SetSize, list[0].Parity = 2, 8, 4
-	s.Evidence = &volumes.Evidence{Drives: map[minio.Slot]minio.Drive{}, Quiet: map[minio.Slot]time.Duration{}}
-	s.audited(volumes.Verdict{Fresh: true}, minio.Spread{Holders: 0xff, Needed: 4})
+	s.Quiet = map[minio.Slot]time.Duration{}
+	s.audited(safety.Audit{Fresh: true}, minio.Spread{Holders: 0xff, Needed: 4})
 	for server := 3; server >= 0; server-- {
 		for drive := range 2 {
 			name := fmt.Sprint(drive, "-a-", server)
 			v := volumes.Volume{
 				Object: volumes.Object{Name: name, UID: types.UID(name)}, Pod: list[0].Pod(server), StatefulSet: "a",
-				Member: true, Slot: minio.SlotOf(list, 0, server, drive), Stamp: "stamp", Bound: true, Due: true, Successor: resource.MustParse("1Gi"),
+				Member: true, Slot: minio.SlotOf(list, 0, server, drive), Stamp: "stamp", Path: "/export", Bound: true, Due: true, Successor: resource.MustParse("1Gi"),
 			}
-			s.Disks.Volumes, s.Evidence.Drives[v.Slot] = append(s.Disks.Volumes, v), minio.Drive{Online: true, Used: 1 << 40}
+			s.Disks.Volumes, s.Survey.Drives[v.Slot] = append(s.Disks.Volumes, v), minio.Drive{Online: true, Endpoint: "/export", Used: 1 << 40}
 		}
 	}
 	return s
@@ -41,14 +44,16 @@ func (s *State) volume(name string) *volumes.Volume {
 	return &s.Disks.Volumes[slices.IndexFunc(s.Disks.Volumes, func(v volumes.Volume) bool { return v.Name == name })]
 }
 
-func (s *State) audited(verdict volumes.Verdict, spread minio.Spread) {
-	verdict.Spreads = map[minio.Spread]int64{spread: 1}
-	s.Evidence.Audits = map[minio.Set]volumes.Verdict{{}: verdict}
+func (s *State) audited(verdict safety.Audit, spread minio.Spread) {
+	found := ptr.Deref(verdict.Found, minio.Audit{})
+	found.Spreads, verdict.Found = map[minio.Spread]int64{spread: 1}, &found
+	s.Audits = map[minio.Set]safety.Audit{{}: verdict}
 }
 
 func (s *State) drive(name string, drive minio.Drive, quiet time.Duration) {
 	slot := s.volume(name).Slot
-	s.Evidence.Drives[slot], s.Evidence.Quiet[slot] = drive, quiet
+	drive.Endpoint = "/export"
+	s.Survey.Drives[slot], s.Quiet[slot] = drive, quiet
 }
 
 // firstIsNew makes the first volume the successor of one that was replaced.
@@ -59,7 +64,7 @@ func (s *State) firstIsNew() *volumes.Volume {
 }
 
 func (s *State) strand(pod string, asked bool) {
-	s.set(Pod{Name: pod, UID: "x", Fault: "is not scheduled", Unscheduled: true})
+	s.set(safety.Pod{Name: pod, UID: "x", Fault: "is not scheduled", Unscheduled: true})
 	for _, name := range []string{"0-" + pod, "1-" + pod} {
 		s.volume(name).Stranded, s.volume(name).Asked = true, asked
 		s.drive(name, minio.Drive{}, 0)
@@ -68,8 +73,8 @@ func (s *State) strand(pod string, asked bool) {
 
 func TestPlanVolumes(t *testing.T) {
 	// Positions in the set: 0-a-3 is 3 and 1-a-3 is 7; 0-a-0 is 0 and 1-a-0 is 4.
-	fresh, whole, healing := volumes.Verdict{Fresh: true}, minio.Spread{Holders: 0xff, Needed: 4}, minio.Drive{Online: true, Healing: true}
-	proposal, large := &protocol.Ref{Number: 2, ID: "two"}, volumes.Verdict{Fresh: true, Audit: minio.Audit{DriveBytes: 1000 << 20}}
+	fresh, whole, healing := safety.Audit{Fresh: true}, minio.Spread{Holders: 0xff, Needed: 4}, minio.Drive{Online: true, Healing: true}
+	proposal, large := &protocol.Ref{Number: 2, ID: "two"}, safety.Audit{Fresh: true, Found: &minio.Audit{DriveBytes: 1000 << 20}}
 	template := volumes.Template{Object: volumes.Object{Name: "a"}}
 	nothingDue := func(s *State) {
 		for i := range s.Disks.Volumes {
@@ -83,7 +88,7 @@ func TestPlanVolumes(t *testing.T) {
 	}{
 		{"all is well", func(*State) {}, "Replace 0-a-3"},
 		{"no consent", nothingDue, "Done"},
-		{"no evidence yet", func(s *State) { s.Evidence = nil }, "AskVolumes"},
+		{"no evidence yet", func(s *State) { s.Survey = nil }, "Survey"},
 
 		{"growing comes first", func(s *State) { s.volume("1-a-0").GrowTo, s.Pods[0].Outdated = resource.MustParse("2Gi"), true }, "Grow 1-a-0"},
 		{"then the claim template", func(s *State) { s.Disks.Templates, s.Pods[0].Outdated = []volumes.Template{template}, true }, "Orphan"},
@@ -100,37 +105,39 @@ func TestPlanVolumes(t *testing.T) {
 		{"and a drain", func(s *State) { s.Draining = true }, "Wait 0-a-3 NoDrain"},
 		{"paused", func(s *State) { s.Paused = true }, "Wait 0-a-3 NotPaused"},
 
-		{"a peer is away", func(s *State) { s.set(Pod{Name: "a-0"}) }, "Wait 0-a-3 WriteQuorumStays"},
-		{"a drive is unseen", func(s *State) { s.Evidence.Unseen = "x" }, "Wait 0-a-3 EveryDriveSeen"},
+		{"a peer is away", func(s *State) { s.set(safety.Pod{Name: "a-0"}) }, "Wait 0-a-3 WriteQuorumStays"},
+		{"a drive is unseen", func(s *State) { s.unseen() }, "Wait 0-a-3 EveryDriveSeen"},
 		{"a drive that is to stay is offline", func(s *State) { s.volume("1-a-0").Due = false; s.drive("1-a-0", minio.Drive{}, 0) }, "Wait 0-a-3 EveryDriveWhole"},
-		{"MinIO is silent", func(s *State) { s.Evidence = &volumes.Evidence{Silent: "x"} }, "Wait 0-a-3 MinIOAnswers"},
-		{"root is locked out", func(s *State) { s.Evidence = &volumes.Evidence{Silent: "x", LockedOut: true} }, "Wait 0-a-3 MinIOAnswers stalled"},
+		{"MinIO is silent", func(s *State) { s.Survey = &servers.Survey{Silent: "x"} }, "Wait 0-a-3 MinIOAnswers"},
+		{"root is locked out", func(s *State) { s.Survey = &servers.Survey{Silent: "x", LockedOut: true} }, "Wait 0-a-3 MinIOAnswers stalled"},
+		{"MinIO has another drive in its place", func(s *State) { s.volume("1-a-0").Path = "/other" }, "Wait 0-a-3 MinIOAnswers"},
+		{"a server has missed writes", func(s *State) { s.Healed = nil }, "Wait 0-a-3 ObjectsStayReadable"},
 		{"the template is the old one", func(s *State) { s.volume("0-a-3").Successor.Reset() }, "Wait 0-a-3 TemplateHasTarget"},
 		{"only it has the newest stamp", func(s *State) { s.volume("0-a-3").Stamp = "newer" }, "Wait 0-a-3 PoolStampStays"},
-		{"no parity", func(s *State) { s.pools()[0].Parity = 0 }, "Wait 0-a-3 LayoutCanRebuild stalled"},
+		{"no parity", func(s *State) { s.Pools()[0].Parity = 0 }, "Wait 0-a-3 LayoutCanRebuild stalled"},
 
-		{"no audit", func(s *State) { s.Evidence.Audits = nil }, "Audit 0-a-3 RestCanRebuild"},
-		{"an old audit", func(s *State) { s.audited(volumes.Verdict{}, whole) }, "Audit 0-a-3 RestCanRebuild"},
+		{"no audit", func(s *State) { s.Audits = nil }, "Audit 0-a-3 RestCanRebuild"},
+		{"an old audit", func(s *State) { s.audited(safety.Audit{}, whole) }, "Audit 0-a-3 RestCanRebuild"},
 		{"an object without parity", func(s *State) { s.audited(fresh, minio.Spread{Holders: 0xff, Needed: 8}) }, "Wait 0-a-3 RestCanRebuild stalled"},
 		{"a refusal is audited again", func(s *State) {
-			s.audited(volumes.Verdict{Rested: true}, minio.Spread{Holders: 0xff, Needed: 8})
+			s.audited(safety.Audit{Rested: true}, minio.Spread{Holders: 0xff, Needed: 8})
 		}, "Audit 0-a-3 RestCanRebuild stalled"},
 		{"an object needs this shard", func(s *State) { s.audited(fresh, minio.Spread{Holders: 0x0f, Needed: 4}) }, "Wait 0-a-3 RestCanRebuild stalled"},
 		{"an object needs only others", func(s *State) { s.audited(fresh, minio.Spread{Holders: 0xf0, Needed: 4}) }, "Replace 0-a-3"},
-		{"an object is unread", func(s *State) { s.audited(volumes.Verdict{Fresh: true, Audit: minio.Audit{Unread: 1}}, whole) }, "Wait 0-a-3 RestCanRebuild stalled"},
-		{"MinIO skips the pool", func(s *State) { s.audited(volumes.Verdict{Fresh: true, Audit: minio.Audit{Skipped: true}}, whole) }, "Wait 0-a-3 RestCanRebuild stalled"},
+		{"an object is unread", func(s *State) { s.audited(safety.Audit{Fresh: true, Found: &minio.Audit{Unread: 1}}, whole) }, "Wait 0-a-3 RestCanRebuild stalled"},
+		{"MinIO skips the pool", func(s *State) { s.audited(safety.Audit{Fresh: true, Found: &minio.Audit{Skipped: true}}, whole) }, "Wait 0-a-3 RestCanRebuild stalled"},
 		{"too much data", func(s *State) { s.audited(large, whole) }, "Wait 0-a-3 DataFits stalled"},
 		{"which is compressed", func(s *State) { s.audited(large, whole); s.drive("0-a-3", minio.Drive{Online: true, Used: 1 << 20}, 0) }, "Replace 0-a-3"},
 
 		{"the new claim is unbound", func(s *State) { s.firstIsNew().Bound = false }, "Wait 0-a-3 LastVolumeHealed"},
 		{"for long", func(s *State) { v := s.firstIsNew(); v.Bound, v.Age = false, time.Hour }, "Wait 0-a-3 LastVolumeHealed stalled"},
-		{"and is to go in its turn", func(s *State) { s.volume("0-a-3").Bound, s.Evidence = false, nil }, "Replace 0-a-3"},
+		{"and is to go in its turn", func(s *State) { s.volume("0-a-3").Bound, s.Survey = false, nil }, "Replace 0-a-3"},
 		{"it is blank", func(s *State) { s.firstIsNew(); s.drive("0-a-3", minio.Drive{}, 0) }, "Wait 0-a-3 LastVolumeHealed"},
 		{"it stays blank", func(s *State) { s.firstIsNew(); s.drive("0-a-3", minio.Drive{}, 2*time.Minute) }, "Wait 0-a-3 LastVolumeHealed stalled"},
 		{"it heals", func(s *State) { s.firstIsNew(); s.drive("0-a-3", healing, 2*time.Minute) }, "Wait 0-a-3 LastVolumeHealed"},
 		{"it stops healing", func(s *State) { s.firstIsNew(); s.drive("0-a-3", healing, time.Hour) }, "Wait 0-a-3 LastVolumeHealed stalled"},
-		{"it is online, which proves nothing", func(s *State) { s.firstIsNew(); s.Evidence.Audits = nil }, "Audit 0-a-3 LastVolumeHealed"},
-		{"a peer writes without it", func(s *State) { s.firstIsNew(); s.Evidence.Unseen = "x" }, "Wait 0-a-3 LastVolumeHealed"},
+		{"it is online, which proves nothing", func(s *State) { s.firstIsNew(); s.Audits = nil }, "Audit 0-a-3 LastVolumeHealed"},
+		{"a peer writes without it", func(s *State) { s.firstIsNew(); s.unseen() }, "Wait 0-a-3 LastVolumeHealed"},
 		{"it lacks an object", func(s *State) { s.firstIsNew(); s.audited(fresh, minio.Spread{Holders: 0xf7, Needed: 4}) }, "Wait 0-a-3 LastVolumeHealed stalled"},
 		{"it has healed", func(s *State) { s.firstIsNew() }, "Accept 0-a-3"},
 		{"it holds a roll back too", func(s *State) {
@@ -144,7 +151,7 @@ func TestPlanVolumes(t *testing.T) {
 		}, "Replace 1-a-0"},
 		{"but for the last new one", func(s *State) { s.drive("1-a-0", minio.Drive{}, 0); s.firstIsNew().Bound = false }, "Wait 0-a-3 LastVolumeHealed"},
 		{"and for one swapped beneath its PVC", func(s *State) { s.drive("1-a-2", minio.Drive{}, 0); s.drive("0-a-0", healing, 0) }, "Wait 1-a-2 LastVolumeHealed"},
-		{"and for an audit", func(s *State) { s.drive("1-a-0", minio.Drive{}, 0); s.Evidence.Audits = nil }, "Audit 1-a-0 RestCanRebuild"},
+		{"and for an audit", func(s *State) { s.drive("1-a-0", minio.Drive{}, 0); s.Audits = nil }, "Audit 1-a-0 RestCanRebuild"},
 		{"a lost node's annotated volumes go together", func(s *State) { s.strand("a-0", true) }, "Replace 0-a-0, 1-a-0"},
 		{"if both can be rebuilt", func(s *State) {
 			s.strand("a-0", true)
@@ -157,15 +164,15 @@ func TestPlanVolumes(t *testing.T) {
 		{"a pool's consent takes no volume of a pod that is down", func(s *State) { s.strand("a-3", false) }, "Wait 0-a-3 EveryServerServes"},
 
 		{"a deleted PVC is checked before its pod goes", func(s *State) {
-			s.volume("1-a-1").Leaving, s.Pods[2].Outdated, s.Evidence.Audits = true, true, nil
+			s.volume("1-a-1").Leaving, s.Pods[2].Outdated, s.Audits = true, true, nil
 		}, "Audit 1-a-1 RestCanRebuild"},
 		{"even for a repair", func(s *State) {
 			s.volume("1-a-1").Leaving = true
-			s.set(Pod{Name: "a-1", UID: "x", Outdated: true, Fault: "crashes"})
-			s.Evidence.Audits = nil
+			s.set(safety.Pod{Name: "a-1", UID: "x", Outdated: true, Fault: "crashes"})
+			s.Audits = nil
 		}, "Audit 1-a-1 RestCanRebuild"},
 		{"and if MinIO cannot be asked", func(s *State) {
-			s.volume("1-a-1").Leaving, s.Pods[2].Outdated, s.Evidence = true, true, &volumes.Evidence{Silent: "x"}
+			s.volume("1-a-1").Leaving, s.Pods[2].Outdated, s.Survey = true, true, &servers.Survey{Silent: "x"}
 		}, "Wait NoVolumeLeaving"},
 		{"a lost claim is repaired while a roll is held", func(s *State) {
 			s.strand("a-0", false)

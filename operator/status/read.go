@@ -3,6 +3,8 @@ package status
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,4 +42,18 @@ func ReadPools(ctx context.Context, reader client.Reader, t *v2.Tenant) (map[str
 	}
 	pods, err := ReadPods(ctx, reader, t)
 	return sets, pods, err
+}
+
+// ReadySince is zero for a pod that is not ready.
+func (p Pods) ReadySince(name string) time.Time {
+	if !p.Ready(name) {
+		return time.Time{}
+	}
+	conditions := p[name].Status.Conditions
+	return conditions[slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })].LastTransitionTime.Time
+}
+
+// Serves reports whether the pod is ready and verified to run the generation of that number.
+func (p Pods) Serves(name string, generation uint64) bool {
+	return p.Ready(name) && p.Running(name) == generation
 }

@@ -14,7 +14,6 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -28,11 +27,21 @@ const (
 	RestartedAt = "kubectl.kubernetes.io/restartedAt"
 )
 
+// Pool is a pool that has volumes, or is to have them.
+type Pool struct {
+	Name string
+	// Spec is nil if the spec has no entry of that name.
+	Spec            *v2.Pool
+	Servers, Drives int
+	// Claim is the name of the claim template.
+	Claim string
+}
+
 // Cluster is the objects from which a State follows.
 type Cluster struct {
 	Tenant *v2.Tenant
 	Record protocol.Record
-	Pools  []pools.Pool
+	Pools  []Pool
 	// Applied lists the pools whose StatefulSet is known to follow from the spec,
 	// so that it could be made again. The others' volumes are only repaired.
 	Applied   []string
@@ -47,9 +56,6 @@ type Cluster struct {
 func Observe(c Cluster) State {
 	var s State
 	for _, pool := range c.Pools {
-		if pool.Role == pools.Removed {
-			continue
-		}
 		o := observer{Cluster: c, state: &s, pool: pool, name: c.Tenant.StatefulSetName(pool.Name)}
 		if i := slices.IndexFunc(c.Sets, func(set appsv1.StatefulSet) bool { return set.Name == o.name }); i >= 0 {
 			o.set = &c.Sets[i]
@@ -69,7 +75,7 @@ func Observe(c Cluster) State {
 type observer struct {
 	Cluster
 	state *State
-	pool  pools.Pool
+	pool  Pool
 	// name is that of set, which is nil while it does not exist.
 	name string
 	set  *appsv1.StatefulSet
@@ -78,7 +84,7 @@ type observer struct {
 // claimPool is as much of a spec as names the pool's PVCs.
 func (o observer) claimPool() v2.Pool {
 	spec := v2.Pool{Name: o.pool.Name}
-	spec.VolumeClaimTemplate.Name = o.pool.Shape.Claim
+	spec.VolumeClaimTemplate.Name = o.pool.Claim
 	return spec
 }
 
@@ -89,8 +95,8 @@ func (o observer) volumes() []Volume {
 	}
 	place := slices.IndexFunc(list, func(p protocol.Pool) bool { return p.Name == o.pool.Name })
 	var volumes []Volume
-	for server := o.pool.Shape.Servers - 1; server >= 0; server-- {
-		for drive, path := range o.Tenant.DrivePaths(o.pool.Shape.Drives) {
+	for server := o.pool.Servers - 1; server >= 0; server-- {
+		for drive, path := range o.Tenant.DrivePaths(o.pool.Drives) {
 			v := Volume{Pod: protocol.Pool{StatefulSet: o.name}.Pod(server), StatefulSet: o.name, Member: place >= 0, Path: path}
 			if v.Name = o.Tenant.PVCName(o.claimPool(), server, drive); v.Member {
 				v.Slot = minio.SlotOf(list, place, server, drive)
@@ -119,7 +125,7 @@ func (o observer) describe(v Volume) Volume {
 		return v
 	}
 	v.UID, v.Version, v.Finalizers = claim.UID, claim.ResourceVersion, claim.Finalizers
-	v.Stamp, v.Unproven = claim.Annotations[pools.StampAnnotation], claim.Annotations[HealingAnnotation] != ""
+	v.Stamp, v.Unproven = claim.Annotations[StampAnnotation], claim.Annotations[HealingAnnotation] != ""
 	v.Age, v.Bound = o.Now.Sub(claim.CreationTimestamp.Time), claim.Spec.VolumeName != ""
 	return v
 }
@@ -260,7 +266,7 @@ func (o observer) renewTemplate() {
 		// Until a lost record is made good, only the StatefulSet says which image runs.
 	case metav1.IsControlledBy(o.set, o.Tenant):
 		restart := o.set.Spec.Template.Annotations[RestartedAt]
-		pods := protocol.Pools{{StatefulSet: o.name, Servers: o.pool.Shape.Servers}}.Members()
+		pods := protocol.Pools{{StatefulSet: o.name, Servers: o.pool.Servers}}.Members()
 		o.state.Templates = append(o.state.Templates, Template{
 			Object: Object{Name: o.name, UID: o.set.UID, Version: o.set.ResourceVersion},
 			Young:  o.Now.Sub(o.set.CreationTimestamp.Time) < ownershipPatience || o.set.Status.ObservedGeneration != o.set.Generation,

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -39,7 +38,7 @@ func oneClaim(has, template, wanted, consent string) (Cluster, *corev1.Persisten
 	set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "0"}, Spec: claimSpec(template)}}
 	return Cluster{
 		Tenant: tenant, Record: protocol.Record{Committed: &protocol.Ref{Pools: protocol.Pools{{Name: "a", Servers: 1, Drives: 1, SetSize: 1}}}},
-		Pools:   []pools.Pool{{Name: "a", Role: pools.Member, Spec: spec, Shape: pools.Shape{Servers: 1, Drives: 1}}},
+		Pools:   []Pool{{Name: "a", Spec: spec, Servers: 1, Drives: 1}},
 		Applied: []string{"a"}, Sets: []appsv1.StatefulSet{set}, Claims: map[string]*corev1.PersistentVolumeClaim{claim.Name: claim},
 		Expansion: func(class string) Expansion {
 			return map[string]Expansion{"elastic": Expandable, "fixed": NotExpandable, "static": NoSuchClass}[class]
@@ -126,7 +125,7 @@ func TestEndpointsAreMatchedToTheirDrive(t *testing.T) {
 		"https://t-a-1.t-hl.ns.svc:9000/export1/data": true, "/export1": true,
 		"http://t-a-10.t-hl.ns.svc:9000/export1": false, "http://t-a-1.t-hl.ns.svc:9000/export10": false,
 	} {
-		if v.isAt(endpoint) != want {
+		if v.IsAt(endpoint) != want {
 			t.Errorf("%s: want %t", endpoint, want)
 		}
 	}

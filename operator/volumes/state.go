@@ -1,10 +1,10 @@
-// Package volumes compares a tenant's PVCs with its spec, gathers MinIO's
-// evidence about their contents, and makes the writes that change them. Which
-// write comes when, and behind which checks, is the planner's word: see rollout.Plan.
+// Package volumes compares a tenant's PVCs with its spec, and makes the writes
+// that change them. Which write comes when, and behind which checks, is the planner's word: see rollout.Plan.
 package volumes
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,6 +18,8 @@ import (
 const (
 	// ReplaceAnnotation, if "true", is the user's consent to replace that one volume.
 	ReplaceAnnotation = "lockstep/replace"
+	// StampAnnotation holds what the PVC remembers of its pool; see pools.Stamp.
+	StampAnnotation = "lockstep/pool"
 	// HealingAnnotation marks a new volume of a serving pool until it has provably healed.
 	HealingAnnotation = "lockstep/healing"
 )
@@ -71,6 +73,23 @@ type Volume struct {
 	Stranded bool
 	// Wake, if set, is a new value for the StatefulSet's wakeAnnotation: the PVC and the pod are both gone.
 	Wake string
+}
+
+// IsAt reports whether MinIO's endpoint is this drive. A tenant of one server has endpoints without a host.
+func (v Volume) IsAt(endpoint string) bool {
+	if _, address, remote := strings.Cut(endpoint, "://"); remote {
+		host, path, _ := strings.Cut(address, "/")
+		if !strings.HasPrefix(host, v.Pod+".") {
+			return false
+		}
+		endpoint = "/" + path
+	}
+	return strings.HasPrefix(endpoint+"/", v.Path+"/")
+}
+
+// In reports whether the list has this volume.
+func (v Volume) In(list []Volume) bool {
+	return slices.ContainsFunc(list, func(o Volume) bool { return o.Name == v.Name })
 }
 
 // Template is a StatefulSet whose claim template is out of date.

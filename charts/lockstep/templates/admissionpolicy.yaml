@@ -28,7 +28,7 @@ spec:
           .name(oldObject.metadata.labels['v1.min.io/tenant'] + '-lockstep').check('patch').allowed()
   variables:
     - name: reports
-      expression: "['lockstep/applied-generation', 'lockstep/running-generation', 'lockstep/agent-status']"
+      expression: "['lockstep/applied-generation', 'lockstep/running-generation', 'lockstep/agent-status', 'lockstep/catch-up-status']"
     - name: before
       expression: oldObject.metadata.?annotations.orValue({})
     - name: after

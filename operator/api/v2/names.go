@@ -19,6 +19,7 @@ const (
 	PausedAnnotation               = "lockstep/paused"
 	ApproveAnnotation              = "lockstep/approve"
 	AcceptLossAnnotation           = "lockstep/accept-loss"
+	HealedAnnotation               = "lockstep/healed"
 	AdoptAnnotation                = "lockstep/adopt"
 	PropagateLabelsAnnotation      = "lockstep/propagate-labels"
 	PropagateAnnotationsAnnotation = "lockstep/propagate-annotations"

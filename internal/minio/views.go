@@ -10,8 +10,8 @@ type Viewer interface {
 	SeenDrives(ctx context.Context) (View, error)
 }
 
-// Sight is the View of one pod's server, or why there is none.
-type Sight struct {
+// PodView is the View of one pod's server, or why there is none.
+type PodView struct {
 	View
 	Pod string
 	Err error
@@ -19,8 +19,8 @@ type Sight struct {
 
 // AskEach asks all the pods' servers at once. Each has its own connections to
 // the drives, and neither its readiness nor a peer's answer shows them.
-func AskEach[V Viewer](ctx context.Context, pods []string, dial func(pod string) (V, error)) []Sight {
-	sights := make([]Sight, len(pods))
+func AskEach[V Viewer](ctx context.Context, pods []string, dial func(pod string) (V, error)) []PodView {
+	views := make([]PodView, len(pods))
 	var group sync.WaitGroup
 	for i, pod := range pods {
 		group.Go(func() {
@@ -29,9 +29,9 @@ func AskEach[V Viewer](ctx context.Context, pods []string, dial func(pod string)
 			if err == nil {
 				view, err = server.SeenDrives(ctx)
 			}
-			sights[i] = Sight{view, pod, err}
+			views[i] = PodView{view, pod, err}
 		})
 	}
 	group.Wait()
-	return sights
+	return views
 }

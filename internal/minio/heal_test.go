@@ -2,6 +2,7 @@ package minio
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -32,14 +33,15 @@ func TestWhatAHealResultProves(t *testing.T) {
 		"deleted meanwhile":       {result(1, "Version not found: b/o(null)", "missing", "missing", "missing"), 0, 0},
 		"ok without a quorum":     {result(1, "Storage resources are insufficient", "ok", "ok", "ok"), 1, 1},
 	} {
-		a := Audit{Spreads: map[Spread]int64{}}
-		if a.add(c.item); a.Lost(1) != c.lost || a.Lacking(0) != c.lacking {
+		run := HealRun{Found: Audit{Spreads: map[Spread]int64{}}}
+		run.add(c.item)
+		if a := run.Found; a.Lost(1) != c.lost || a.Lacking(0) != c.lacking {
 			t.Errorf("%s: %d lost and %d lacking", name, a.Lost(1), a.Lacking(0))
 		}
 	}
 }
 
-func TestOnlyAHealThatRanToItsEndIsAnAudit(t *testing.T) {
+func TestOnlyAHealThatRanToItsEndCounts(t *testing.T) {
 	first, third := []madmin.HealResultItem{result(1, "", "ok", "ok")}, []madmin.HealResultItem{result(3, "", "ok", "ok")}
 	now := time.Now()
 	running, forgotten := madmin.HealTaskStatus{Summary: "running", StartTime: now, Items: first}, madmin.HealTaskStatus{Summary: "finished"}
@@ -66,9 +68,12 @@ func TestOnlyAHealThatRanToItsEndIsAnAudit(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			audit, err := client.Audit(t.Context(), Set{}, func(int64) {})
-			if (err == nil) != (name == "") || (err == nil && audit.Lost(1) != 1) {
-				t.Errorf("got %+v, %v", audit, err)
+			run, err := client.StartHeal(t.Context(), HealTarget{Bucket: "bucket"})
+			for polls := len(answers); polls > 0 && err == nil; polls-- {
+				run, err = client.PollHeal(t.Context(), run)
+			}
+			if errors.Is(err, ErrHealLost) == (name == "") || (name == "" && (!run.Finished || run.Found.Lost(1) != 1)) {
+				t.Errorf("got %+v, %v", run, err)
 			}
 		})
 	}

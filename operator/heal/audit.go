@@ -1,0 +1,190 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/safety"
+)
+
+const (
+	// shelfLife is how long after its end an audit may permit a step. While a
+	// related audit or catch-up is under way, the operator may be out for resumeWithin.
+	shelfLife    = time.Minute
+	resumeWithin = time.Hour
+	// abandonAfter is when MinIO, too, gives up a heal that nobody follows.
+	abandonAfter = 24 * time.Hour
+	// An audit that refused a step is repeated after this, or after ten times its own length, so that healing does not run for ever.
+	auditRest = 20 * time.Second
+)
+
+// audit heals and counts every object of an erasure set, bucket by bucket.
+type audit struct {
+	Set minio.Set `json:"set"`
+	// Drives identifies the drives that it speaks of. It is void once they differ.
+	Drives string    `json:"drives"`
+	Began  time.Time `json:"began"`
+	Ended  time.Time `json:"ended,omitzero"`
+	progress
+	// Covers is a time before which every write is counted. Covered says that a
+	// catch-up has moved it past the audit's end, or that no agent can.
+	Covers  time.Time `json:"covers"`
+	Covered bool      `json:"covered,omitempty"`
+	Expired bool      `json:"expired,omitempty"`
+	// Former is what the audit before it found, which stands until this one has ended.
+	Former *minio.Audit `json:"former,omitempty"`
+}
+
+func (a *audit) finished() bool { return !a.Ended.IsZero() }
+
+func (h *Healer) auditOf(set minio.Set) *audit {
+	if i := slices.IndexFunc(h.state.Audits, func(a *audit) bool { return a.Set == set }); i >= 0 {
+		return h.state.Audits[i]
+	}
+	return nil
+}
+
+func (h *Healer) finishedAudits(pool int) []*audit {
+	return slices.DeleteFunc(slices.Clone(h.state.Audits), func(a *audit) bool { return a.Set.Pool != pool || !a.finished() || a.Expired })
+}
+
+// expireAudits keeps the finished audits alive for as long as a step may be waiting for the rest of its proof.
+func (h *Healer) expireAudits() {
+	idle, limit := h.Now.Sub(h.state.Audited), shelfLife
+	if idle >= abandonAfter {
+		h.state.Audits = nil
+	}
+	if slices.ContainsFunc(h.state.Audits, func(a *audit) bool { return !a.Covered && !a.Expired }) {
+		limit = resumeWithin
+	}
+	for _, a := range h.state.Audits {
+		a.Expired = a.Expired || (a.finished() && idle >= limit)
+	}
+}
+
+// drivesOf changes when a PVC of the set's pool is replaced, or a drive of the set fails, returns or is filled anew.
+func (h *Healer) drivesOf(ctx context.Context, set minio.Set) (string, error) {
+	if h.claims == nil {
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
+		if err := h.Reader.List(ctx, &list, client.InNamespace(h.Tenant.Namespace)); err != nil {
+			return "", fmt.Errorf("list PVCs: %w", err)
+		}
+		slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return strings.Compare(a.Name, b.Name) })
+		h.claims = map[string]string{}
+		for _, pod := range h.pools().Members() {
+			for _, claim := range list.Items {
+				if strings.HasSuffix(claim.Name, "-"+pod) {
+					h.claims[pod] += string(claim.UID)
+				}
+			}
+		}
+	}
+	var text []byte
+	for _, place := range minio.PlacesOf(h.pools(), set.Pool) {
+		if drive := h.survey.Drives[place.Slot]; place.Set == set {
+			text = fmt.Appendln(text, h.claims[place.Pod], drive.Whole(), drive.Heal.Started.Unix())
+		}
+	}
+	return digest(string(text)), nil
+}
+
+// audits returns those that speak of the drives as the survey found them.
+func (h *Healer) audits(ctx context.Context) (map[minio.Set]safety.Audit, error) {
+	known := map[minio.Set]safety.Audit{}
+	for _, a := range h.state.Audits {
+		if a.Set.Pool >= len(h.pools()) || h.survey.Silent != "" {
+			continue
+		}
+		drives, err := h.drivesOf(ctx, a.Set)
+		if err != nil {
+			return nil, err
+		}
+		switch due := h.state.Pools[h.pools()[a.Set.Pool].Name].CatchUp != nil; {
+		case drives != a.Drives:
+		case !a.finished():
+			known[a.Set] = safety.Audit{Found: a.Former, Rested: true, Progress: a.describe(h.Now)}
+		case !a.Expired && (due || !a.Covered):
+			known[a.Set] = safety.Audit{Found: a.Former, Rested: true, Progress: "what was written meanwhile comes last"}
+		default:
+			rested := h.Now.Sub(a.Ended) >= max(auditRest, 10*a.Ended.Sub(a.Began))
+			known[a.Set] = safety.Audit{Found: &a.Found, Fresh: !a.Expired, Rested: rested}
+		}
+	}
+	return known, nil
+}
+
+// Audit takes the audit of an erasure set a step further, or starts one if the last is out of date. It needs a complete Survey.
+func (h *Healer) Audit(ctx context.Context, set minio.Set) error {
+	h.pollWithin(poll)
+	p := h.state.Pools[h.pools()[set.Pool].Name]
+	if c := p.CatchUp; c != nil {
+		// One thing at a time: MinIO refuses heals whose targets overlap.
+		c.ForAudit = true
+		return h.save(ctx)
+	}
+	notBefore := time.Time{}
+	if a := h.auditOf(set); a != nil && a.Covered {
+		notBefore = h.Now
+	}
+	a, err := h.stepAudit(ctx, set, notBefore)
+	if err == nil && a.finished() {
+		if _, enough := h.walkers(set.Pool); enough && !a.Found.Skipped {
+			h.makeDue(h.pools()[set.Pool].Name).ForAudit = true
+		} else {
+			a.Covered = true
+		}
+	}
+	return errors.Join(err, h.save(ctx))
+}
+
+// auditAll works on the first set of the pool that has no finished audit from after that time, and describes it.
+func (h *Healer) auditAll(ctx context.Context, pool int, after time.Time) (why string, err error) {
+	if after.IsZero() || !h.state.Pools[h.pools()[pool].Name].CatchUp.Issued.IsZero() {
+		return "", nil
+	}
+	for _, set := range minio.SetsOf(h.pools(), pool) {
+		a, err := h.stepAudit(ctx, set, after)
+		if err != nil {
+			return "", err
+		}
+		if !a.finished() {
+			h.pollWithin(poll)
+			return fmt.Sprintf("MinIO is checking and healing every object of erasure set %d (%s)", set.Index+1, a.describe(h.Now)), nil
+		}
+	}
+	return "", nil
+}
+
+// stepAudit goes on with the set's audit if that still holds and began no earlier than notBefore, and otherwise begins another.
+func (h *Healer) stepAudit(ctx context.Context, set minio.Set, notBefore time.Time) (*audit, error) {
+	drives, err := h.drivesOf(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	a := h.auditOf(set)
+	if a == nil || a.Drives != drives || a.Expired || a.Began.Before(notBefore) {
+		next := &audit{Set: set, Drives: drives, Began: h.Now, Covers: h.Now}
+		if a != nil && a.finished() && a.Drives == drives {
+			next.Former = &a.Found
+		}
+		h.stopRuns(ctx, nil)
+		h.state.Audits = append(slices.DeleteFunc(h.state.Audits, func(other *audit) bool { return other == a }), next)
+		a = next
+	}
+	if !a.finished() {
+		h.stopRuns(ctx, a)
+		h.work(ctx, a)
+		h.state.Audited = h.Now
+	}
+	return a, nil
+}

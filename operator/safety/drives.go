@@ -1,0 +1,101 @@
+package safety
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/protocol"
+)
+
+// BlindWait stands in for a survey that MinIO refuses. It outlasts MinIO's DNS
+// cache (30 s), its redial back-off (30 s) and its search for drives (15 s).
+const BlindWait = 90 * time.Second
+
+// surveyed makes a check of a question about a complete Survey.
+func surveyed(ask func(Facts) Answer) func(Facts) Answer {
+	return func(f Facts) Answer {
+		switch {
+		case f.Survey == nil:
+			return Answer{Verdict: Unsurveyed, Why: "MinIO has not been asked about its drives"}
+		case f.Survey.Silent != "":
+			return Answer{Verdict: Unknown, Why: f.Survey.Silent}
+		}
+		return ask(f)
+	}
+}
+
+// reconnected is surveyed for a question that concerns only peers, and that time
+// answers where root is locked out. What the drives missed is another check's business.
+func reconnected(ask func(Facts) Answer) func(Facts) Answer {
+	return func(f Facts) Answer {
+		switch {
+		case len(f.Members()) == 1:
+			return Passed
+		case f.Survey != nil && f.Survey.LockedOut:
+			young := slices.ContainsFunc(f.Members(), func(pod string) bool { return f.PodNamed(pod).ReadyFor < BlindWait })
+			return waitIf(young, "root may not ask MinIO, so every pod must have been ready for "+BlindWait.String())
+		}
+		return surveyed(ask)(f)
+	}
+}
+
+var everyDriveSeen = Check{"EveryDriveSeen", "Each server can read every drive over its own connections", reconnected(func(f Facts) Answer {
+	return Unless(f.Survey.Unseen(minio.CountDrives(f.Pools())))
+})}
+
+var everyOnlineDriveSeen = Check{"EveryDriveSeen", "Each server can read every drive that is online", reconnected(func(f Facts) Answer {
+	return Unless(f.Survey.Unseen(f.Survey.Online()))
+})}
+
+var noDriveHealing = Check{"NoDriveHealing", "No drive is blank or being filled", reconnected(func(f Facts) Answer {
+	return Unless(f.Survey.Healing())
+})}
+
+var poolDrivesWhole = Check{"PoolDrivesWhole", "No drive of the pool is offline or healing", reconnected(func(f Facts) Answer {
+	index := slices.IndexFunc(f.Pools(), func(pool protocol.Pool) bool { return pool.Name == f.Pool.Name })
+	drives := f.Pool.Servers * f.Pool.Drives
+	unwell := drives
+	for slot, drive := range f.Survey.Drives {
+		if slot.Set.Pool == index && drive.Whole() {
+			unwell--
+		}
+	}
+	return waitIf(unwell > 0, fmt.Sprintf("%d of its %d drives are offline or healing", unwell, drives))
+})}
+
+// MinIO leaves what a server missed to its scanner. Until then such an object is
+// missing from listings, or shows former tags, or is unreadable without the next pod.
+var objectsStayReadable = Check{"ObjectsStayReadable", "What any server missed while it was away is healed", func(f Facts) Answer {
+	for _, pool := range f.Pools() {
+		if answer := f.HealedIn(pool.Name); answer.Verdict != Yes {
+			return answer
+		}
+	}
+	return Passed
+}}
+
+var poolHealed = Check{"ObjectsStayReadable", "What the pool's servers missed while they were away is healed", func(f Facts) Answer {
+	return f.HealedIn(f.Pool.Name)
+}}
+
+// HealedIn says whether the pool's drives have every write.
+func (f Facts) HealedIn(pool string) Answer {
+	answer, found := f.Healed[pool]
+	if !found {
+		return Answer{Verdict: Unknown, Why: "it is not known what the servers of pool " + pool + " have missed"}
+	}
+	return answer
+}
+
+// MinIO heals no pool once its drain has begun, and leaves behind what it does not list.
+var poolAudited = Check{"PoolAudited", "An audit has healed every object of the pool", surveyed(func(f Facts) Answer {
+	index := slices.IndexFunc(f.Pools(), func(pool protocol.Pool) bool { return pool.Name == f.Pool.Name })
+	for _, set := range minio.SetsOf(f.Pools(), index) {
+		if audit := f.Audits[set]; !audit.Fresh {
+			return Answer{Verdict: Unknown, Why: audit.Remark("MinIO is checking and healing every object of the pool"), Audit: &set}
+		}
+	}
+	return Passed
+})}

@@ -1,0 +1,66 @@
+package safety
+
+import (
+	"slices"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/protocol"
+)
+
+var notPaused = Check{"NotPaused", "The Tenant has no `lockstep/paused`", func(f Facts) Answer {
+	return waitIf(f.Paused || f.Record.Paused, "the Tenant has the annotation "+v2.PausedAnnotation)
+}}
+
+var noOpenRound = Check{"NoOpenRound", "The servers are not in the middle of switching generations", func(f Facts) Answer {
+	return waitIf(f.Record.Round != nil, "the servers are switching generations")
+}}
+
+var templateObserved = Check{"TemplateObserved", "The StatefulSet controller has seen the new template", func(f Facts) Answer {
+	return waitIf(f.Pod.Unobserved, "the StatefulSet controller has not seen the new template")
+}}
+
+// A generation goes first, since it takes seconds. One that waits for a person
+// does not hold the roll, which may be what mends it.
+var noPendingGeneration = Check{"NoPendingGeneration", "A proposed generation is in effect, unless it awaits approval or a pod cannot apply it", func(f Facts) Answer {
+	stuck := slices.ContainsFunc(f.Record.Members(), func(name string) bool { return f.PodNamed(name).CannotApply })
+	return waitIf(f.Record.Pending() != nil && !f.Record.Held() && !stuck, "a new generation takes effect first")
+}}
+
+var noComingImage = Check{"NoComingImage", "A new `spec.image` that is being fetched is in effect", func(f Facts) Answer {
+	return waitIf(f.ComingImage != "", "image "+f.ComingImage+" takes effect first")
+}}
+
+var noDrain = Check{"NoDrain", "No pool is being decommissioned", func(f Facts) Answer {
+	return waitIf(f.Draining, "a pool is being drained, and a restart would stop that for minutes")
+}}
+
+var keysAvailable = Check{"KeysAvailable", "The tenant's own KES, if it has one, serves", func(f Facts) Answer {
+	return Unless(f.KeysMissing)
+}}
+
+// A tenant that has no quorum without this one pod can only roll with a pause.
+var writeQuorumStays = Check{"WriteQuorumStays", "Every erasure set takes writes without the pod, unless the layout never allows that", func(f Facts) Answer {
+	if !f.Pod.Serving || !f.Pools().KeepWriteQuorum([]string{f.Pod.Name}) {
+		return Passed
+	}
+	down := slices.DeleteFunc(f.Members(), func(name string) bool { return f.PodNamed(name).Serving })
+	return waitIf(!f.Pools().KeepWriteQuorum(append(down, f.Pod.Name)), "an erasure set would lose write quorum, because "+f.Absence(down))
+}}
+
+var everyServerServes = Check{"EveryServerServes", "Every server is ready and verified to take writes", func(f Facts) Answer {
+	if f.Record.Committed == nil {
+		return Unless("no generation is committed yet")
+	}
+	return Unless(f.Absence(f.Members()))
+}}
+
+var poolServes = Check{"PoolServes", "Every server of the pool is ready and verified to take writes", func(f Facts) Answer {
+	return Unless(f.Absence(protocol.Pools{f.Pool}.Members()))
+}}
+
+var newPodsReady = Check{"NewPodsReady", "The pods that were replaced so far are ready", func(f Facts) Answer {
+	return Unless(f.Absence(slices.DeleteFunc(f.Members(), func(name string) bool {
+		p := f.PodNamed(name)
+		return p.Present() && (p.Outdated || p.Ready)
+	})))
+}}
