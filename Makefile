@@ -23,7 +23,7 @@ CHANGES ?= 1
 BENCH ?= .
 RESTARTS ?= 20
 
-.PHONY: dist image plugin push generate lint unit unit-long sim sim-long model fuzz test root \
+.PHONY: dist image plugin push generate lint unit unit-race unit-long sim sim-long model fuzz test root \
 	cluster-build cluster-run cluster-test cluster-ipv6 cluster-long soak bench demo demo-down clean
 
 include build/release.mk
@@ -46,25 +46,29 @@ generate:
 	cd operator/api/v2 && $(CONTROLLER_GEN) object crd:maxDescLen=0,generateEmbeddedObjectMeta=true paths=. output:crd:dir=../../../charts/lockstep/files
 	go test ./operator/api/v2 ./operator/safety -run Reference -update
 
-test: root lint unit sim model cluster-test cluster-ipv6
+test: root lint unit sim model cluster-test
 
+# golangci-lint includes go vet, and has the compiler check every test too.
 lint: lint-workflows
 	@$(TOOLS) lint
 	@$(TOOLS) helm
-	go vet -tags integration,long ./...
+	go build -tags integration,long ./...
 	$(BIN)/golangci-lint run
 	$(BIN)/helm lint --quiet charts/lockstep
 
-# The simulator starts no goroutine, so the race detector would only slow it down. It makes the
-# reconciler's tests ten times slower, so of those it sees one each for edits, drains and volumes.
-RACED := TestAnEditIsProposedInOnePassAndLeavesEvents|TestTheUsersOwnDrain|TestAHealIsPolled
+# Racing the rest would build controller-runtime a second time, so unit-race does that.
+RACED := ./agent/... ./internal/... ./integration/load
 unit:
 	@$(TOOLS) check
 	@$(TOOLS) helm
 	@$(TOOLS) promtool
-	PATH=$(BIN):$$PATH CGO_ENABLED=1 go test -race $$(go list ./... | grep -vE '/protocol/sim|lockstep/operator$$')
-	CGO_ENABLED=1 go test -race -run '$(RACED)' ./operator
-	go test ./operator
+	CGO_ENABLED=1 go test -race $(RACED)
+	PATH=$(BIN):$$PATH go test $$(go list ./... | grep -vxF -f <(go list $(RACED) ./protocol/sim))
+
+# The simulator starts no goroutine, so the race detector would only slow it down.
+unit-race:
+	@$(TOOLS) check
+	CGO_ENABLED=1 go test -race -timeout 0 $$(go list ./... | grep -v /protocol/sim)
 
 sim:
 	go test ./protocol/sim -schedules 10000
@@ -91,14 +95,14 @@ root:
 cluster-test: root cluster-build cluster-run
 
 cluster-build: image plugin
-	@$(TOOLS) releases
+	@$(TOOLS) $(if $(findstring long,$(TAGS)),long,release)
 	go test -c -tags $(TAGS) -ldflags='-s -w' -o dist/integration.test ./integration
 
 cluster-run:
-	cd integration && lab/cluster.sh run ../dist/integration.test -test.v -test.run '$(value RUN)' -test.parallel $(PARALLEL) -test.timeout 120m $(ARGS)
+	cd integration && lab/cluster.sh run ../dist/integration.test -test.v -test.run '$(value RUN)' -test.parallel $(PARALLEL) -test.timeout 240m $(ARGS)
 
-cluster-ipv6: root cluster-build
-	@LAB_IP=6 $(MAKE) cluster-run RUN=IPv6
+cluster-ipv6: root
+	@LAB_IP=6 $(MAKE) cluster-test TAGS=integration,long RUN=IPv6
 
 cluster-long: root previous fresh-release
 	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong

@@ -18,9 +18,9 @@ import (
 
 func TestAdoptOneServer(t *testing.T) {
 	t.Parallel()
-	o := readOldTenant(t, "plain").shrink(1)
+	o := newOldTenant(t, 1)
 	// A type that was set by hand stays while the spec has no exposeServices.
-	o.Object.Spec.ExposeServices, o.services["minio"].Spec.Type, o.services["minio"].Spec.AllocateLoadBalancerNodePorts = nil, corev1.ServiceTypeNodePort, nil
+	o.services["minio"].Spec.Type = corev1.ServiceTypeNodePort
 	o.start()
 	data := o.NewLoad()
 	lab.Must(t, data.Fill(context.Background(), 8))

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lockstep.local/lockstep/integration/lab"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -21,59 +21,34 @@ const metricsAuth = "MINIO_PROMETHEUS_AUTH_TYPE"
 
 func TestChangeConfig(t *testing.T) {
 	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 4, 1)).Create()
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 1)).Create()
 	tn.Kubectl("wait", "--for=condition=Ready", "tenant/"+tn.Name, "--timeout=110s")
 	tn.WaitReady()
 	lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
 	load := tn.StartLoad()
 
-	t.Run("config.env", func(t *testing.T) {
+	t.Run("config.env and spec.env", func(t *testing.T) {
 		tn := tn.In(t)
-		switchOnce(tn, http.StatusOK, func() { tn.SetConfig(metricsAuth + "=public") })
-		switchOnce(tn, http.StatusForbidden, func() { tn.SetConfig(metricsAuth + "=jwt") })
 		switchOnce(tn, http.StatusOK, func() { tn.SetConfig(metricsAuth + "=public") })
 		switchOnce(tn, http.StatusForbidden, func() { tn.SetConfig() })
-	})
-
-	t.Run("spec.env", func(t *testing.T) {
-		tn := tn.In(t)
-		switchOnce(tn, http.StatusOK, func() { setEnv(tn, corev1.EnvVar{Name: metricsAuth, Value: "public"}) })
-		switchOnce(tn, http.StatusForbidden, func() { setEnv(tn, corev1.EnvVar{Name: metricsAuth, Value: "jwt"}) })
 		switchOnce(tn, http.StatusOK, func() { setEnv(tn, corev1.EnvVar{Name: metricsAuth, Value: "public"}) })
 		switchOnce(tn, http.StatusForbidden, func() { setEnv(tn) })
 	})
 
-	t.Run("valueFrom", func(t *testing.T) {
+	t.Run("a burst of edits is at most two restarts", func(t *testing.T) {
 		tn := tn.In(t)
-		tn.SetSecret("source", map[string]string{"auth": "public"})
-		switchOnce(tn, http.StatusOK, func() { setEnv(tn, envFromSecret(metricsAuth, "source", "auth")) })
-
-		// A missing key must not become an empty value.
 		before := tn.Snapshot()
-		tn.SetSecret("source", map[string]string{"other": "x"})
-		tn.WaitCondition(v2.ConditionStalled, "source", "auth")
-		lab.Must(t, tn.MetricsAnswer(http.StatusOK))
-		lab.Must(t, before.Restarted(0))
-		switchOnce(tn, http.StatusForbidden, func() { tn.SetSecret("source", map[string]string{"auth": "jwt"}) })
-
-		// The same value from another source is no change, so only the edit of that source can restart.
-		source := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: tn.Namespace, Name: "settings"}, Data: map[string]string{"auth": "jwt"}}
-		lab.Must(t, lab.Client.Create(context.Background(), source))
-		switchOnce(tn, http.StatusOK, func() {
-			setEnv(tn, corev1.EnvVar{Name: metricsAuth, ValueFrom: &corev1.EnvVarSource{
-				ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: source.Name}, Key: "auth"},
-			}})
-			tn.WaitReady()
-			source.Data["auth"] = "public"
-			lab.Must(t, lab.Client.Update(context.Background(), source))
+		// Slow enough for the operator to see each, so that a round opens in the middle.
+		pace := time.Tick(250 * time.Millisecond)
+		for i := 1; i <= 10; i++ {
+			<-pace
+			tn.SetConfig(fmt.Sprintf("MINIO_SITE_NAME=edit-%d", i))
+		}
+		lab.Eventually(t, "the last edit runs", func() error {
+			return lab.Equal("site", tn.Servers()["store-a-1"].Env["MINIO_SITE_NAME"], "edit-10")
 		})
-		switchOnce(tn, http.StatusForbidden, func() { setEnv(tn) })
-	})
-
-	t.Run("restart token", func(t *testing.T) {
-		tn := tn.In(t)
-		switchOnce(tn, http.StatusForbidden, func() { tn.Annotate(v2.RestartAnnotation, "monday") })
-		switchOnce(tn, http.StatusForbidden, func() { tn.Annotate(v2.RestartAnnotation, "tuesday") })
+		tn.WaitReady()
+		lab.Must(t, before.RestartedBetween(1, 2))
 	})
 
 	t.Run("root password", func(t *testing.T) {

@@ -10,23 +10,16 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-// Every shape boots, serves and takes a change. Other tests use 4x1 and 2x2.
-func TestCreateTenant(t *testing.T) {
-	t.Parallel()
-	nameless := lab.Pool("", 1, 4)
-	nameless.VolumeClaimTemplate.Name = ""
-	shapes := []struct {
-		name   string
-		pools  []v2.Pool
-		tls    bool
-		claim  string
-		drives int
-	}{
-		{"1x1", []v2.Pool{lab.Pool("a", 1, 1)}, false, "data0-store-a-0", 1},
-		{"1x4 without names", []v2.Pool{nameless}, false, "3-store-ss-0-0", 4},
-		{"3x2 with the default TLS", []v2.Pool{lab.Pool("a", 3, 2)}, true, "data1-store-a-2", 6},
-		{"two pools", []v2.Pool{lab.Pool("b", 2, 2), lab.Pool("a", 2, 2)}, false, "data1-store-b-1", 8},
-	}
+type shape struct {
+	name   string
+	pools  []v2.Pool
+	tls    bool
+	claim  string
+	drives int
+}
+
+// bootEach checks that every shape boots, serves and takes a change.
+func bootEach(t *testing.T, shapes ...shape) {
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
 			t.Parallel()
@@ -50,6 +43,13 @@ func TestCreateTenant(t *testing.T) {
 			load.Finish()
 		})
 	}
+}
+
+func TestCreateTenant(t *testing.T) {
+	t.Parallel()
+	nameless := lab.Pool("", 1, 4)
+	nameless.VolumeClaimTemplate.Name = ""
+	bootEach(t, shape{"1x4 without names", []v2.Pool{nameless}, false, "3-store-ss-0-0", 4})
 
 	t.Run("a layout that MinIO would refuse gets no pod", func(t *testing.T) {
 		// No erasure set of 2 to 16 drives divides 17.

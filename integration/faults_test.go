@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -125,19 +126,19 @@ func runTrials(t *testing.T, tn *lab.Tenant, trials ...trial) {
 	}
 }
 
-// underLoad gives the test a tenant of four servers, and reads back every write at its end.
+// underLoad gives the test a tenant of four servers, and checks the load's history at its end.
 func underLoad(t *testing.T, test func(tn *lab.Tenant)) {
 	t.Helper()
-	withLoad(lab.NewTenant(t, fourServers()), test)
+	withLoad(lab.NewTenant(t, fourServers()), load.Everything, test)
 }
 
-func withLoad(tn *lab.Tenant, test func(tn *lab.Tenant)) {
+func withLoad(tn *lab.Tenant, mix load.Mix, test func(tn *lab.Tenant)) {
 	t := tn.T
 	t.Helper()
-	load := tn.Start().NewLoad()
-	lab.Must(t, load.Fill(context.Background(), 8))
+	l := tn.Start().NewLoadOf(mix)
+	lab.Must(t, l.Fill(context.Background(), 8))
 	// Several tenants restart side by side, and need the CPU for that.
-	load.StartEvery(300 * time.Millisecond)
+	l.StartEvery(300 * time.Millisecond)
 	test(tn)
-	load.FinishAfterFaults()
+	l.FinishAfterFaults()
 }

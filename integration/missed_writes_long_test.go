@@ -5,9 +5,6 @@ package integration
 import (
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -71,11 +68,7 @@ func TestLongAnUploadThatSpansARolledPodStaysReadable(t *testing.T) {
 	lab.Must(t, err)
 
 	admitSecond := tn.KeepUnscheduled("store-a-2")
-	admitFirst := takeAway(tn, "store-a-3", func(tn *lab.Tenant, _ string) {
-		tn.Edit(func(tenant *v2.Tenant) {
-			tenant.Spec.Pools[0].Resources.Requests = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("16Mi")}
-		})
-	})
+	admitFirst := takeAway(tn, "store-a-3", func(tn *lab.Tenant, _ string) { tn.Edit(requestMemory) })
 	lab.Must(t, l.CompleteUploads(t.Context(), uploads...))
 	admitFirst()
 

@@ -43,9 +43,9 @@ func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn
 
 	hold, checkHolds := legalHolds(tn, 10)
 
-	// MinIO prefers the metadata on a set's first drive.
-	admit, stays := takeAway(tn, "store-a-0", remove), l.Via("store-a-1")
-	hold("store-a-1")
+	// The listing goes wrong only if a new copy comes before the old, so it is not the first pod that goes.
+	admit, stays := takeAway(tn, "store-a-1", remove), l.Via("store-a-0")
+	hold("store-a-0")
 	lab.Must(t, stays.Put(t.Context(), keys...))
 	lab.Must(t, stays.Delete(t.Context(), deleted...))
 	lab.Must(t, stays.Tag(t.Context(), tagged...))
@@ -54,8 +54,8 @@ func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn
 	admit()
 
 	tn.WaitReady()
-	l.Check("store-a-0")
-	checkHolds("store-a-0")
+	l.Check("store-a-1")
+	checkHolds("store-a-1")
 }
 
 // legalHolds writes n objects, and returns the functions that put them on hold and check that, through a pod.

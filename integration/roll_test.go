@@ -6,8 +6,11 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,4 +89,18 @@ func waitEvictable(tn *lab.Tenant, pod string) {
 		}
 		return evict(tn, pod, client.DryRunAll)
 	})
+}
+
+func requestMemory(tenant *v2.Tenant) {
+	tenant.Spec.Pools[0].Resources.Requests = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("16Mi")}
+}
+
+func TestARollFailsNoRequest(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
+	waitEvictable(tn, "store-a-0")
+	load, before := tn.StartLoad(), podsNow(tn)
+	tn.Edit(requestMemory)
+	awaitRoll(tn, before)
+	load.FinishWithoutFailures()
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/protocol"
 )
@@ -30,9 +31,12 @@ var (
 // roundsPerTenant keeps a tenant's data small enough for a quick drain.
 const roundsPerTenant = 10
 
+// With a pod away, the first has no drive to spare for a write, the second raises its parity, and the third has none left.
+var soakShapes = []v2.Pool{fourServers(), lab.Pool("a", 4, 4), lab.Pool("a", 3, 1)}
+
 // TestSoak makes changes under load, each with a random fault in a random phase.
-// Every change must take effect, no two generations may run at once, and every
-// acknowledged write must read back. The seed fixes each tenant's plan, but not
+// Every change must take effect, no two generations may run at once, and the
+// load's history must be right. The seed fixes each tenant's plan, but not
 // the timing. A fault of the operator or the API server hits all tenants.
 func TestSoak(t *testing.T) {
 	if *soakRounds == 0 {
@@ -45,10 +49,13 @@ func TestSoak(t *testing.T) {
 	for i := 0; i*roundsPerTenant < *soakRounds; i++ {
 		tenants.Go(func() error {
 			t.Run(fmt.Sprint("tenant", i), func(t *testing.T) {
-				s := soak{random: rand.New(rand.NewPCG(*soakSeed, uint64(i))), tally: tally}
-				tn := lab.NewTenant(t, fourServers())
+				s := soak{random: rand.New(rand.NewPCG(*soakSeed, uint64(i))), tally: tally, shape: soakShapes[i%len(soakShapes)], drains: i%4 >= 2}
+				tn, mix := lab.NewTenant(t, s.shape), load.Everything
+				if s.drains {
+					mix, tn.Object.Annotations = load.Drainable, map[string]string{"lockstep/write-once-buckets": string(load.WriteOnce)}
+				}
 				tn.Object.Spec.Restart = &v2.Restart{HoldConnections: i%2 == 1}
-				withLoad(tn, func(tn *lab.Tenant) { s.run(t, tn, min(roundsPerTenant, *soakRounds-i*roundsPerTenant)) })
+				withLoad(tn, mix, func(tn *lab.Tenant) { s.run(t, tn, min(roundsPerTenant, *soakRounds-i*roundsPerTenant)) })
 			})
 			return nil
 		})
@@ -61,6 +68,9 @@ func TestSoak(t *testing.T) {
 type soak struct {
 	random *rand.Rand
 	tally  *soakTally
+	shape  v2.Pool
+	// drains says that the tenant adds and removes pools, under a load that a drain can carry.
+	drains bool
 }
 
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
@@ -111,8 +121,8 @@ func (s soak) pickChange(tn *lab.Tenant, round int) (kind string, makeChange fun
 				t.Spec.Pools[slices.IndexFunc(t.Spec.Pools, func(p v2.Pool) bool { return p.Name == name })].Decommission = true
 			})
 		}
-	case len(pools) == 1 && roll < 10:
-		pool := lab.Pool(fmt.Sprint("p", round), 4, 1)
+	case len(pools) == 1 && roll < 20 && s.drains:
+		pool := lab.Pool(fmt.Sprint("p", round), s.shape.Servers, s.shape.VolumesPerServer)
 		return addPoolKind, func(tn *lab.Tenant) change {
 			return poolChange(tn, pool.Name, true, func(t *v2.Tenant) { t.Spec.Pools = append(t.Spec.Pools, pool) })
 		}

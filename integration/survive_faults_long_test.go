@@ -4,6 +4,8 @@ package integration
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,15 +24,18 @@ func TestLongFaultsInEveryPhase(t *testing.T) {
 		pod   string
 		lasts time.Duration
 	}{
+		{killAgent, leaderPod, 0},
 		{killAgent, followerPod, 0},
+		{killPod, leaderPod, 0},
 		{killPod, followerPod, 0},
+		{freezeMinIO, followerPod, 3 * time.Second},
 		{deletePod, leaderPod, 0},
 		{freezeAgent, leaderPod, outlastsRound},
 		{freezeMinIO, followerPod, outlastsRound},
 		{partition, leaderPod, outlastsRound},
 		{cutAPI, leaderPod, outlastsRound},
 	} {
-		t.Run(test.fault.name, func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s at %s for %v", test.fault.name, test.pod, test.lasts), func(t *testing.T) {
 			t.Parallel()
 			underLoad(t, func(tn *lab.Tenant) { runTrials(t, tn, inEveryPhase(test.fault, test.pod, test.lasts)...) })
 		})
@@ -91,4 +96,49 @@ func TestLongAbsencesThatBlock(t *testing.T) {
 			c.await(tn)
 		})
 	}
+}
+
+func TestLongServersWaitForASlowCoordinator(t *testing.T) {
+	t.Parallel()
+	waitForASlowPod(t, leaderPod)
+}
+
+func TestLongAnUnscheduledPodIsLeftOut(t *testing.T) {
+	t.Parallel()
+	underLoad(t, func(tn *lab.Tenant) { testLeftOut(t, tn) })
+}
+
+func testLeftOut(t *testing.T, tn *lab.Tenant) {
+	admit := tn.KeepUnscheduled(leaderPod)
+	tn.KillPod(leaderPod)
+	old, c, edited := tn.Record().Committed, configChange(tn), time.Now()
+	c.edit()
+	tn.WaitCondition(v2.ConditionReconciling, leaderPod+" is not scheduled", "left out")
+	rec := awaitRecord(tn, "the change is committed", func(r protocol.Record) bool { return !r.Committed.Is(old) })
+	if waited := time.Since(edited); waited < protocol.Grace || !slices.Equal(rec.Last.LeftOut, []string{leaderPod}) {
+		t.Fatalf("after %v the round ended as %+v", waited, rec.Last)
+	}
+	lab.Eventually(t, "the rest serve it", func() error { return servesGeneration(tn, rec.Committed, followerPod, anchorPod) })
+
+	starts := tn.Starts()
+	admit()
+	c.await(tn)
+	lab.Must(t, lab.Equal("starts of the returned pod", tn.Starts()[leaderPod], starts[leaderPod]+1))
+	lab.Must(t, lab.Equal("starts of its peer", tn.Starts()[followerPod], starts[followerPod]))
+}
+
+func TestLongAFatalSettingIsUndoneWithoutTheOperator(t *testing.T) {
+	underLoad(t, func(tn *lab.Tenant) {
+		good, c := tn.Record().Committed, fatalChange(tn)
+		resume := reachApplying(tn, anchorPod, c.edit)
+		startOperator := lab.StopOperator(t)
+		resume()
+		awaitRecord(tn, "its round opens", func(r protocol.Record) bool { return r.Round != nil || r.Last.Target > good.Number || r.Failed != nil })
+		began := time.Now()
+		awaitRecord(tn, "the agents go back", func(r protocol.Record) bool { return r.Last.Outcome == protocol.Reverted })
+		lab.Eventually(t, "the good generation serves", func() error { return servesGeneration(tn, good) })
+		t.Logf("it served again %.1f s after the round opened", time.Since(began).Seconds())
+		startOperator()
+		c.await(tn)
+	})
 }

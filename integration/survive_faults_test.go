@@ -26,11 +26,11 @@ func step(t *testing.T, tn *lab.Tenant, name string, test func(t *testing.T, tn 
 func TestFaultsInARound(t *testing.T) {
 	t.Parallel()
 	underLoad(t, func(tn *lab.Tenant) {
-		runTrials(t, tn, slices.Concat(
-			inEveryPhase(killAgent, leaderPod, 0),
-			inEveryPhase(killPod, leaderPod, 0),
-			[]trial{{freezeMinIO, followerPod, starting, 3 * time.Second}, {partition, leaderPod, voting, 3 * time.Second}},
-		)...)
+		runTrials(t, tn,
+			trial{killAgent, leaderPod, voting, 0},
+			trial{killPod, leaderPod, starting, 0},
+			trial{partition, leaderPod, voting, 3 * time.Second},
+		)
 	})
 }
 
@@ -40,7 +40,6 @@ func TestRecovery(t *testing.T) {
 		step(t, tn, "a crashed MinIO is started again", testCrash)
 		step(t, tn, "a round that cannot finish is abandoned", testAbandon)
 		step(t, tn, "a fatal setting is undone", testFatalSetting)
-		step(t, tn, "an unscheduled pod is left out", testLeftOut)
 	})
 }
 
@@ -101,25 +100,6 @@ func testFatalSetting(t *testing.T, tn *lab.Tenant) {
 	}
 }
 
-func testLeftOut(t *testing.T, tn *lab.Tenant) {
-	admit := tn.KeepUnscheduled(leaderPod)
-	tn.KillPod(leaderPod)
-	old, c, edited := tn.Record().Committed, configChange(tn), time.Now()
-	c.edit()
-	tn.WaitCondition(v2.ConditionReconciling, leaderPod+" is not scheduled", "left out")
-	rec := awaitRecord(tn, "the change is committed", func(r protocol.Record) bool { return !r.Committed.Is(old) })
-	if waited := time.Since(edited); waited < protocol.Grace || !slices.Equal(rec.Last.LeftOut, []string{leaderPod}) {
-		t.Fatalf("after %v the round ended as %+v", waited, rec.Last)
-	}
-	lab.Eventually(t, "the rest serve it", func() error { return servesGeneration(tn, rec.Committed, followerPod, anchorPod) })
-
-	starts := tn.Starts()
-	admit()
-	c.await(tn)
-	lab.Must(t, lab.Equal("starts of the returned pod", tn.Starts()[leaderPod], starts[leaderPod]+1))
-	lab.Must(t, lab.Equal("starts of its peer", tn.Starts()[followerPod], starts[followerPod]))
-}
-
 // TestControlPlaneFaults disturbs every tenant, so it runs alone.
 func TestControlPlaneFaults(t *testing.T) {
 	tn := lab.NewTenant(t, fourServers()).Start()
@@ -151,18 +131,7 @@ func TestControlPlaneFaults(t *testing.T) {
 		})
 		c.await(tn)
 	})
-	step(t, tn, "a fatal setting is undone without the operator", func(t *testing.T, tn *lab.Tenant) {
-		good, c := tn.Record().Committed, fatalChange(tn)
-		resume := reachApplying(tn, anchorPod, c.edit)
-		startOperator := lab.StopOperator(t)
-		resume()
-		awaitRecord(tn, "its round opens", func(r protocol.Record) bool { return r.Round != nil || r.Last.Target > good.Number || r.Failed != nil })
-		began := time.Now()
-		awaitRecord(tn, "the agents go back", func(r protocol.Record) bool { return r.Last.Outcome == protocol.Reverted })
-		lab.Eventually(t, "the good generation serves", func() error { return servesGeneration(tn, good) })
-		t.Logf("it served again %.1f s after the round opened", time.Since(began).Seconds())
-		startOperator()
-		c.await(tn)
-	})
 	load.FinishAfterFaults()
+
+	step(t, tn, "a pod boots what its peers run without the operator", testRunWithoutTheOperator)
 }

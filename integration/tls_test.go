@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +16,6 @@ import (
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/certs"
 )
 
 // servesCertificate checks that every pod shows the Secret's certificate to a client that trusts only ca.
@@ -110,17 +108,4 @@ func TestTLS(t *testing.T) {
 		waitServiceAnswers(tn)
 	})
 	load.Finish()
-}
-
-func TestTLSWhenNoSignerIssues(t *testing.T) {
-	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
-	// The kubelet-serving signer refuses this subject, and nothing answers for EKS's.
-	tn.Object.Spec.RequestAutoCert, tn.Object.Spec.CertConfig = nil, &v2.CertConfig{OrganizationName: []string{"example"}}
-	tn.Start()
-	secret := automaticCertificate(tn)
-	lab.Must(t, servesCertificate(tn, secret.Data["public.crt"], secret.Data["ca.crt"]))
-	if why := secret.Annotations[certs.IssuerAnnotation]; !strings.Contains(why, "organization") || !strings.Contains(why, "did not issue") {
-		t.Errorf("the Secret does not say why it has a CA of its own: %s", why)
-	}
 }

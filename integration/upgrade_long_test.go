@@ -44,7 +44,7 @@ func podsName(tn *lab.Tenant, image string) error {
 }
 
 // switchImage checks that a new image costs one restart of each server. It leaves the tenant paused, before its roll.
-func switchImage(tn *lab.Tenant, image string) {
+func switchImage(tn *lab.Tenant, image string) lab.Load {
 	t := tn.T
 	t.Helper()
 	tn.WaitAllDrivesSeen()
@@ -56,7 +56,8 @@ func switchImage(tn *lab.Tenant, image string) {
 	tn.WaitAllDrivesSeen()
 	lab.Must(t, runRelease(tn, lab.MinIO2025January))
 	lab.Must(t, before.Restarted(1))
-	load.Finish()
+	load.FinishUnhealed()
+	return load
 }
 
 // upgrade checks that a new image costs one round, and a roll that fails no request.
@@ -64,13 +65,14 @@ func upgrade(tn *lab.Tenant, image string) {
 	t := tn.T
 	t.Helper()
 	rounds := tn.Record().Last.Number
-	switchImage(tn, image)
+	switched := switchImage(tn, image)
 
 	load := tn.StartLoad()
 	tn.Annotate(v2.PausedAnnotation, "")
 	lab.Within(t, 2*lab.Patience, "the pods have rolled", func() error { return podsName(tn, image) })
 	tn.WaitReady()
 	load.FinishWithoutFailures()
+	switched.Check(lab.Service)
 	lab.Must(t, runRelease(tn, lab.MinIO2025January))
 	lab.Must(t, lab.Equal("rounds", tn.Record().Last.Number, rounds+1))
 }
@@ -126,7 +128,7 @@ func TestLongUpgradeSixteenServers(t *testing.T) {
 	load, before, rounds := tn.StartLoad(), podsNow(tn), tn.Record().Last.Number
 	tn.Annotate(v2.PausedAnnotation, "")
 	lab.Eventually(t, "the first pod is back, and the second goes", func() error { return lab.Equal("gone", before.gone(tn), 2) })
-	load.FinishWithoutFailures()
+	lab.Must(t, lab.Equal("failed requests", load.FinishUnhealed().Failed, 0))
 	lab.Must(t, lab.Equal("image", tn.Pod("store-a-15").Spec.Containers[0].Image, lab.MinIOImage))
 	lab.Must(t, lab.Equal("rounds", tn.Record().Last.Number, rounds))
 }

@@ -11,9 +11,8 @@ import (
 )
 
 // A pod boots what its peers run, whatever the Tenant and its Secret say meanwhile.
-func TestRunWithoutTheOperator(t *testing.T) {
-	tn := lab.NewTenant(t, lab.Pool("a", 4, 1))
-	first := tn.Create().WaitReady()
+func testRunWithoutTheOperator(t *testing.T, tn *lab.Tenant) {
+	first, starts := tn.WaitReady(), tn.Starts()
 	load := tn.StartLoad()
 
 	peer := tn.Servers()["store-a-0"]
@@ -28,7 +27,7 @@ func TestRunWithoutTheOperator(t *testing.T) {
 	lab.Must(t, lab.Equal("pool list", booted.Env["MINIO_ARGS"], peer.Env["MINIO_ARGS"]))
 	lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
 	lab.Must(t, load.VerifyUnhealed(t.Context(), tn.S3("store-a-2")))
-	lab.Must(t, lab.Equal("a peer's starts", tn.Starts()["store-a-0"], 1))
+	lab.Must(t, lab.Equal("a peer's starts", tn.Starts()["store-a-0"], starts["store-a-0"]))
 
 	startOperator()
 	tn.WaitNewer(first)

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+
 	"lockstep.local/lockstep/integration/load"
 )
 
@@ -69,7 +71,14 @@ func (l Load) Via(pod string) Load {
 // the test unless the history so far is right. The load may be running.
 func (l Load) Check(pod string) {
 	l.tn.T.Helper()
-	err := l.Verify(context.Background(), l.tn.S3(pod))
+	l.check(pod, l.Verify)
+}
+
+type verifier func(context.Context, *minio.Client) error
+
+func (l Load) check(pod string, verify verifier) {
+	l.tn.T.Helper()
+	err := verify(context.Background(), l.tn.S3(pod))
 	if quirks := l.Report().Quirks; len(quirks) > 0 {
 		l.tn.T.Logf("keys and versions that showed MinIO's known quirks: %v", quirks)
 	}
@@ -89,22 +98,28 @@ func (l Load) AwaitCalm() {
 // Finish stops the load, and checks it through the Service.
 func (l Load) Finish() load.Report {
 	l.tn.T.Helper()
-	return l.finish(Service)
+	return l.finish(Service, l.Verify)
+}
+
+// FinishUnhealed is Finish in the middle of a change, before the tenant is Ready again.
+func (l Load) FinishUnhealed() load.Report {
+	l.tn.T.Helper()
+	return l.finish(Service, l.VerifyUnhealed)
 }
 
 // FinishAfterFaults is Finish through the first pod. After an outage of the API
 // server, kube-proxy may still list pods that are gone.
 func (l Load) FinishAfterFaults() {
 	l.tn.T.Helper()
-	l.finish(l.tn.Record().Committed.Pools.Members()[0])
+	l.finish(l.tn.Record().Committed.Pools.Members()[0], l.Verify)
 }
 
-func (l Load) finish(pod string) load.Report {
+func (l Load) finish(pod string, verify verifier) load.Report {
 	l.tn.T.Helper()
 	report := l.Stop()
 	l.tn.waitForService()
 	l.tn.T.Logf("the client saw %v", report)
-	l.Check(pod)
+	l.check(pod, verify)
 	return report
 }
 

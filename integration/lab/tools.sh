@@ -8,7 +8,8 @@
 #   tools.sh argocd    to test how Argo CD judges a tenant; only with micromamba
 #   tools.sh promtool  to test the alert rules
 #   tools.sh check     a C compiler for the race detector, and Spin
-#   tools.sh releases  earlier releases of MinIO, to upgrade from
+#   tools.sh release   the release of MinIO before the lab's, to upgrade from
+#   tools.sh long      what the long cluster tests need: that, an older release and Prometheus
 #   tools.sh cluster   everything that cluster.sh runs
 #
 # Go programs come from conda-forge if micromamba is on PATH. Otherwise they are
@@ -24,7 +25,8 @@ ACTIONLINT=1.7.12
 ARGOCD=3.4.3
 PROMETHEUS=2.34.0
 MINIO=RELEASE.2025-01-20T14-49-07Z
-EARLIER_MINIO=(RELEASE.2024-12-18T13-15-44Z RELEASE.2024-02-06T21-36-22Z)
+EARLIER_MINIO=RELEASE.2024-12-18T13-15-44Z
+OLDEST_MINIO=RELEASE.2024-02-06T21-36-22Z
 MC=RELEASE.2025-08-13T08-35-41Z
 # MinIO's tags are no module versions, so a build from source names the commit.
 declare -A MINIO_MODULE=(
@@ -155,31 +157,35 @@ tools_cluster() {
   conda coredns=1.8.4 coredns
   build coredns github.com/coredns/coredns@v1.12.4
   tools_helm
-  conda prometheus=$PROMETHEUS prometheus
-  unpack prometheus prometheus
-  tools_promtool
   minio $MINIO
   conda "minio-client=$(dotted $MC)" mc
   build mc github.com/minio/mc@$MC_MODULE
 }
 
 # Each release gets a folder of its own, since all call their program minio.
-tools_releases() {
-  local release top=$TOOLS
-  for release in "${EARLIER_MINIO[@]}"; do
-    local TOOLS=$top/$release
-    mkdir -p "$TOOLS/bin"
-    minio "$release"
-  done
+other_minio() {
+  local TOOLS=$TOOLS/$1
+  mkdir -p "$TOOLS/bin"
+  minio "$1"
+}
+
+tools_release() { other_minio $EARLIER_MINIO; }
+
+tools_long() {
+  tools_release
+  other_minio $OLDEST_MINIO
+  conda prometheus=$PROMETHEUS prometheus
+  unpack prometheus prometheus
+  tools_promtool
 }
 
 case ${1-} in
   dir) echo "$TOOLS/bin" ;;
-  helm | lint | actionlint | argocd | promtool | check | releases | cluster)
+  helm | lint | actionlint | argocd | promtool | check | release | long | cluster)
     mkdir -p "$TOOLS/bin"
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     "tools_$1"
     ;;
-  *) sed -n '2,15s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,16s/^# \?//p' "$0"; exit 2 ;;
 esac

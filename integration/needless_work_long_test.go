@@ -1,9 +1,8 @@
-//go:build integration
+//go:build integration && long
 
 package integration
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,25 +11,11 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-func TestNoNeedlessWork(t *testing.T) {
+func TestLongNoNeedlessWork(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 2, 2)).Start()
 
-	t.Run("a burst of edits is at most two restarts", func(t *testing.T) {
-		tn := tn.In(t)
-		before := tn.Snapshot()
-		// Slow enough for the operator to see each, so that a round opens in the middle.
-		pace := time.Tick(250 * time.Millisecond)
-		for i := 1; i <= 10; i++ {
-			<-pace
-			tn.SetConfig(fmt.Sprintf("MINIO_SITE_NAME=edit-%d", i))
-		}
-		lab.Eventually(t, "the last edit runs", func() error {
-			return lab.Equal("site", tn.Servers()["store-a-1"].Env["MINIO_SITE_NAME"], "edit-10")
-		})
-		tn.WaitReady()
-		lab.Must(t, before.RestartedBetween(1, 2))
-	})
+	tn.Change(func() { tn.SetConfig(lab.PublicMetrics) })
 
 	t.Run("an idle tenant causes no writes", func(t *testing.T) {
 		tn := tn.In(t)
@@ -48,7 +33,7 @@ func TestNoNeedlessWork(t *testing.T) {
 			t.Fatal("the audit log shows no write at all")
 		}
 		// Longer than the operator's period between two looks at MinIO's health.
-		lab.Consistently(t, 40*time.Second, "nothing is written", func() error {
+		lab.Consistently(t, 65*time.Second, "nothing is written", func() error {
 			return lab.Equal("writes", strings.Join(tn.APIWrites()[count:], "\n"), "")
 		})
 	})
