@@ -127,7 +127,7 @@ func demo(ctx context.Context, changes int) error {
 	if err := traffic.Verify(ctx, s3); err != nil {
 		return err
 	}
-	fmt.Printf("All %d acknowledged writes read back with the right checksum.\n", report.Acknowledged)
+	fmt.Printf("No answer was wrong, and none of the %d acknowledged writes was lost.\n", report.Acknowledged)
 	return nil
 }
 
