@@ -29,8 +29,8 @@ linters:
             - { pkg: net, desc: the protocol does no I/O }
             - { pkg: sync, desc: the protocol starts no goroutine }
         launcher-is-small:
-          files: ["**/agent/launcher/*.go", "**/cmd/launcher/*.go", "!$test"]
-          allow: [$gostd, lockstep.local/lockstep/internal/names, lockstep.local/lockstep/agent/launcher, lockstep.local/lockstep/agent/supervisor]
+          files: ["**/agent/launcher/*.go", "**/agent/drives/*.go", "**/cmd/launcher/*.go", "!$test"]
+          allow: [$gostd, lockstep.local/lockstep/internal/names, lockstep.local/lockstep/agent/launcher, lockstep.local/lockstep/agent/drives, lockstep.local/lockstep/agent/supervisor]
         agent:
           files: ["${config-path}/agent/**"]
           deny:

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/gossip"
+	"lockstep.local/lockstep/agent/heal"
 	"lockstep.local/lockstep/agent/kube"
 	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/agent/metrics"
@@ -66,6 +67,7 @@ type agent struct {
 	disk   *stage.Disk
 	secret stage.Secret
 	gossip *gossip.Gossip
+	healer *heal.Healer
 
 	server      server
 	clients     clients
@@ -92,6 +94,7 @@ func Run(ctx context.Context, cfg Config) error {
 	a.shown.changed = make(chan struct{}, 1)
 	a.raise(protocol.Staged{IDs: disk.Staged()})
 	a.tryGate()
+	a.startHealer(ctx)
 
 	go stage.WatchSecret(ctx, cfg.SecretDir, cfg.Log, func(s stage.Secret) { a.post(ctx, func() { a.secret = s; a.stageSecret(ctx) }) })
 	go a.watchRecord(ctx)

@@ -27,6 +27,7 @@ func (a *agent) useGossipKey(ctx context.Context) {
 				a.postEvent(ctx, protocol.Received{Message: m})
 			}
 		},
+		DeliverHeal: func(message []byte) { a.healer.Receive(ctx, message) },
 		Count: func(what gossip.Traffic, bytes int) {
 			a.Metrics.Messages.WithLabelValues(string(what)).Inc()
 			a.Metrics.Bytes.WithLabelValues(string(what)).Add(float64(bytes))

@@ -72,5 +72,6 @@ func (a *agent) onVerified(gen protocol.Generation) {
 	}
 	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
 	a.showRunning(gen.Number)
+	a.tellHealer(gen)
 	a.raise(protocol.Healthy{ID: gen.ID})
 }

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"bytes"
 	"log/slog"
 	"slices"
 	"strings"
@@ -18,6 +19,11 @@ const nameSeparator = "/"
 type delegate struct{ g *Gossip }
 
 func (d delegate) NotifyMsg(data []byte) {
+	if message, isHeal := bytes.CutPrefix(data, []byte(healMark)); isHeal {
+		d.g.cfg.Count(Received, len(data))
+		d.g.cfg.DeliverHeal(message)
+		return
+	}
 	m, err := protocol.DecodeMessage(data)
 	if err != nil {
 		d.g.cfg.Count(Invalid, len(data))

@@ -41,6 +41,8 @@ type Config struct {
 	Resolve func(ctx context.Context, pod string) ([]netip.AddrPort, error)
 	// Deliver gets each valid message. It must not block.
 	Deliver func(protocol.Message)
+	// DeliverHeal gets each message that SendHeal sent. It must not block.
+	DeliverHeal func([]byte)
 	// Count is told of each message, with its size.
 	Count func(what Traffic, bytes int)
 	Log   *slog.Logger
@@ -143,19 +145,32 @@ func (g *Gossip) Send(pods []string, m protocol.Message) error {
 	if err != nil {
 		return err
 	}
+	g.sendTo(pods, data)
+	return nil
+}
+
+// healMark begins a message of a catch-up. Those of the barrier are JSON, and begin otherwise.
+const healMark = "heal:"
+
+// SendHeal is Send for a message of a catch-up. It reports whether it had anywhere to send it.
+func (g *Gossip) SendHeal(pod string, message []byte) bool {
+	return g.sendTo([]string{pod}, append([]byte(healMark), message...))
+}
+
+func (g *Gossip) sendTo(pods []string, data []byte) (sent bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, pod := range pods {
 		tried := map[string]bool{}
 		for _, node := range g.live[pod] {
 			if address := node.Address(); !tried[address] && g.inFlight[address] < maxInFlight {
-				tried[address] = true
+				tried[address], sent = true, true
 				g.inFlight[address]++
 				go g.send(node, data)
 			}
 		}
 	}
-	return nil
+	return sent
 }
 
 func (g *Gossip) send(node memberlist.Node, data []byte) {

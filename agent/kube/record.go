@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"lockstep.local/lockstep/internal/names"
@@ -55,12 +54,7 @@ func (c *Client) swap(ctx context.Context, rec protocol.Record) (stamp string, e
 // does not simply follow on the version before it is a Doubt, so that the
 // protocol reads the record itself.
 func (c *Client) WatchRecord(ctx context.Context, deliver func(protocol.Event)) error {
-	watcher, err := c.rest.Get().Namespace(c.id.Namespace).Resource("configmaps").Param("watch", "true").
-		// Any starting point will do. Asked for the latest, the API server ends
-		// the watch if it cannot prove its cache fresh.
-		Param("resourceVersion", "0").
-		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", names.Record(c.id.Tenant)).String()).
-		MaxRetries(0).Watch(ctx)
+	watcher, err := c.watch(ctx, "configmaps", names.Record(c.id.Tenant))
 	if err != nil {
 		return err
 	}
@@ -69,7 +63,7 @@ func (c *Client) WatchRecord(ctx context.Context, deliver func(protocol.Event)) 
 	for change := range watcher.ResultChan() {
 		cm, ok := change.Object.(*configMap)
 		if !ok {
-			return errors.New("the API server ended the watch with an error")
+			return errWatchEnded
 		}
 		rec, err := record.Read(&cm.Metadata, cm.Data)
 		if err == nil && change.Type != watch.Deleted && rec.UID == last.UID && rec.Revision > last.Revision {

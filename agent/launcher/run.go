@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"lockstep.local/lockstep/agent/drives"
 	"lockstep.local/lockstep/agent/supervisor"
 )
 
@@ -62,6 +63,13 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 	r.state.Binary, r.state.Release = r.binary.checksum, r.binary.release()
 	r.state.Drives = r.inspector.inspect()
 	r.found = r.watchExports(ctx)
+
+	driveListener, err := listenControl(ctx, drives.SocketBeside(cfg.socket))
+	if err != nil {
+		return fmt.Errorf("listen for the agent: %w", err)
+	}
+	defer func() { _ = driveListener.Close() }()
+	go drives.NewServer(cfg.pod).Serve(driveListener)
 
 	control, err := listenControl(ctx, cfg.socket)
 	if err != nil {

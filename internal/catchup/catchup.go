@@ -28,8 +28,18 @@ type Request struct {
 	// Both times are by the operator's clock. Issued shows whether the agent's is behind.
 	Since  time.Time `json:"since"`
 	Issued time.Time `json:"issued"`
-	// Drives are indexes into the pod's drives.
-	Drives []int `json:"drives"`
+	Walks  []Walk    `json:"walks"`
+	// ForAudit asks for the settings of every bucket too, which an audit cannot reach.
+	ForAudit bool `json:"forAudit,omitempty"`
+}
+
+// Walk is the part of a Request that concerns one erasure set.
+type Walk struct {
+	// Drive is the index, among the pod's drives, of the one to look through.
+	Drive int `json:"drive"`
+	// Whole holds the set's drives that should have every object, and Agents those of them whose agent can tell what they have.
+	Whole  minio.Positions `json:"whole"`
+	Agents minio.Positions `json:"agents"`
 }
 
 // Status is what an agent says of its server and of the last Request. The

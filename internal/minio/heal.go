@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,13 +20,28 @@ type HealTarget struct {
 	// Bucket is "" for MinIO's own settings and users.
 	Bucket string `json:"bucket,omitempty"`
 	// Key is the name of one object if Exact is set, and otherwise a prefix.
-	Key    string `json:"-"`
-	Exact  bool   `json:"-"`
-	DryRun bool   `json:"-"`
+	Key   string `json:"-"`
+	Exact bool   `json:"-"`
 }
 
+// PrefixTarget covers every key with that prefix. MinIO does not decode the
+// prefix of a heal, so it is cut at the first character that a URL would escape.
+func PrefixTarget(set Set, bucket, prefix string) HealTarget {
+	// MinIO refuses a prefix whose last part is made of dots.
+	return HealTarget{Set: set, Bucket: bucket, Key: strings.TrimRight(plainPath.FindString(prefix), ".")}
+}
+
+// ObjectTarget covers that key and, if it cannot be named exactly, others that begin like it.
+func ObjectTarget(set Set, bucket, key string) HealTarget {
+	t := PrefixTarget(set, bucket, key)
+	t.Exact = t.Key == key
+	return t
+}
+
+var plainPath = regexp.MustCompile(`^[\w./~+=,:@-]*`)
+
 func (t HealTarget) options() madmin.HealOpts {
-	return madmin.HealOpts{Recursive: !t.Exact, DryRun: t.DryRun, ScanMode: madmin.HealNormalScan, Pool: &t.Set.Pool, Set: &t.Set.Index}
+	return madmin.HealOpts{Recursive: !t.Exact, ScanMode: madmin.HealNormalScan, Pool: &t.Set.Pool, Set: &t.Set.Index}
 }
 
 // HealRun is a heal that one server carries out. It goes on without its client,

@@ -26,11 +26,9 @@ import (
 
 const (
 	// margin allows for a server that was gone a moment before anybody could tell, and for clocks that differ.
-	margin = 20 * time.Second
+	margin = time.Minute
 	// A catch-up that left objects unhealed is repeated after this, or after ten times its own length.
 	catchUpRest = 20 * time.Second
-	// leadingDrives is how many of a set's first drives may supply an object's tags: MinIO asks the first that answers.
-	leadingDrives = 2
 )
 
 func awayRemark(listed protocol.Pool, p *pool) string {
@@ -63,7 +61,7 @@ func (h *Healer) catchUp(ctx context.Context, index int) (safety.Answer, error) 
 	case survey.LockedOut:
 		return refusal(c, fmt.Sprintf("what pod %s missed cannot be healed, because MinIO keeps the root user from its admin API; let root in, or run `mc admin heal -r`", status.List(c.Absent))), nil
 	}
-	if why := cmp.Or(survey.Silent, survey.Unseen(survey.Online())); why != "" && c.Issued.IsZero() {
+	if why := cmp.Or(survey.Silent, survey.Unseen(survey.Online())); why != "" {
 		h.pollWithin(poll)
 		return wait(why), nil
 	}
@@ -86,7 +84,7 @@ func (h *Healer) catchUp(ctx context.Context, index int) (safety.Answer, error) 
 		// The audits that this completes must outlast it.
 		h.state.Audited = h.Now
 	}
-	answers, why, err := h.askAgents(ctx, index, walkers, enough)
+	answers, why, err := h.askAgents(ctx, index, walkers)
 	if why != "" || err != nil {
 		h.pollWithin(min(poll+h.Now.Sub(c.Issued)/10, shelfLife/4))
 		return wait(why), err
@@ -101,35 +99,34 @@ func refusal(c *catchUp, why string) safety.Answer {
 // walkers picks, for each agent that can, one whole drive in each erasure set. A
 // write that was acknowledged is on most drives, so one of those has it. They are
 // not enough if the agents of a set that could tell were all away themselves.
-func (h *Healer) walkers(index int) (drives map[string][]int, enough bool) {
+func (h *Healer) walkers(index int) (walks map[string][]catchup.Walk, enough bool) {
 	list := h.pools()
 	p := h.state.Pools[list[index].Name]
-	drives = map[string][]int{}
-	type walk struct {
-		pod string
-		set minio.Set
+	walks, enough = map[string][]catchup.Walk{}, true
+	for _, set := range minio.SetsOf(list, index) {
+		var walk catchup.Walk
+		drives, stayed := map[string]int{}, false
+		for _, place := range minio.PlacesOf(list, index) {
+			if place.Set != set || slices.Contains(p.Away, place.Pod) || !h.survey.Drives[place.Slot].Whole() {
+				continue
+			}
+			walk.Whole = walk.Whole.With(place.Position)
+			if _, capable := catchup.StatusOf(h.Servers.Pods[place.Pod].Annotations); capable {
+				walk.Agents, drives[place.Pod] = walk.Agents.With(place.Position), place.Drive
+				stayed = stayed || p.CatchUp == nil || !slices.Contains(p.CatchUp.Restarted, place.Pod)
+			}
+		}
+		for pod, drive := range drives {
+			walk.Drive = drive
+			walks[pod] = append(walks[pod], walk)
+		}
+		enough = enough && (stayed || walk.Agents == walk.Whole)
 	}
-	chosen, stayed, incapable := map[walk]bool{}, map[minio.Set]bool{}, map[minio.Set]bool{}
-	for _, place := range minio.PlacesOf(list, index) {
-		if slices.Contains(p.Away, place.Pod) {
-			continue
-		}
-		_, capable := catchup.StatusOf(h.Servers.Pods[place.Pod].Annotations)
-		if !capable {
-			incapable[place.Set] = true
-		}
-		// A survey that went unanswered says nothing against a drive.
-		usable := h.survey.Drives == nil || h.survey.Drives[place.Slot].Whole()
-		if capable && usable && !chosen[walk{place.Pod, place.Set}] {
-			chosen[walk{place.Pod, place.Set}], drives[place.Pod] = true, append(drives[place.Pod], place.Drive)
-			stayed[place.Set] = stayed[place.Set] || p.CatchUp == nil || !slices.Contains(p.CatchUp.Restarted, place.Pod)
-		}
-	}
-	return drives, !slices.ContainsFunc(minio.SetsOf(list, index), func(set minio.Set) bool { return incapable[set] && !stayed[set] })
+	return walks, enough
 }
 
 // askAgents returns every walker's answer, or else says whom it waits for.
-func (h *Healer) askAgents(ctx context.Context, index int, walkers map[string][]int, enough bool) (_ map[string]catchup.Status, why string, _ error) {
+func (h *Healer) askAgents(ctx context.Context, index int, walkers map[string][]catchup.Walk) (_ map[string]catchup.Status, why string, _ error) {
 	c := h.state.Pools[h.pools()[index].Name].CatchUp
 	id, answers := fmt.Sprint(c.ID, ".", c.Number), map[string]catchup.Status{}
 	var busy []string
@@ -137,11 +134,7 @@ func (h *Healer) askAgents(ctx context.Context, index int, walkers map[string][]
 	for _, name := range slices.Sorted(maps.Keys(walkers)) {
 		pod := h.Servers.Pods[name]
 		said, _ := catchup.StatusOf(pod.Annotations)
-		request := catchup.Request{Version: catchup.Version, ID: id, Start: said.Start, Since: h.reach(index), Issued: c.Issued, Drives: walkers[name]}
-		if !enough && slices.Contains(c.Absent, name) && h.leads(index, name) {
-			// No peer can say which tags it missed, and an audit heals none.
-			request.Since = time.Time{}
-		}
+		request := catchup.Request{Version: catchup.Version, ID: id, Start: said.Start, Since: h.reach(index), Issued: c.Issued, Walks: walkers[name], ForAudit: c.ForAudit}
 		if err := h.ask(ctx, pod, request); err != nil {
 			return nil, "", err
 		}
@@ -171,10 +164,6 @@ func (h *Healer) reach(index int) time.Time {
 		}
 	}
 	return since.Add(-margin)
-}
-
-func (h *Healer) leads(index int, pod string) bool {
-	return slices.ContainsFunc(minio.PlacesOf(h.pools(), index), func(p minio.Place) bool { return p.Pod == pod && p.Position < leadingDrives })
 }
 
 func (h *Healer) ask(ctx context.Context, pod *corev1.Pod, request catchup.Request) error {

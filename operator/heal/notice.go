@@ -30,7 +30,7 @@ func (h *Healer) startOf(pods status.Pods, name string) (start, bool) {
 	pod := pods[name]
 	s := start{Pod: digest(fmt.Sprint(pod.UID, pods.ReadySince(name).Unix()))}
 	if said, capable := catchup.StatusOf(pod.Annotations); capable {
-		s.Process = said.Start
+		s.Process, s.Unreachable = said.Start, digest(fmt.Sprint(pods.Agent(name).Unreachable))
 		return s, said.Start != ""
 	}
 	// Without word from an agent, only rounds and restarts of the container show.
@@ -54,7 +54,7 @@ func (h *Healer) noticePods() {
 		return !slices.ContainsFunc(list, func(listed protocol.Pool) bool { return listed.Name == name })
 	})
 	var started, absent []string
-	first := len(h.state.Pools) == 0
+	first, changed := len(h.state.Pools) == 0, false
 	for _, name := range list.Members() {
 		now, serves := h.startOf(pods, name)
 		before, known := h.state.Starts[name]
@@ -62,7 +62,8 @@ func (h *Healer) noticePods() {
 			continue
 		}
 		h.state.Starts[name] = now
-		if known || !first {
+		changed = changed || known || !first
+		if (known || !first) && (now.Pod != before.Pod || now.Process != before.Process) {
 			started = append(started, name)
 		}
 		if known && now.Pod != before.Pod {
@@ -77,7 +78,7 @@ func (h *Healer) noticePods() {
 		})
 		// A server of any pool may write without some of this one's drives just after its start.
 		// The drives of a pool of one server come and go together, so none misses anything.
-		if listed.Servers > 1 && (started != nil || returned(p.Away, away)) {
+		if listed.Servers > 1 && (changed || returned(p.Away, away)) {
 			c := h.makeDue(listed.Name)
 			c.Restarted, c.Absent = union(c.Restarted, started, members), union(c.Absent, absent, members)
 		}

@@ -40,6 +40,8 @@ type start struct {
 	// Pod changes when the pod is replaced or has been unready, and Process also in a round or after a crash.
 	Pod     string `json:"pod"`
 	Process string `json:"process"`
+	// Unreachable changes when its agent loses or finds a peer. A server that was cut off has missed writes without any restart.
+	Unreachable string `json:"unreachable,omitempty"`
 }
 
 type pool struct {

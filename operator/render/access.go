@@ -25,7 +25,7 @@ func Role(t *v2.Tenant, pods []string) *rbacv1.Role {
 	// A rule without names would cover every pod of the namespace.
 	if len(pods) > 0 {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{
-			APIGroups: core, Resources: []string{"pods"}, ResourceNames: sortedSet(pods), Verbs: []string{"get", "patch"},
+			APIGroups: core, Resources: []string{"pods"}, ResourceNames: sortedSet(pods), Verbs: []string{"get", "watch", "patch"},
 		})
 	}
 	return role

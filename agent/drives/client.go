@@ -1,0 +1,59 @@
+package drives
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+)
+
+// Client is the path of the socket.
+type Client string
+
+// Changed visits each object on a drive that was written, tagged or locked since that time.
+// With allSettings it visits every bucket's settings too, however old.
+func (c Client) Changed(ctx context.Context, drive int, since time.Time, allSettings bool, visit func(Object) error) error {
+	return c.ask(ctx, request{Op: opChanged, Drive: drive, Since: since, AllSettings: allSettings}, func(r reply) error { return visit(r.Object) })
+}
+
+// Read visits the drive's copy of each object, in order.
+func (c Client) Read(ctx context.Context, drive int, objects []Object, visit func(Copy)) error {
+	return c.ask(ctx, request{Op: opRead, Drive: drive, Objects: objects}, func(r reply) error {
+		visit(r.Copy)
+		return nil
+	})
+}
+
+// SetAside hides copies from MinIO, so that a heal builds them again. It leaves
+// one that has changed since it was read. One that nothing replaces comes back.
+func (c Client) SetAside(ctx context.Context, drive int, outdated []Outdated) error {
+	return c.ask(ctx, request{Op: opSetAside, Drive: drive, Outdated: outdated}, func(reply) error { return nil })
+}
+
+func (c Client) ask(ctx context.Context, r request, visit func(reply) error) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", string(c))
+	if err != nil {
+		return fmt.Errorf("reach the launcher: %w", err)
+	}
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if err := json.NewEncoder(conn).Encode(r); err != nil {
+		return fmt.Errorf("ask the launcher: %w", err)
+	}
+	for replies := json.NewDecoder(conn); ; {
+		var next reply
+		switch err := replies.Decode(&next); {
+		case err != nil:
+			return fmt.Errorf("drive %d does not answer: %w", r.Drive, errors.Join(ctx.Err(), err))
+		case next.Error != "":
+			return fmt.Errorf("drive %d: %s", r.Drive, next.Error)
+		case next.End:
+			return nil
+		}
+		if err := visit(next); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package drives
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+	"time"
+)
+
+// maxMeta holds the 10,000 versions at which MinIO's own advice ends, of many parts each.
+const maxMeta = 32 << 20
+
+// metaMagic begins an xl.meta of format 1.3, and is followed by the length of its versions.
+var metaMagic = []byte("XL2 \x01\x00\x03\x00\xc6")
+
+func identify(info fs.FileInfo) string {
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%x.%x.%x", stat.Ino, info.ModTime().UnixNano(), info.Size())
+}
+
+func readCopy(root *os.Root, o Object) (Copy, error) {
+	file, err := root.Open(o.metaPath())
+	if err != nil {
+		return Copy{}, unlessGone(err)
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil || info.IsDir() {
+		return Copy{}, err
+	}
+	found, head := Copy{File: identify(info)}, make([]byte, len(metaMagic)+4)
+	if info.Size() < int64(len(head)) {
+		return found, nil
+	}
+	if _, err := io.ReadFull(file, head); err != nil {
+		return found, err
+	}
+	size := int64(binary.BigEndian.Uint32(head[len(metaMagic):]))
+	if !bytes.HasPrefix(head, metaMagic) || size > min(maxMeta, info.Size()-int64(len(head))) {
+		return found, nil
+	}
+	found.Meta = make([]byte, size)
+	_, err = io.ReadFull(file, found.Meta)
+	return found, err
+}
+
+// setAside moves the files to MinIO's folder of temporary ones, which it clears by itself if we die.
+func (s Server) setAside(root *os.Root, outdated []Outdated) error {
+	moved := map[string]Object{}
+	defer func() {
+		if len(moved) > 0 {
+			time.AfterFunc(s.AsideFor, func() { putAllBack(root.Name(), moved) })
+		}
+	}()
+	for _, o := range outdated {
+		if !isFile(root, o.metaPath(), o.File) {
+			continue
+		}
+		aside := path.Join(SystemBucket, "tmp", "lockstep-"+rand.Text())
+		if err := root.Rename(o.metaPath(), aside); unlessGone(err) != nil {
+			return err
+		}
+		// MinIO may have put a newer file there in the last moment.
+		if isFile(root, aside, o.File) {
+			moved[aside] = o.Object
+		} else if err := putBack(root, aside, o.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isFile(root *os.Root, name, file string) bool {
+	info, err := root.Lstat(name)
+	return err == nil && identify(info) == file
+}
+
+// putBack links the file, which unlike a rename never replaces a successor.
+func putBack(root *os.Root, aside string, o Object) error {
+	if err := unlessGone(root.Link(aside, o.metaPath())); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return unlessGone(root.Remove(aside))
+}
+
+// putAllBack may fail: the other drives were shown to rebuild each of these objects.
+func putAllBack(dir string, moved map[string]Object) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return
+	}
+	defer func() { _ = root.Close() }()
+	for aside, o := range moved {
+		_ = putBack(root, aside, o)
+	}
+}

@@ -1,0 +1,83 @@
+// Package drives lets the agent at the objects on its pod's drives, which only
+// the minio container mounts. The launcher serves it, so it uses only the
+// standard library. It has a socket of its own, since a walk may take hours.
+package drives
+
+import (
+	"path"
+	"path/filepath"
+	"time"
+)
+
+// SocketBeside returns the socket's path, given that of the launcher's own.
+func SocketBeside(launcher string) string {
+	return filepath.Join(filepath.Dir(launcher), "drives.sock")
+}
+
+// Where MinIO keeps things on a drive.
+const (
+	metaFile = "xl.meta"
+	// SystemBucket holds MinIO's own objects: its settings and users, and each bucket's settings.
+	SystemBucket = ".minio.sys"
+	configPrefix = "config"
+	bucketPrefix = "buckets"
+	bucketConfig = ".metadata.bin"
+)
+
+// Object names the folder of an object on a drive.
+type Object struct {
+	Bucket string `json:"bucket"`
+	Key    string `json:"key"`
+}
+
+// SettingsOf returns the bucket whose settings the object holds, or "".
+func (o Object) SettingsOf() string {
+	bucket := path.Base(path.Dir(o.Key))
+	if o != (Object{SystemBucket, path.Join(bucketPrefix, bucket, bucketConfig)}) {
+		return ""
+	}
+	return bucket
+}
+
+func (o Object) metaPath() string { return path.Join(o.Bucket, o.Key, metaFile) }
+
+// Copy is one drive's xl.meta of an object.
+type Copy struct {
+	// File identifies the very file. It is "" if the drive has none.
+	File string `json:"file,omitempty"`
+	// Meta is the part that lists the versions, without any data. It is nil in a format from before 2021.
+	Meta []byte `json:"meta,omitempty"`
+}
+
+// Outdated is a copy that MinIO should build again.
+type Outdated struct {
+	Object
+	File string `json:"file"`
+}
+
+type operation string
+
+const (
+	opChanged  operation = "changed"
+	opRead     operation = "read"
+	opSetAside operation = "set-aside"
+)
+
+// request is all that a connection sends.
+type request struct {
+	Op          operation  `json:"op"`
+	Drive       int        `json:"drive"`
+	Since       time.Time  `json:"since,omitzero"`
+	AllSettings bool       `json:"allSettings,omitempty"`
+	Objects     []Object   `json:"objects,omitempty"`
+	Outdated    []Outdated `json:"outdated,omitempty"`
+}
+
+// reply is one item of an answer, or its end. An answer without an end is cut short.
+type reply struct {
+	Object Object `json:"object,omitzero"`
+	Copy   Copy   `json:"copy,omitzero"`
+	End    bool   `json:"end,omitempty"`
+	// Error names no object.
+	Error string `json:"error,omitempty"`
+}

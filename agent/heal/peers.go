@@ -1,0 +1,149 @@
+package heal
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"lockstep.local/lockstep/agent/drives"
+	"lockstep.local/lockstep/internal/names"
+)
+
+const (
+	// driveTimeout allows a slow disk 100 ms for each object of a batch.
+	driveTimeout = 10 * time.Second
+	// maxAnswering is twice the servers of the largest erasure set. The sender of a question that is dropped asks again.
+	maxAnswering = 32
+)
+
+// question asks a pod about one of its drives: to read its copies of the Objects, or to set the Outdated aside.
+type question struct {
+	Drive   int             `json:"drive"`
+	Objects []drives.Object `json:"objects,omitempty"`
+	// Before is the time from which versions are left out of a digest's Versions.
+	Before   time.Time         `json:"before,omitzero"`
+	Outdated []drives.Outdated `json:"outdated,omitempty"`
+}
+
+type answer struct {
+	Digests []digest `json:"digests,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+}
+
+// message holds a question or its answer. Gossip encrypts it.
+type message struct {
+	ID       string    `json:"id"`
+	From     string    `json:"from"`
+	Question *question `json:"question,omitempty"`
+	Answer   *answer   `json:"answer,omitempty"`
+}
+
+// peers asks the pods of an erasure set about their drives, and answers them.
+type peers struct {
+	Config
+	answering chan struct{}
+
+	mu      sync.Mutex
+	waiting map[string]chan answer
+}
+
+func newPeers(cfg Config) *peers {
+	return &peers{Config: cfg, answering: make(chan struct{}, maxAnswering), waiting: map[string]chan answer{}}
+}
+
+func (p *peers) ask(ctx context.Context, pod string, q question) ([]digest, error) {
+	var got answer
+	if pod == p.Pod {
+		got = p.answer(ctx, q)
+	} else {
+		got = p.askPeer(ctx, pod, q)
+	}
+	switch {
+	case got.Problem != "":
+		return nil, fmt.Errorf("pod %s: %s", pod, got.Problem)
+	case len(got.Digests) != len(q.Objects):
+		return nil, fmt.Errorf("pod %s tells of %d of %d objects", pod, len(got.Digests), len(q.Objects))
+	}
+	return got.Digests, nil
+}
+
+// askPeer repeats the question, which changes nothing when it is answered twice.
+func (p *peers) askPeer(ctx context.Context, pod string, q question) answer {
+	id, answered := rand.Text(), make(chan answer, 1)
+	p.mu.Lock()
+	p.waiting[id] = answered
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.waiting, id)
+	}()
+	ctx, cancel := context.WithTimeout(ctx, 2*driveTimeout)
+	defer cancel()
+	for patience := time.Second; ; {
+		wait := firstRetry
+		if p.send(pod, message{ID: id, Question: &q}) {
+			wait, patience = patience, 2*patience
+		}
+		select {
+		case got := <-answered:
+			return got
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return answer{Problem: fmt.Sprintf("its agent does not answer on port %d", names.GossipPort)}
+		}
+	}
+}
+
+func (p *peers) send(pod string, m message) bool {
+	m.From = p.Pod
+	data, _ := json.Marshal(m) // It holds only what always encodes.
+	return p.Send(pod, data)
+}
+
+func (p *peers) receive(ctx context.Context, data []byte) {
+	var m message
+	switch err := json.Unmarshal(data, &m); {
+	case err != nil:
+	case m.Answer != nil:
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		select {
+		case p.waiting[m.ID] <- *m.Answer:
+		default:
+		}
+	case m.Question != nil:
+		select {
+		case p.answering <- struct{}{}:
+			go func() {
+				p.send(m.From, message{ID: m.ID, Answer: new(p.answer(ctx, *m.Question))})
+				<-p.answering
+			}()
+		default:
+		}
+	}
+}
+
+func (p *peers) answer(ctx context.Context, q question) (a answer) {
+	ctx, cancel := context.WithTimeout(ctx, driveTimeout)
+	defer cancel()
+	var err error
+	if q.Outdated != nil {
+		err = p.Drives.SetAside(ctx, q.Drive, q.Outdated)
+	} else {
+		err = p.Drives.Read(ctx, q.Drive, q.Objects, func(c drives.Copy) {
+			d := digest{}
+			if c.File != "" {
+				d = digestOf(c, q.Before)
+			}
+			a.Digests = append(a.Digests, d)
+		})
+	}
+	if err != nil {
+		return answer{Problem: err.Error()}
+	}
+	return a
+}
