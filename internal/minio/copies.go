@@ -7,19 +7,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/tinylib/msgp/msgp"
 )
-
-// metaStart begins an xl.meta of the format that ParseVersions knows.
-const metaStart = "XL2 \x01\x00\x03\x00"
-
-var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // Copies returns, by a drive's position in the set, what ParseVersions takes of the
 // xl.meta in that folder; nil stands for another format.
 func (c *Client) Copies(ctx context.Context, set Set, bucket, folder string) (map[int][]byte, error) {
-	archive, err := c.inspect(ctx, bucket, escapeGlob.Replace(folder)+"/xl.meta")
+	archive, err := c.inspect(ctx, bucket, globEscaper.Replace(folder)+"/xl.meta")
 	if err != nil {
 		return nil, fmt.Errorf("inspect an object: %w", withoutURL(err))
 	}
@@ -38,10 +31,7 @@ func (c *Client) Copies(ctx context.Context, set Set, bucket, folder string) (ma
 		}
 		position := slices.Index(format.XL.Sets[set.Index], format.XL.This)
 		if file, has := files[path.Join(drive, bucket, folder, "xl.meta")]; has && position >= 0 {
-			found[position] = nil
-			if rest, known := strings.CutPrefix(string(file), metaStart); known {
-				found[position], _, _ = msgp.ReadBytesZC([]byte(rest))
-			}
+			found[position] = indexOf(file)
 		}
 	}
 	return found, nil

@@ -11,9 +11,6 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
-// freeVersion flags the note that a tier still has to delete something. It is no version of the object.
-const freeVersion = 1
-
 // Version is what one drive's xl.meta says of a version of an object.
 type Version struct {
 	// Header is the same on all drives that agree on everything.
@@ -29,60 +26,19 @@ type Version struct {
 }
 
 // ParseVersions reads the part of an xl.meta that lists the versions.
-func ParseVersions(meta []byte) ([]Version, error) {
-	// The formats of the headers and of the versions come first. Neither has ever moved a field that is read here.
-	var numbers [3]uint64
-	var err error
-	for i := range numbers {
-		if numbers[i], meta, err = msgp.ReadUint64Bytes(meta); err != nil {
-			return nil, err
-		}
+func ParseVersions(index []byte) ([]Version, error) {
+	entries, err := parseIndex(index)
+	if err != nil {
+		return nil, err
 	}
-	var versions []Version
-	for range numbers[2] {
-		var header, body []byte
-		if header, meta, err = msgp.ReadBytesZC(meta); err != nil {
+	versions := make([]Version, len(entries))
+	for i, e := range entries {
+		versions[i] = Version{Header: e.header, ID: e.id, Modified: time.Unix(0, e.modTime)}
+		if err := versions[i].parseBody(e.body); err != nil {
 			return nil, err
-		}
-		if body, meta, err = msgp.ReadBytesZC(meta); err != nil {
-			return nil, err
-		}
-		v, flags, err := parseHeader(header)
-		if err == nil {
-			err = v.parseBody(body)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if flags&freeVersion == 0 {
-			versions = append(versions, v)
 		}
 	}
 	return versions, nil
-}
-
-// parseHeader reads an array of the ID, the time, a checksum of the body, the type and the flags.
-func parseHeader(header []byte) (v Version, flags uint8, err error) {
-	v.Header = header
-	fields, rest, err := msgp.ReadArrayHeaderBytes(header)
-	if err != nil || fields < 5 {
-		return v, 0, errors.New("a version's header is of no known format")
-	}
-	var nanoseconds int64
-	if v.ID, rest, err = msgp.ReadBytesZC(rest); err != nil {
-		return v, 0, err
-	}
-	if nanoseconds, rest, err = msgp.ReadInt64Bytes(rest); err != nil {
-		return v, 0, err
-	}
-	for range 2 {
-		if rest, err = msgp.Skip(rest); err != nil {
-			return v, 0, err
-		}
-	}
-	v.Modified = time.Unix(0, nanoseconds)
-	flags, _, err = msgp.ReadUint8Bytes(rest)
-	return v, flags, err
 }
 
 func (v *Version) parseBody(body []byte) error {

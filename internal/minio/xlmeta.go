@@ -24,32 +24,51 @@ type version struct {
 	marker  bool
 }
 
-// parseVersions leaves out free versions, which only remind MinIO to clean up a tier.
-func parseVersions(data []byte) ([]version, error) {
-	body, found := bytes.CutPrefix(data, []byte(xlPrefix))
+// entry is a version with the bytes that tell more.
+type entry struct {
+	version
+	header, id, body []byte
+}
+
+// indexOf returns the part of an xl.meta that lists the versions, or nil for another format.
+func indexOf(file []byte) []byte {
+	body, found := bytes.CutPrefix(file, []byte(xlPrefix))
 	if !found {
-		return nil, errUnknownMeta
+		return nil
 	}
-	file := packed{rest: body}
-	index := packed{rest: file.bytes()}
+	return (&packed{rest: body}).bytes()
+}
+
+func parseVersions(file []byte) (versions []version, _ error) {
+	entries, err := parseIndex(indexOf(file))
+	for _, e := range entries {
+		versions = append(versions, e.version)
+	}
+	return versions, err
+}
+
+// parseIndex leaves out free versions, which only remind MinIO to clean up a tier.
+func parseIndex(data []byte) ([]entry, error) {
+	index := packed{rest: data}
 	headerFormat, _, count := index.number(), index.number(), index.number()
 	if index.err != nil || headerFormat < xlFirstHeaderFormat || headerFormat > xlLastHeaderFormat {
 		return nil, errUnknownMeta
 	}
-	var versions []version
+	var entries []entry
 	for range count {
+		e := entry{header: index.bytes(), body: index.bytes()}
 		var header packed
-		_, header.rest, header.err = msgp.ReadArrayHeaderBytes(index.bytes())
-		_, modTime, _, kind, flags := header.bytes(), header.number(), header.bytes(), header.number(), header.number()
-		index.bytes()
+		_, header.rest, header.err = msgp.ReadArrayHeaderBytes(e.header)
+		id, modTime, _, kind, flags := header.bytes(), header.number(), header.bytes(), header.number(), header.number()
 		if index.err != nil || header.err != nil {
 			return nil, errUnknownMeta
 		}
 		if flags&xlFreeVersionFlag == 0 {
-			versions = append(versions, version{modTime, kind == xlDeleteType})
+			e.id, e.version = id, version{modTime, kind == xlDeleteType}
+			entries = append(entries, e)
 		}
 	}
-	return versions, nil
+	return entries, nil
 }
 
 // packed reads MessagePack values in turn, and keeps the first error.

@@ -1,0 +1,119 @@
+package drives
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+type drive struct {
+	Client
+	t   *testing.T
+	dir string
+}
+
+func newDrive(t *testing.T) drive {
+	d := drive{t: t, dir: t.TempDir()}
+	d.Client = Client("@" + d.dir)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", string(d.Client))
+	d.must(err)
+	t.Cleanup(func() { _ = listener.Close() })
+	d.must(os.MkdirAll(filepath.Join(d.dir, SystemBucket, "tmp"), 0o755))
+	go Server{Dirs: []string{d.dir}, AsideFor: time.Hour}.Serve(listener)
+	return d
+}
+
+func (d drive) must(err error) {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+// write puts a file in place by a rename, as MinIO does.
+func (d drive) write(o Object, meta string, age time.Duration) {
+	name, temporary := filepath.Join(d.dir, o.metaPath()), filepath.Join(d.dir, SystemBucket, "tmp", "new")
+	d.must(os.MkdirAll(filepath.Dir(name), 0o755))
+	d.must(os.WriteFile(temporary, append(slices.Clone(metaMagic), append([]byte{0, 0, 0, byte(len(meta))}, meta+"and the data"...)...), 0o644))
+	d.must(os.Chtimes(temporary, time.Time{}, time.Now().Add(-age)))
+	d.must(os.Rename(temporary, name))
+}
+
+func (d drive) read(o Object) (found Copy) {
+	d.must(d.Read(d.t.Context(), 0, []Object{o}, func(c Copy) { found = c }))
+	return found
+}
+
+func TestChangedFindsRecentObjectsAtAnyDepth(t *testing.T) {
+	d := newDrive(t)
+	recent := []Object{{"b", "a/b/c"}, {"b", "old/below an object"}, {"b", "folder__XLDIR__"}, {SystemBucket, "config/iam/user"}, {SystemBucket, "buckets/b/.metadata.bin"}}
+	settings := Object{SystemBucket, "buckets/c/.metadata.bin"}
+	for _, o := range recent {
+		d.write(o, "x", 0)
+	}
+	for _, o := range []Object{{"b", "old"}, {"c", "a/b"}, settings} {
+		d.write(o, "x", time.Hour)
+	}
+	d.write(Object{SystemBucket, "multipart/upload"}, "x", 0)
+	for all, want := range map[bool][]Object{false: recent, true: append(slices.Clone(recent), settings)} {
+		var got []Object
+		d.must(d.Changed(t.Context(), 0, time.Now().Add(-time.Minute), all, func(o Object) error {
+			got = append(got, o)
+			return nil
+		}))
+		if len(got) != len(want) || slices.ContainsFunc(want, func(o Object) bool { return !slices.Contains(got, o) }) {
+			t.Errorf("with all settings %t: %v, want %v", all, got, want)
+		}
+	}
+}
+
+func TestADriveThatCannotBeReadIsNoEmptyDrive(t *testing.T) {
+	d := newDrive(t)
+	d.must(os.RemoveAll(filepath.Join(d.dir, SystemBucket)))
+	if d.Changed(t.Context(), 0, time.Time{}, false, nil) == nil || d.Changed(t.Context(), 1, time.Time{}, false, nil) == nil {
+		t.Error("a blank drive, or one that does not exist, has no changes")
+	}
+	err := d.Read(t.Context(), 0, []Object{{"..", "secret-name"}}, func(Copy) {})
+	if err == nil || strings.Contains(err.Error(), "secret-name") {
+		t.Errorf("a path outside the drive gives %v", err)
+	}
+}
+
+func TestOnlyTheCopyThatWasReadIsSetAside(t *testing.T) {
+	d := newDrive(t)
+	same, rewritten := Object{"b", "same"}, Object{"b", "rewritten"}
+	d.write(same, "old", time.Hour)
+	d.write(rewritten, "old", time.Hour)
+	outdated := []Outdated{{same, d.read(same).File}, {rewritten, d.read(rewritten).File}, {Object{"b", "gone"}, "x"}}
+	d.write(rewritten, "new", 0)
+	d.must(d.SetAside(t.Context(), 0, outdated))
+	if d.read(same).File != "" || string(d.read(rewritten).Meta) != "new" {
+		t.Errorf("got %+v and %+v", d.read(same), d.read(rewritten))
+	}
+}
+
+func TestACopyComesBackUnlessItHasASuccessor(t *testing.T) {
+	d := newDrive(t)
+	healed, unhealed := Object{"b", "healed"}, Object{"b", "unhealed"}
+	moved := map[string]Object{}
+	for _, o := range []Object{healed, unhealed} {
+		d.write(o, "old", time.Hour)
+		d.must(d.SetAside(t.Context(), 0, []Outdated{{o, d.read(o).File}}))
+		aside, _ := filepath.Glob(filepath.Join(d.dir, SystemBucket, "tmp", "*"))
+		for _, name := range aside {
+			if name = strings.TrimPrefix(name, d.dir+"/"); moved[name] == (Object{}) {
+				moved[name] = o
+			}
+		}
+	}
+	d.write(healed, "new", 0)
+	putAllBack(d.dir, moved)
+	left, _ := filepath.Glob(filepath.Join(d.dir, SystemBucket, "tmp", "*"))
+	if string(d.read(healed).Meta) != "new" || string(d.read(unhealed).Meta) != "old" || len(left) > 0 {
+		t.Errorf("got %+v and %+v, and %v is left", d.read(healed), d.read(unhealed), left)
+	}
+}
