@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
 func TestLongOnlyAnApprovalSwitches(t *testing.T) {
 	t.Parallel()
-	tn, load, first, staged := stageAChange(t)
+	tn, load, first, staged := stageAChange(t, load.Untagged)
 
 	t.Run("mc admin service restart keeps the running generation", func(t *testing.T) {
 		tn := tn.In(t)

@@ -10,16 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
 // stageAChange starts a tenant under the Manual policy and load, and has its pods apply an edit.
-func stageAChange(t *testing.T) (tn *lab.Tenant, load lab.Load, first int64, staged v2.ConfigStatus) {
+func stageAChange(t *testing.T, mix load.Mix) (tn *lab.Tenant, l lab.Load, first int64, staged v2.ConfigStatus) {
 	t.Helper()
 	tn = lab.NewTenant(t, lab.Pool("a", 4, 1))
 	tn.Object.Spec.Restart = &v2.Restart{Policy: v2.RestartManual}
 	first = tn.Create().WaitReady()
-	load = tn.StartLoad()
+	l = tn.StartLoadOf(mix)
 
 	// Peers compare these variables, so a server that took them alone could not rejoin.
 	setEnv(tn,
@@ -28,12 +29,12 @@ func stageAChange(t *testing.T) (tn *lab.Tenant, load lab.Load, first int64, sta
 		corev1.EnvVar{Name: "MINIO_LOGGER_WEBHOOK_ENDPOINT_local", Value: "http://127.0.0.1:9"})
 	staged = tn.WaitProposed(first)
 	tn.WaitApplied(staged.Proposed)
-	return tn, load, first, staged
+	return tn, l, first, staged
 }
 
 func TestChooseWhenToRestart(t *testing.T) {
 	t.Parallel()
-	tn, load, _, staged := stageAChange(t)
+	tn, load, _, staged := stageAChange(t, load.Everything)
 
 	t.Run("Manual waits for the generation's own ID", func(t *testing.T) {
 		tn := tn.In(t)

@@ -23,7 +23,7 @@ func TestLongHoldConnections(t *testing.T) {
 
 	t.Run("clients that never retry see no error", func(t *testing.T) {
 		tn := tn.In(t)
-		loads := []lab.Load{tn.NewLoadWith(load.Fresh), tn.NewLoadWith(load.KeepAlive)}
+		loads := []lab.Load{tn.NewLoadWith(load.Everything, load.Fresh), tn.NewLoadWith(load.Everything, load.KeepAlive)}
 		for _, l := range loads {
 			l.Start()
 			l.AwaitCalm()

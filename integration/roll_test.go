@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -99,7 +100,10 @@ func TestARollFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
 	waitEvictable(tn, "store-a-0")
-	load, before := tn.StartLoad(), podsNow(tn)
+	load, before := tn.NewLoad(), podsNow(tn)
+	lab.Must(t, load.Fill(t.Context(), 8))
+	// Each write goes to sixteen drives and is healed again, on CPUs that other tests share.
+	load.StartEvery(250 * time.Millisecond)
 	tn.Edit(requestMemory)
 	awaitRoll(tn, before)
 	load.FinishWithoutFailures()

@@ -93,6 +93,7 @@ func demo(ctx context.Context, changes int) error {
 	}
 	original := string(secret.Data[lab.ConfigKey])
 	var times []time.Duration
+	var restarts []load.Absence
 	for i := range changes {
 		// Gives the client time to show what it sees between changes.
 		time.Sleep(2 * time.Second)
@@ -103,10 +104,11 @@ func demo(ctx context.Context, changes int) error {
 		fmt.Printf("\n%s %s in the Secret %s.\n", verb, lab.PublicMetrics, secret.Name)
 		secret.Data[lab.ConfigKey] = []byte(config)
 		var took time.Duration
+		edited := time.Now()
 		if generation, took, err = follow(ctx, generation, func() error { return lab.Client.Update(ctx, &secret) }); err != nil {
 			return err
 		}
-		times = append(times, took)
+		times, restarts = append(times, took), append(restarts, load.Absence{From: edited, To: time.Now()})
 		if err := showMetricsAnswer(ctx, answer); err != nil {
 			return err
 		}
@@ -124,6 +126,7 @@ func demo(ctx context.Context, changes int) error {
 	}
 	report := traffic.Stop()
 	fmt.Printf("\nThe client saw %v\n", report)
+	traffic.SetAbsences(restarts)
 	if err := traffic.Verify(ctx, s3); err != nil {
 		return err
 	}

@@ -27,16 +27,11 @@ func (tn *Tenant) NewLoad() Load {
 // NewLoadOf is NewLoad for another mix.
 func (tn *Tenant) NewLoadOf(mix load.Mix) Load {
 	tn.T.Helper()
-	return tn.newLoad(mix, load.Fresh)
+	return tn.NewLoadWith(mix, load.Fresh)
 }
 
-// NewLoadWith is NewLoad for another kind of client.
-func (tn *Tenant) NewLoadWith(habit load.Habit) Load {
-	tn.T.Helper()
-	return tn.newLoad(load.Everything, habit)
-}
-
-func (tn *Tenant) newLoad(mix load.Mix, habit load.Habit) Load {
+// NewLoadWith is NewLoadOf for another kind of client.
+func (tn *Tenant) NewLoadWith(mix load.Mix, habit load.Habit) Load {
 	tn.T.Helper()
 	tn.waitForService()
 	l, err := load.New(context.Background(), tn.s3(Service, habit), mix)
