@@ -247,3 +247,35 @@ func TestAMinIOThatRanAsRootKeepsItsUser(t *testing.T) {
 func readsSecrets(role rbacv1.Role) bool {
 	return slices.ContainsFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return strings.Join(r.Resources, "") == "secrets" })
 }
+
+func TestAdoptionDeletesNoPodWhileKESIsDown(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 4, 1))
+	o.annotate(v2.AdoptAnnotation, adopt.Consent)
+	o.until(v2.ConditionReconciling, "replacing pod t-a-3")
+	o.edit(func(t *v2.Tenant) { t.Spec.KES = &v2.KES{} })
+	o.until(v2.ConditionReconciling, "held by check KeysAvailable")
+	o.tick()
+	o.tick()
+	want(o.world, "deleted pods", o.deleted, nil)
+}
+
+// The world fails the test if a pod that has an agent goes without the record's hold.
+func TestAdoptionRepairsUnderTheHoldAndNotWhilePaused(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 4, 1))
+	o.stuck = []string{"t-a-3"}
+	o.annotate(v2.AdoptAnnotation, adopt.Consent)
+	o.until(v2.ConditionReconciling, "pod t-a-3 is not scheduled")
+	var set appsv1.StatefulSet
+	o.exists("t-a", &set)
+	set.Status.UpdateRevision = "another"
+	o.must(o.api.Status().Update(t.Context(), &set))
+	o.annotate(v2.PausedAnnotation, "true")
+	o.until(v2.ConditionReconciling, "pod t-a-3 is next, held by check NotPaused")
+	o.annotate(v2.PausedAnnotation, "false")
+	o.until(v2.ConditionReconciling, "replacing pod t-a-3, which is not ready")
+	o.stuck = nil
+	o.tick()
+	want(o.world, "the hold", o.record().Replacing, nil)
+}

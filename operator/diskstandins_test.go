@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -174,6 +175,7 @@ func (d *fakeDisks) runAgent(pod *corev1.Pod) {
 	before, rec := maps.Clone(pod.Annotations), d.record()
 	if pod.Spec.NodeName != "" && rec.Verified.Is(rec.Committed) && rec.Committed.Pools.Has(pod.Name) {
 		pod.Annotations[names.RunningGeneration] = fmt.Sprint(rec.Committed.Number)
+		pod.Annotations[names.AppliedGeneration] = cmp.Or(pod.Annotations[names.AppliedGeneration], fmt.Sprint(rec.Committed.Number))
 	}
 	var said names.AgentStatus
 	exporters := slices.Clone(pod.Spec.InitContainers)

@@ -22,8 +22,12 @@ type fakeHealing struct {
 	// failed is how many objects the agents cannot heal.
 	failed    int64
 	lockedOut bool
-	// audits counts the heals of MinIO's own objects, with which each audit begins, and requests what the agents answered.
-	audits   int
+	// slow names a bucket whose heal does not end in slowSet, and pollError is what each poll gives meanwhile.
+	slow      string
+	slowSet   minio.Set
+	pollError error
+	// heals lists the buckets whose heal was started, and requests what the agents answered.
+	heals    []string
 	requests []catchup.Request
 }
 
@@ -84,15 +88,17 @@ func (s fakeServer) SkipsHealing(_ context.Context, pool int) (bool, error) {
 }
 
 func (s fakeServer) StartHeal(_ context.Context, target minio.HealTarget) (minio.HealRun, error) {
-	if target.Bucket == "" {
-		s.world.healing.audits++
-	}
-	return minio.HealRun{HealTarget: target, Token: fmt.Sprint(s.world.healing.audits)}, nil
+	s.world.healing.heals = append(s.world.healing.heals, target.Bucket)
+	return minio.HealRun{HealTarget: target, Token: fmt.Sprint(len(s.world.healing.heals))}, nil
 }
 
 func (s fakeServer) StopHeal(context.Context, minio.HealTarget) error { return nil }
 
 func (s fakeServer) PollHeal(_ context.Context, run minio.HealRun) (minio.HealRun, error) {
+	if h := s.world.healing; run.Bucket != "" && run.Bucket == h.slow && run.Set == h.slowSet {
+		run.Results++
+		return run, h.pollError
+	}
 	members := s.running.Pools[run.Set.Pool : run.Set.Pool+1].Members()
 	s.world.heal(func(pod string) bool { return slices.Contains(members, pod) })
 	run.Found, run.Finished = s.world.drives().audit(run.Set), true
