@@ -95,7 +95,7 @@ func bound(operations []operation) (bounded []porcupine.Operation) {
 	if len(operations) > 0 {
 		origin = operations[0].call
 	}
-	for _, o := range operations {
+	for _, o := range withoutImpliedReads(operations) {
 		end := o.end
 		switch {
 		case o.outcome == unsent:
@@ -111,6 +111,33 @@ func bound(operations []operation) (bounded []porcupine.Operation) {
 		bounded = append(bounded, porcupine.Operation{Input: o, Call: int64(o.call.Sub(origin)), Return: int64(end.Sub(origin))})
 	}
 	return bounded
+}
+
+// withoutImpliedReads keeps the search small when many reads wait together. A register holds a
+// content and tag for one stretch of time. If the read of them that ended first and the one
+// that was sent last both meet that stretch, so does every other.
+func withoutImpliedReads(operations []operation) (left []operation) {
+	type view struct{ content, tag int }
+	first, last := map[view]int{}, map[view]int{}
+	ofObject := func(o operation) bool { return o.reads() && o.content != absent && o.damage == "" }
+	for i, o := range operations {
+		if !ofObject(o) {
+			continue
+		}
+		v := view{o.content, o.tag}
+		if j, seen := first[v]; !seen || o.end.Before(operations[j].end) {
+			first[v] = i
+		}
+		if j, seen := last[v]; !seen || o.call.After(operations[j].call) {
+			last[v] = i
+		}
+	}
+	for i, o := range operations {
+		if v := (view{o.content, o.tag}); !ofObject(o) || first[v] == i || last[v] == i {
+			left = append(left, o)
+		}
+	}
+	return left
 }
 
 func firstShown(write operation, operations []operation) (end time.Time, shown bool) {

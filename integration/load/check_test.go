@@ -157,6 +157,16 @@ func TestALongOutageDoesNotSlowTheCheck(t *testing.T) {
 	}
 }
 
+func TestReadsThatWaitTogetherDoNotSlowTheCheck(t *testing.T) {
+	text := "put 1"
+	for i := range 100 {
+		text += fmt.Sprintf("; get 1 @%d-%d", 10+i, 200+i)
+	}
+	if got := faultOf(t, strictly(text+"; put 2 @400-401; get 1 @402-403")); got != OldContent {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestACheckThatDoesNotEndFails(t *testing.T) {
 	var text string
 	for i := range 40 {
