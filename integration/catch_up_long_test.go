@@ -24,6 +24,8 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
+const minioUser = 1000
+
 // storeMany adds objects of a day ago to a bucket, a thousand to a folder. To upload
 // them would take an hour, so it copies the files of one, which do not hold its name.
 func storeMany(tn *lab.Tenant, drives []string, bucket string, from, to int) {
@@ -41,6 +43,9 @@ func storeMany(tn *lab.Tenant, drives []string, bucket string, from, to int) {
 			for i := from; i < to && err == nil; i++ {
 				file := filepath.Join(drive, bucket, fmt.Sprint(i/1000, "/", i), "xl.meta")
 				err = errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, model, 0o644), os.Chtimes(file, time.Time{}, time.Now().AddDate(0, 0, -1)))
+				for _, name := range []string{file, filepath.Dir(file), filepath.Dir(filepath.Dir(file))} {
+					err = errors.Join(err, os.Chown(name, minioUser, minioUser))
+				}
 			}
 			return err
 		})
