@@ -155,3 +155,26 @@ func TestLongOddKeysCatchUp(t *testing.T) {
 		}
 	}
 }
+
+// MinIO fills a new drive from a listing, which never shows "a/b" beside an object "a".
+func TestLongAnUnlistedObjectMovesToNewVolumes(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 1)).Start()
+	s3 := tn.S3(lab.Service)
+	lab.Must(t, s3.MakeBucket(t.Context(), "nested", minio.MakeBucketOptions{}))
+	for _, key := range []string{"a/b", "a"} {
+		_, err := s3.PutObject(t.Context(), "nested", key, strings.NewReader(key), int64(len(key)), minio.PutObjectOptions{})
+		lab.Must(t, err)
+	}
+	for server := range 3 {
+		lab.Must(t, os.Chtimes(filepath.Join(tn.VolumeDir(fmt.Sprint("data0-store-a-", server)), "nested/a/b/xl.meta"), time.Time{}, time.Now().AddDate(0, 0, -1)))
+	}
+	for _, claim := range []string{"data0-store-a-2", "data0-store-a-1"} {
+		healed := len(tn.Events("VolumeHealed"))
+		tn.Kubectl("annotate", "pvc", claim, "lockstep/replace=true")
+		lab.Eventually(t, claim+" is replaced", func() error { return lab.Equal("healed", len(tn.Events("VolumeHealed")), healed+1) })
+	}
+	tn.WaitReady()
+	_, err := s3.StatObject(t.Context(), "nested", "a/b", minio.StatObjectOptions{})
+	lab.Must(t, err)
+}

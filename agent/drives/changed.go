@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -18,11 +19,11 @@ const entriesAtOnce = 256
 // walk finds the objects whose xl.meta is newer than a time. Every write, tag and
 // lock rewrites that file. A folder's own time tells nothing of what lies deeper.
 type walk struct {
-	ctx         context.Context
-	dir         string
-	since       time.Time
-	allSettings bool
-	found       func(Object) error
+	ctx       context.Context
+	dir       string
+	since     time.Time
+	unaudited bool
+	found     func(Object) error
 }
 
 func (w walk) drive() error {
@@ -33,11 +34,11 @@ func (w walk) drive() error {
 	return w.list("", func(entry fs.DirEntry) error {
 		switch name := entry.Name(); {
 		case name == SystemBucket:
-			return w.tree(Object{SystemBucket, configPrefix})
+			return w.tree(Object{Bucket: SystemBucket, Key: configPrefix})
 		case !entry.IsDir() || name == "lost+found" || name[0] == '.':
 			return nil
 		default:
-			if err := w.settings(name); err != nil {
+			if err := w.tree(settingsOf(name)); err != nil {
 				return err
 			}
 			return w.tree(Object{Bucket: name})
@@ -45,28 +46,27 @@ func (w walk) drive() error {
 	})
 }
 
-func (w walk) settings(bucket string) error {
-	o := Object{SystemBucket, path.Join(bucketPrefix, bucket, bucketConfig)}
-	if w.allSettings {
-		return w.found(o)
-	}
-	return w.tree(o)
-}
-
 // tree goes on below an object, since "a" and "a/b" may both be keys.
 func (w walk) tree(o Object) error {
+	below := sync.OnceValue(func() bool {
+		_, err := os.Lstat(w.dir + "/" + o.metaPath())
+		return o.Unlisted || err == nil
+	})
 	return w.list(o.Bucket+"/"+o.Key, func(entry fs.DirEntry) error {
 		if entry.IsDir() {
-			return w.tree(Object{o.Bucket, path.Join(o.Key, entry.Name())})
+			return w.tree(Object{Bucket: o.Bucket, Key: path.Join(o.Key, entry.Name()), Unlisted: below()})
 		}
 		if entry.Name() != metaFile {
 			return nil
 		}
 		info, err := entry.Info()
-		if err != nil || info.ModTime().Before(w.since) {
+		if err != nil {
 			return unlessGone(err)
 		}
-		return w.found(o)
+		if !info.ModTime().Before(w.since) || (w.unaudited && (o.Unlisted || o.SettingsOf() != "")) {
+			return w.found(o)
+		}
+		return nil
 	})
 }
 

@@ -13,9 +13,9 @@ import (
 type Client string
 
 // Changed visits each object on a drive that was written, tagged or locked since that time.
-// With allSettings it visits every bucket's settings too, however old.
-func (c Client) Changed(ctx context.Context, drive int, since time.Time, allSettings bool, visit func(Object) error) error {
-	return c.ask(ctx, request{Op: opChanged, Drive: drive, Since: since, AllSettings: allSettings}, func(r reply) error { return visit(r.Object) })
+// With unaudited it also visits all that an audit cannot reach: each bucket's settings, and the unlisted objects.
+func (c Client) Changed(ctx context.Context, drive int, since time.Time, unaudited bool, visit func(Object) error) error {
+	return c.ask(ctx, request{Op: opChanged, Drive: drive, Since: since, Unaudited: unaudited}, func(r reply) error { return visit(r.Object) })
 }
 
 // Read visits the drive's copy of each object, in order.

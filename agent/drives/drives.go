@@ -28,15 +28,21 @@ const (
 type Object struct {
 	Bucket string `json:"bucket"`
 	Key    string `json:"key"`
+	// Unlisted says that its folder lies within another object's, where MinIO's listings and heals never look.
+	Unlisted bool `json:"unlisted,omitempty"`
 }
 
 // SettingsOf returns the bucket whose settings the object holds, or "".
 func (o Object) SettingsOf() string {
 	bucket := path.Base(path.Dir(o.Key))
-	if o != (Object{SystemBucket, path.Join(bucketPrefix, bucket, bucketConfig)}) {
+	if o != settingsOf(bucket) {
 		return ""
 	}
 	return bucket
+}
+
+func settingsOf(bucket string) Object {
+	return Object{Bucket: SystemBucket, Key: path.Join(bucketPrefix, bucket, bucketConfig)}
 }
 
 func (o Object) metaPath() string { return path.Join(o.Bucket, o.Key, metaFile) }
@@ -68,7 +74,7 @@ type request struct {
 	Op          operation  `json:"op"`
 	Drive       int        `json:"drive"`
 	Since       time.Time  `json:"since,omitzero"`
-	AllSettings bool       `json:"allSettings,omitempty"`
+	Unaudited bool       `json:"unaudited,omitempty"`
 	Objects     []Object   `json:"objects,omitempty"`
 	Outdated    []Outdated `json:"outdated,omitempty"`
 }

@@ -50,23 +50,24 @@ func (d drive) read(o Object) (found Copy) {
 
 func TestChangedFindsRecentObjectsAtAnyDepth(t *testing.T) {
 	d := newDrive(t)
-	recent := []Object{{"b", "a/b/c"}, {"b", "old/below an object"}, {"b", "folder__XLDIR__"}, {SystemBucket, "config/iam/user"}, {SystemBucket, "buckets/b/.metadata.bin"}}
-	settings := Object{SystemBucket, "buckets/c/.metadata.bin"}
+	recent := []Object{{Bucket: "b", Key: "a/b/c"}, {Bucket: "b", Key: "old/below an object", Unlisted: true}, {Bucket: "b", Key: "folder__XLDIR__"}, {Bucket: SystemBucket, Key: "config/iam/user"}, {Bucket: SystemBucket, Key: "buckets/b/.metadata.bin"}}
+	settings := Object{Bucket: SystemBucket, Key: "buckets/c/.metadata.bin"}
+	unlisted := Object{Bucket: "b", Key: "old/far/below", Unlisted: true}
 	for _, o := range recent {
 		d.write(o, "x", 0)
 	}
-	for _, o := range []Object{{"b", "old"}, {"c", "a/b"}, settings} {
+	for _, o := range []Object{{Bucket: "b", Key: "old"}, unlisted, {Bucket: "c", Key: "a/b"}, settings} {
 		d.write(o, "x", time.Hour)
 	}
-	d.write(Object{SystemBucket, "multipart/upload"}, "x", 0)
-	for all, want := range map[bool][]Object{false: recent, true: append(slices.Clone(recent), settings)} {
+	d.write(Object{Bucket: SystemBucket, Key: "multipart/upload"}, "x", 0)
+	for all, want := range map[bool][]Object{false: recent, true: append(slices.Clone(recent), settings, unlisted)} {
 		var got []Object
 		d.must(d.Changed(t.Context(), 0, time.Now().Add(-time.Minute), all, func(o Object) error {
 			got = append(got, o)
 			return nil
 		}))
 		if len(got) != len(want) || slices.ContainsFunc(want, func(o Object) bool { return !slices.Contains(got, o) }) {
-			t.Errorf("with all settings %t: %v, want %v", all, got, want)
+			t.Errorf("for an audit %t: %v, want %v", all, got, want)
 		}
 	}
 }
@@ -77,7 +78,7 @@ func TestADriveThatCannotBeReadIsNoEmptyDrive(t *testing.T) {
 	if d.Changed(t.Context(), 0, time.Time{}, false, nil) == nil || d.Changed(t.Context(), 1, time.Time{}, false, nil) == nil {
 		t.Error("a blank drive, or one that does not exist, has no changes")
 	}
-	err := d.Read(t.Context(), 0, []Object{{"..", "secret-name"}}, func(Copy) {})
+	err := d.Read(t.Context(), 0, []Object{{Bucket: "..", Key: "secret-name"}}, func(Copy) {})
 	if err == nil || strings.Contains(err.Error(), "secret-name") {
 		t.Errorf("a path outside the drive gives %v", err)
 	}
@@ -85,10 +86,10 @@ func TestADriveThatCannotBeReadIsNoEmptyDrive(t *testing.T) {
 
 func TestOnlyTheCopyThatWasReadIsSetAside(t *testing.T) {
 	d := newDrive(t)
-	same, rewritten := Object{"b", "same"}, Object{"b", "rewritten"}
+	same, rewritten := Object{Bucket: "b", Key: "same"}, Object{Bucket: "b", Key: "rewritten"}
 	d.write(same, "old", time.Hour)
 	d.write(rewritten, "old", time.Hour)
-	outdated := []Outdated{{same, d.read(same).File}, {rewritten, d.read(rewritten).File}, {Object{"b", "gone"}, "x"}}
+	outdated := []Outdated{{same, d.read(same).File}, {rewritten, d.read(rewritten).File}, {Object{Bucket: "b", Key: "gone"}, "x"}}
 	d.write(rewritten, "new", 0)
 	d.must(d.SetAside(t.Context(), 0, outdated))
 	if d.read(same).File != "" || string(d.read(rewritten).Meta) != "new" {
@@ -98,7 +99,7 @@ func TestOnlyTheCopyThatWasReadIsSetAside(t *testing.T) {
 
 func TestACopyComesBackUnlessItHasASuccessor(t *testing.T) {
 	d := newDrive(t)
-	healed, unhealed := Object{"b", "healed"}, Object{"b", "unhealed"}
+	healed, unhealed := Object{Bucket: "b", Key: "healed"}, Object{Bucket: "b", Key: "unhealed"}
 	moved := map[string]Object{}
 	for _, o := range []Object{healed, unhealed} {
 		d.write(o, "old", time.Hour)

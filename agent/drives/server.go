@@ -76,7 +76,7 @@ func (s Server) carryOut(ctx context.Context, r request, send func(reply) error)
 	}
 	dir := s.Dirs[r.Drive]
 	if r.Op == opChanged {
-		return walk{ctx, dir, r.Since, r.AllSettings, func(o Object) error { return send(reply{Object: o}) }}.drive()
+		return walk{ctx, dir, r.Since, r.Unaudited, func(o Object) error { return send(reply{Object: o}) }}.drive()
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -32,7 +32,7 @@ type API interface {
 
 // Drives is the pod's own drives; see drives.Client.
 type Drives interface {
-	Changed(ctx context.Context, drive int, since time.Time, allSettings bool, visit func(drives.Object) error) error
+	Changed(ctx context.Context, drive int, since time.Time, unaudited bool, visit func(drives.Object) error) error
 	Read(ctx context.Context, drive int, objects []drives.Object, visit func(drives.Copy)) error
 	SetAside(ctx context.Context, drive int, outdated []drives.Outdated) error
 }
@@ -43,6 +43,7 @@ type Admin interface {
 	StartHeal(ctx context.Context, target minio.HealTarget) (minio.HealRun, error)
 	PollHeal(ctx context.Context, run minio.HealRun) (minio.HealRun, error)
 	StopHeal(ctx context.Context, target minio.HealTarget) error
+	Stat(ctx context.Context, bucket, key string, version minio.Version) error
 	Copies(ctx context.Context, set minio.Set, bucket, folder string) (map[int][]byte, error)
 }
 

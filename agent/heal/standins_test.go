@@ -260,3 +260,8 @@ func (p pod) Copies(_ context.Context, _ minio.Set, _, key string) (map[int][]by
 	}
 	return found, nil
 }
+
+func (p pod) Stat(ctx context.Context, _, key string, _ minio.Version) error {
+	_, err := p.StartHeal(ctx, minio.HealTarget{Key: key, Exact: true})
+	return err
+}

@@ -18,9 +18,18 @@ const (
 	longestPoll = 500 * time.Millisecond
 	// To heal one object, MinIO reads the names of its whole folder. After so many, healing the folder costs less.
 	folderAfter = 500
+	// healOnRead outlasts the second for which MinIO puts off such a heal.
+	healOnRead = 1500 * time.Millisecond
 	// folderSuffix ends the folder of an object whose key ends in a slash.
 	folderSuffix = "__XLDIR__"
 )
+
+func keyOf(o drives.Object) string {
+	if folder, isFolder := strings.CutSuffix(o.Key, folderSuffix); isFolder {
+		return folder + "/"
+	}
+	return o.Key
+}
 
 // target returns the least that MinIO can be asked to heal for the object's sake.
 func (s *setJob) target(o drives.Object) minio.HealTarget {
@@ -31,10 +40,7 @@ func (s *setJob) target(o drives.Object) minio.HealTarget {
 	case o.Bucket == drives.SystemBucket:
 		return minio.HealTarget{Set: s.set}
 	}
-	key := o.Key
-	if folder, isFolder := strings.CutSuffix(key, folderSuffix); isFolder {
-		key = folder + "/"
-	}
+	key := keyOf(o)
 	folder, _ := path.Split(key)
 	counter := drives.Object{Bucket: o.Bucket, Key: folder}
 	s.folders[counter]++
@@ -48,7 +54,13 @@ func (s *setJob) target(o drives.Object) minio.HealTarget {
 // heal returns the objects of which MinIO then found every version on every whole drive.
 func (s *setJob) heal(ctx context.Context, objects []drives.Object) (sound map[drives.Object]bool, err error) {
 	sound, done := map[drives.Object]bool{}, map[minio.HealTarget]bool{}
+	var unlisted []drives.Object
 	for _, o := range objects {
+		if o.Unlisted {
+			// Nothing can check its shards, so its xl.meta has to do.
+			unlisted, sound[o] = append(unlisted, o), true
+			continue
+		}
 		target := s.target(o)
 		if _, healed := done[target]; !healed {
 			found, err := s.runHeal(ctx, target)
@@ -59,7 +71,31 @@ func (s *setJob) heal(ctx context.Context, objects []drives.Object) (sound map[d
 		}
 		sound[o] = done[target]
 	}
-	return sound, nil
+	return sound, s.lookUp(ctx, unlisted)
+}
+
+// lookUp has MinIO read each version, which makes it heal the copies that are missing.
+func (s *setJob) lookUp(ctx context.Context, objects []drives.Object) error {
+	if objects == nil {
+		return nil
+	}
+	var found []drives.Copy
+	if err := s.Drives.Read(ctx, s.Drive, objects, func(c drives.Copy) { found = append(found, c) }); err != nil {
+		return err
+	}
+	for i, c := range found {
+		// If this drive's copy is gone or unreadable, the set's other agents have theirs.
+		versions, _ := minio.ParseVersions(c.Meta)
+		for _, version := range versions {
+			call, cancel := context.WithTimeout(ctx, callTimeout)
+			err := s.admin.Stat(call, objects[i].Bucket, keyOf(objects[i]), version)
+			cancel()
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return sleep(ctx, healOnRead)
 }
 
 func (s *setJob) runHeal(ctx context.Context, target minio.HealTarget) (minio.Audit, error) {

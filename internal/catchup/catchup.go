@@ -29,7 +29,7 @@ type Request struct {
 	Since  time.Time `json:"since"`
 	Issued time.Time `json:"issued"`
 	Walks  []Walk    `json:"walks"`
-	// ForAudit asks for the settings of every bucket too, which an audit cannot reach.
+	// ForAudit also asks for all that an audit cannot reach, however old.
 	ForAudit bool `json:"forAudit,omitempty"`
 }
 

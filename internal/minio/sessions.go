@@ -46,15 +46,13 @@ func (c *Client) NewSession(ctx context.Context, policy string, lifetime time.Du
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	endpoint := c.admin.GetEndpointURL().String()
-	// Unlike the admin API, this call must be signed for the server's region, which every answer names.
-	probe, err := web.Get(endpoint + "/minio/health/live")
+	region, err := c.region(ctx)
 	if err != nil {
-		return Session{}, fmt.Errorf("ask for the region: %w", err)
+		return Session{}, err
 	}
-	probe.Body.Close()
 	user, password := c.admin.GetAccessAndSecretKey()
 	role := credentials.STSAssumeRole{Client: web, STSEndpoint: endpoint, Options: credentials.STSAssumeRoleOptions{
-		AccessKey: user, SecretKey: password, Policy: policy, DurationSeconds: int(lifetime.Seconds()), Location: probe.Header.Get("X-Amz-Bucket-Region"),
+		AccessKey: user, SecretKey: password, Policy: policy, DurationSeconds: int(lifetime.Seconds()), Location: region,
 	}}
 	value, err := role.RetrieveWithCredContext(nil)
 	if response, ok := errors.AsType[credentials.ErrorResponse](err); ok && response.STSError.Code == "InvalidParameterValue" {
