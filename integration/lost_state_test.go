@@ -19,12 +19,7 @@ import (
 func TestLostState(t *testing.T) {
 	t.Parallel()
 	underLoad(t, func(tn *lab.Tenant) {
-		old := takeBackup(tn)
-		runTrials(t, tn,
-			trial{fault: deleteRecord, pod: leaderPod, phase: voting},
-			trial{fault: deleteSecret, pod: leaderPod, phase: applying},
-			trial{fault: restoring("restore both", &old.secret, &old.record), pod: leaderPod, phase: starting},
-		)
+		runTrials(t, tn, trial{fault: deleteRecord, pod: leaderPod, phase: voting}, trial{fault: deleteSecret, pod: leaderPod, phase: applying})
 		step(t, tn, "old content under the same UID", testWriteBack)
 	})
 }

@@ -49,6 +49,7 @@ func TestLongLostStateInEveryPhase(t *testing.T) {
 		for _, f := range []fault{deleteRecord, deleteSecret, restoring("restore record", &old.record), restoring("restore Secret", &old.secret)} {
 			runTrials(t, tn, inEveryPhase(f, leaderPod, 0)...)
 		}
+		runTrials(t, tn, trial{fault: restoring("restore both", &old.secret, &old.record), pod: leaderPod, phase: starting})
 	})
 }
 
