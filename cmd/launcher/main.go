@@ -33,6 +33,8 @@ func run(args []string, log *slog.Logger) error {
 		return syscall.Exec(names.SupervisorBinary, append([]string{names.SupervisorBinary}, args[1:]...), os.Environ())
 	case len(args) == 2 && args[0] == "export":
 		return launcher.ExportServer(args[1])
+	case len(args) == 2 && args[0] == "release":
+		return launcher.ReportRelease(args[1])
 	case len(args) == 1 && args[0] == "run":
 		config, err := launcher.ForPod(os.Getenv(names.EnvLauncher), log)
 		if err != nil {
@@ -40,5 +42,5 @@ func run(args []string, log *slog.Logger) error {
 		}
 		return launcher.Run(config, launcher.Signals())
 	}
-	return errors.New("usage: launcher install | run | export IMAGE | supervise PROGRAM [ARG...]")
+	return errors.New("usage: launcher install | run | export IMAGE | release IMAGE | supervise PROGRAM [ARG...]")
 }

@@ -27,9 +27,11 @@ type State struct {
 	Current, Wanted string
 	// Attempt changes when the user asks for a failed export to be tried again.
 	Attempt string
-	Record  protocol.Record
-	Pods    status.Pods
-	Sets    map[string]*appsv1.StatefulSet
+	// OwnImage is the image of Lockstep.
+	OwnImage string
+	Record   protocol.Record
+	Pods     status.Pods
+	Sets     map[string]*appsv1.StatefulSet
 }
 
 // Plan is what to do now.
@@ -91,6 +93,9 @@ func (p *Plan) fetch(s State, image string) *status.Finding {
 		if carried = carried || supplied; !supplied || set.Status.ObservedGeneration != set.Generation {
 			behind = append(behind, name)
 		}
+	}
+	if failed == nil && waiting == nil {
+		p.askRelease(s, image)
 	}
 	if carried {
 		p.Carried = append(p.Carried, image)

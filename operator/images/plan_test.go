@@ -57,7 +57,7 @@ func (p Plan) String() string {
 }
 
 func TestPlan(t *testing.T) {
-	exported := names.AgentStatus{Exports: []names.Export{{Image: "new"}}}
+	exported := names.AgentStatus{Exports: []names.Export{{Image: "new", Release: "2025-01-20"}}}
 	fetched := func(s *State) {
 		s.Pods["a"], s.Pods["b"] = pod("a", set("old"), exported), pod("b", set("old"), exported)
 	}
