@@ -183,7 +183,10 @@ func (d *fakeDisks) runAgent(pod *corev1.Pod) {
 		exporters = append(exporters, corev1.Container(c.EphemeralContainerCommon))
 	}
 	for _, c := range slices.DeleteFunc(exporters, func(c corev1.Container) bool { return !strings.HasPrefix(c.Name, render.ExporterPrefix) }) {
-		said.Exports = append(said.Exports, names.Export{Image: c.Image})
+		said.Exports = append(said.Exports, names.Export{Image: c.Image, Release: releaseIn(c.Image)})
+	}
+	if pod.Spec.NodeName != "" {
+		said.Release = releaseIn(pod.Spec.Containers[0].Image)
 		text, err := json.Marshal(said)
 		d.must(err)
 		pod.Annotations[names.AgentStatusAnnotation] = string(text)

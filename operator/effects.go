@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/images"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/status"
@@ -52,6 +53,7 @@ func (r *rehearsed) predict(ctx context.Context, before *rehearsed) (Prediction,
 		return Prediction{}, err
 	}
 	f.refusals(slices.Concat(r.plan.Findings, r.findings, disks.Findings, f.kesRefusals(ctx)))
+	f.lossNotes()
 	f.liveUpdates(ctx, before)
 	f.add(GrowVolumes, "these volumes grow in place", claimsWhere(disks, func(v volumes.Volume) bool { return !v.GrowTo.IsZero() }))
 	f.pause()
@@ -110,14 +112,39 @@ func (f *forecast) refusals(findings []*status.Finding) {
 
 // kesRefusals are what the steps that are not rehearsed would say of the key server.
 func (f *forecast) kesRefusals(ctx context.Context) []*status.Finding {
-	var findings []*status.Finding
-	if hold := f.kesHold(); hold != nil {
-		findings = append(findings, hold)
+	if f.kes.Err == nil {
+		return nil
 	}
-	if f.kes.Err != nil {
-		findings = append(findings, f.featureFinding(ctx, kesFeature, f.kes.Err))
+	return []*status.Finding{f.featureFinding(ctx, kesFeature, f.kes.Err)}
+}
+
+// refused reports whether the edit would lose data, so that the servers would not restart.
+func (f *forecast) refused() bool { return f.edits.hold != nil && f.edits.hold.Stalled }
+
+// lossNotes says what a prediction cannot know of a loss, and what is cut off although nothing stored is lost.
+func (f *forecast) lossNotes() {
+	if f.wanted == nil {
+		return
 	}
-	return findings
+	if image := f.wanted.Image; len(f.edits.judge.Memory.Ran) > 0 && !f.runsImage(image) && len(images.Releases(f.pods, image)) == 0 {
+		known := "the release of image " + image + " is not known until a pod has run it"
+		if guess := f.edits.judge.Memory.Guess(image); guess != "" {
+			known = "image " + image + " is taken for the release of " + guess + " until a pod has run it"
+		}
+		f.Notes = append(f.Notes, known+"; one that is too old for the stored data is refused then, before anything restarts")
+	}
+	if _, secret := f.publisher.Objects(); f.refused() && secret.UID == rehearsedUID {
+		f.Notes = append(f.Notes, "the value of "+v2.AcceptLossAnnotation+" will differ; take it from the tenant's status")
+	}
+	if f.committed == nil || f.refused() {
+		return
+	}
+	_, was := f.committed.RootCredentials()
+	_, is := f.wanted.RootCredentials()
+	if was != is {
+		f.Notes = append(f.Notes, "a new root password ends every session of the console, workload identity, OpenID and LDAP; "+
+			"clients that hold one fail until they ask for another, so restart them. Users and access keys stay")
+	}
 }
 
 // drainOf is what the operator last heard from MinIO.
@@ -179,7 +206,7 @@ func (f *forecast) pause() {
 		f.failedBefore()
 		return
 	}
-	if hold := f.kesHold(); hold != nil && hold.Stalled {
+	if f.refused() {
 		return
 	}
 	f.add(Pause, "all servers restart together, once, for", differences(f.committed.Content, *f.wanted))
@@ -272,7 +299,7 @@ func (f *forecast) poolChanges() {
 
 func (f *forecast) roll() {
 	// The templates take a new image once its generation is committed.
-	newImage := f.wanted != nil && f.committed != nil && f.wanted.Image != f.committed.Image
+	newImage := f.wanted != nil && f.committed != nil && f.wanted.Image != f.committed.Image && !f.refused()
 	var outdated []string
 	for _, pod := range rollout.ObservePods(f.publisher.Record, f.sets, f.pods, f.began) {
 		if pod.UID != "" && (pod.Outdated || newImage) {

@@ -42,6 +42,7 @@ type feature struct {
 // features lists what the operator does at the edge of a tenant, in order.
 var features = []feature{
 	kesFeature,
+	iamFeature,
 	{condition: v2.ConditionUsersReady, wanted: hasUsers, run: (*pass).keepUsers, remove: (*pass).forgetUsers},
 	{condition: v2.ConditionBucketsReady, wanted: hasBuckets, run: (*pass).keepBuckets, remove: (*pass).forgetBuckets},
 	{condition: v2.ConditionBucketDNSReady, wanted: (*v2.Tenant).BucketDNS, run: (*pass).keepBucketDNS, remark: (*pass).unnamedBuckets, remove: (*pass).removeBucketDNS},

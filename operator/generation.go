@@ -93,11 +93,18 @@ func (p *pass) planGeneration(ctx context.Context) error {
 
 // propose publishes the wanted content and the holds.
 func (p *pass) propose(ctx context.Context) error {
-	delay, err := p.publisher.Propose(ctx, publish.Wish{Content: p.wanted, Members: p.plan.List(pools.Member), Hold: cmp.Or(p.drains.Hold, p.images.Hold, p.kesHold())})
+	wish := publish.Wish{
+		Members: p.plan.List(pools.Member), Hold: cmp.Or(p.drains.Hold, p.images.Hold, p.edits.hold, p.kesHold()),
+		Allows: func(c protocol.Content) bool { return p.allows(ctx, c) },
+	}
+	if p.edits.judged {
+		wish.Content = p.wanted
+	}
+	delay, err := p.publisher.Propose(ctx, wish)
 	if err != nil {
 		return err
 	}
-	if p.requeueWithin(delay.For); delay.Why != nil && delay.Why != p.images.Hold {
+	if p.requeueWithin(delay.For); delay.Why != nil && !slices.Contains(p.findings, delay.Why) {
 		p.findings = append(p.findings, delay.Why)
 	}
 	if ref := p.publisher.Record.Committed; ref != nil && p.publisher.Generation(ref) == nil {

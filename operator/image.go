@@ -42,7 +42,7 @@ func (p *pass) wantedImage() string { return cmp.Or(p.tenant.Spec.Image, p.podIm
 // fetchImage has kubelet bring the wanted image's server into the running pods.
 func (p *pass) fetchImage(ctx context.Context) error {
 	p.images = images.NewPlan(images.State{
-		Current: p.podImage(), Wanted: p.wantedImage(), Attempt: p.tenant.Annotations[v2.RestartAnnotation],
+		Current: p.podImage(), Wanted: p.wantedImage(), Attempt: p.tenant.Annotations[v2.RestartAnnotation], OwnImage: p.options.Image,
 		Record: p.publisher.Record, Pods: p.pods, Sets: p.sets,
 	})
 	if p.images.Hold != nil {

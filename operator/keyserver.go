@@ -10,7 +10,9 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/kes"
+	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -23,11 +25,26 @@ var kesFeature = feature{
 
 // keepKES comes before the generation is built, which needs its certificates. kesFeature reports its faults.
 func (p *pass) keepKES(ctx context.Context) error {
-	if p.tenant.Spec.KES != nil {
-		keeper := kes.Keeper{Client: p.client, Reader: p.reader, Applier: p.applier, Issuer: p.issuer, DefaultImage: p.options.DefaultKESImage}
-		p.kes = keeper.Keep(ctx, p.tenant, p.inUse(), p.publisher.Generation(p.publisher.Record.Verified))
+	if p.tenant.Spec.KES == nil {
+		return nil
+	}
+	keeper := kes.Keeper{Client: p.client, Reader: p.reader, Applier: p.applier, Issuer: p.issuer, DefaultImage: p.options.DefaultKESImage, Admit: p.admitKeyStore}
+	p.kes = keeper.Keep(ctx, p.tenant, p.inUse(), p.publisher.Generation(p.publisher.Record.Verified))
+	// Until every pod of KES has started on another key store, the way back to the former one stays open.
+	served, judge := p.edits.served, &p.edits.judge
+	inUse := served != nil && config.NeedsOwnKES(p.tenant, served.Content, p.options.ClusterDomain)
+	if inUse && p.kes.Store != nil && (p.kes.Err == nil || !judge.Remembers(guard.KeyStore)) {
+		judge.Learn(guard.Settings{guard.KeyStore: p.kes.Store})
 	}
 	return nil
+}
+
+func (p *pass) admitKeyStore(store []guard.Setting) error {
+	answer := safety.WithoutLoss(p.edits.judge.Settings(guard.Settings{guard.KeyStore: store}))
+	if answer.Verdict == safety.Yes {
+		return nil
+	}
+	return status.Stall(answer.Reason, answer.Why)
 }
 
 // addKES puts the way to KES into the bundle. If that differs from what runs,
@@ -57,16 +74,10 @@ func (p *pass) kesMissing(c protocol.Content) string {
 
 // kesHold keeps back a generation with which servers that run could not start again.
 func (p *pass) kesHold() *status.Finding {
-	t, running := p.tenant, p.inUse()
-	switch {
-	case p.wanted == nil || running == nil:
-	case p.kesMissing(*p.wanted) != "":
-		return status.Wait(kes.Unavailable, "the servers do not restart: "+p.kesMissing(*p.wanted))
-	case certs.KESFilesOf(running) != nil && !config.HasKeyServer(*p.wanted) && t.Annotations[v2.RemoveKESAnnotation] != "true":
-		return status.Stall(kes.Removed, "without spec.kes, MinIO could not read what it has encrypted, its own settings and users included; "+
-			"put spec.kes back, give MinIO another key server, or set the annotation "+v2.RemoveKESAnnotation+` to "true"`)
+	if p.wanted == nil || p.inUse() == nil || p.kesMissing(*p.wanted) == "" {
+		return nil
 	}
-	return nil
+	return status.Wait(kes.Unavailable, "the servers do not restart: "+p.kesMissing(*p.wanted))
 }
 
 // kesProgress passes changes of a KES StatefulSet's status. Its pods are not in the cache.

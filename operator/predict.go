@@ -146,11 +146,14 @@ var rehearsedSteps = []step{
 	{(*pass).observe, true},
 	{(*pass).inferOptions, true},
 	{(*pass).loadState, true},
+	{(*pass).recallData, true},
+	{(*pass).guessReleases, true},
 	{(*pass).keepKES, false},
 	{(*pass).resolveInput, false},
 	{(*pass).keepIssuer, false},
 	{(*pass).planGeneration, false},
 	{(*pass).drainPools, false},
+	{(*pass).guardEdits, false},
 	{(*pass).applyChildren, false},
 }
 
@@ -198,6 +201,12 @@ func (p *pass) inferOptions(context.Context) error {
 		}
 	}
 	p.issuer.ClusterDomain = p.options.ClusterDomain
+	return nil
+}
+
+// guessReleases stands in for the fetching of an image.
+func (p *pass) guessReleases(context.Context) error {
+	p.edits.guessReleases = true
 	return nil
 }
 

@@ -128,6 +128,7 @@ func TestUsersFollowTheirSecrets(t *testing.T) {
 func TestLDAPUsersGetOnlyThePolicy(t *testing.T) {
 	w, store := storeWorld(t)
 	w.setConfig("MINIO_IDENTITY_LDAP_SERVER_ADDR=ldap:636")
+	w.annotate(v2.AcceptLossAnnotation, w.refused("LDAP"))
 	w.putUser("one", "uid=alice,dc=example", "")
 	w.listUsers("one")
 	w.until(v2.ConditionReady)

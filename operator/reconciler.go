@@ -70,6 +70,8 @@ type Reconciler struct {
 	dial     servers.Dialer
 	now      func() time.Time
 	metrics  metrics.Tenants
+	// digestRounds is the cost of the digests in a new guard.Memory.
+	digestRounds int
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -84,6 +86,7 @@ type memory struct {
 	conflicts    int
 	heal         heal.Memory
 	rollout      rollout.Memory
+	edits        editsMemory
 	expiry       expiryWarning
 	provisioning provisioning
 	scrape       scrape.Memory
@@ -114,6 +117,7 @@ type pass struct {
 	drains pools.Result
 	images images.Plan
 	kes    kes.State
+	edits  edits
 	// renderable is set if the spec can be turned into child objects.
 	renderable bool
 	// applied lists the pools whose StatefulSet was applied without fault.
@@ -140,12 +144,14 @@ var steps = []step{
 	{(*pass).observe, true},
 	{(*pass).loadState, true},
 	{(*pass).markNewVolumes, true},
+	{(*pass).recallData, true},
 	{(*pass).keepKES, false},
 	{(*pass).resolveInput, false},
 	{(*pass).planGeneration, false},
 	{(*pass).healMissedWrites, false},
 	{(*pass).drainPools, false},
 	{(*pass).fetchImage, false},
+	{(*pass).guardEdits, false},
 	{(*pass).applyChildren, false},
 	{(*pass).propose, false},
 	{(*pass).nudge, false},

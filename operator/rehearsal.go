@@ -23,6 +23,9 @@ type rehearsal struct {
 	updated []client.Object
 }
 
+// rehearsedUID is that of each object that does not exist yet.
+const rehearsedUID = "rehearsed"
+
 type objectName struct{ kind, name string }
 
 func (n objectName) String() string { return n.kind + " " + n.name }
@@ -60,7 +63,7 @@ func (r *rehearsal) Apply(_ context.Context, config runtime.ApplyConfiguration, 
 }
 
 func (r *rehearsal) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
-	object.SetUID("rehearsed")
+	object.SetUID(rehearsedUID)
 	object.SetResourceVersion("1")
 	return nil
 }

@@ -30,6 +30,7 @@ import (
 	"lockstep.local/lockstep/operator/certs"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
+	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/servers"
 )
@@ -90,11 +91,12 @@ func ClientOptions() client.Options {
 func newReconciler(cached client.Client, uncached client.Reader, recorder events.EventRecorder, options Options) *Reconciler {
 	return &Reconciler{
 		client: cached, reader: uncached, recorder: recorder, options: options,
-		applier:  children.New(cached, uncached),
-		issuer:   &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer},
-		dial:     servers.Dial,
-		now:      time.Now,
-		memories: map[client.ObjectKey]*memory{},
+		applier:      children.New(cached, uncached),
+		issuer:       &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer},
+		dial:         servers.Dial,
+		now:          time.Now,
+		digestRounds: guard.Rounds,
+		memories:     map[client.ObjectKey]*memory{},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -71,6 +72,8 @@ func (w *world) runKubernetes() {
 			pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 			if pod.Namespace, pod.Name = namespace, name; !slices.Contains(w.stuck, name) {
 				pod.Spec.NodeName = "node"
+				pod.Annotations = maps.Clone(pod.Annotations)
+				pod.Annotations[names.AgentStatusAnnotation] = fmt.Sprintf(`{"version":1,"release":%q}`, releaseIn(pod.Spec.Containers[0].Image))
 				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.now)}}
 				pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: names.MinIOContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 			}
@@ -84,7 +87,7 @@ func (w *world) runKubernetes() {
 	}
 }
 
-// fatalSetting makes the stand-in for MinIO exit.
+// fatalSetting makes the stand-in for MinIO exit, unless it is a well-formed key and the only source of keys.
 const fatalSetting = "MINIO_KMS_SECRET_KEY"
 
 // runAgents takes the barrier one step further.
@@ -97,7 +100,7 @@ func (w *world) runAgents() {
 		w.minio.restart(w.staged)
 		w.commits = append(w.commits, w.staged)
 	case rec.Committed != nil && !rec.Verified.Is(rec.Committed) && !rec.HasFailed(rec.Committed):
-		if w.minio.running.Getenv(fatalSetting) != "" {
+		if key := w.minio.running.Getenv(fatalSetting); key != "" && (!strings.HasSuffix(key, "=") || w.minio.running.Getenv("MINIO_KMS_SERVER") != "") {
 			next.Failed = &protocol.Failure{ID: rec.Committed.ID, Number: rec.Committed.Number, Pod: "t-a-0", Error: "invalid secret key format"}
 			break
 		}

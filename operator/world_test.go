@@ -181,6 +181,7 @@ func (w *world) startOperator() {
 		},
 	})
 	w.reconciler = newReconciler(counted, w.api, w, Options{Options: render.Options{Image: "lockstep", ClusterDomain: "cluster.local"}})
+	w.reconciler.digestRounds = 1
 	w.reconciler.now, w.reconciler.dial = func() time.Time { return w.now }, w.minio.dial
 	w.dead = false
 	if w.disks != nil && w.disks.applier != nil {

@@ -31,6 +31,9 @@ func advise(o Overview) string {
 		return "this takes seconds; if it lasts, read MinIO's log in the named pods: kubectl -n " + o.Namespace + " logs POD -c minio"
 	case status.GenerationFailed:
 		return "correct or undo the last edit; the same settings are not tried again"
+	case status.EditLosesData, status.KESRemoved:
+		return "take the edit back; only if you mean to give up what the message names: kubectl -n " + o.Namespace +
+			" annotate tenant " + o.Name + " --overwrite " + v2.AcceptLossAnnotation + "=VALUE"
 	case status.GenerationLost:
 		return "delete no pod until the next generation is committed"
 	case status.Retrying:

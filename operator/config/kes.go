@@ -29,11 +29,6 @@ func NeedsOwnKES(t *v2.Tenant, c protocol.Content, clusterDomain string) bool {
 	return c.Getenv(envKESEndpoint) == KESEndpoint(t, clusterDomain)
 }
 
-// HasKeyServer reports whether servers with that content have any source of keys.
-func HasKeyServer(c protocol.Content) bool {
-	return c.Getenv(envKESEndpoint) != "" || slices.ContainsFunc(otherKeyServers, func(name string) bool { return c.Getenv(name) != "" })
-}
-
 // addKES sets minio/operator's variables, once the generation has the files that they name.
 func addKES(vars map[string]string, t *v2.Tenant, in Inputs) error {
 	if t.Spec.KES == nil || !slices.ContainsFunc(in.CAs, func(f protocol.File) bool { return f.Path == certs.KESTrust }) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,24 +61,42 @@ func NewKeyFiles(reader client.Reader, namespace string) KeyFiles {
 
 // Read returns the file that a server with that content and those mounts would read.
 func (k KeyFiles) Read(ctx context.Context, c protocol.Content, in Mounts) (guard.KeyFile, error) {
-	name := strings.TrimSpace(c.Getenv(envKeyFile))
-	if name == "" {
-		name = presetKeyFile
-	}
-	candidates := []string{path.Join("/", name)}
-	if !path.IsAbs(name) {
-		candidates = append(candidates, path.Join("/run/secrets", name))
-	}
-	for _, file := range candidates {
-		if volume, inside := in.find(file); volume != nil {
-			return k.readFrom(ctx, volume.VolumeSource, inside, name != presetKeyFile)
-		}
-	}
-	if name == presetKeyFile {
+	name := keyFileName(c)
+	volume, inside := in.locate(name)
+	switch {
+	case volume != nil:
+		return k.readFrom(ctx, volume.VolumeSource, inside, name != presetKeyFile)
+	case name == presetKeyFile:
 		return guard.KeyFile{}, nil
 	}
 	// The image holds it, or a webhook adds it to the pods.
-	return guard.KeyFile{Origin: candidates[0]}, nil
+	return guard.KeyFile{Origin: path.Join("/", name)}, nil
+}
+
+// Reaches reports whether a pod has the key file that the spec mounts, if it mounts one.
+func (k KeyFiles) Reaches(ctx context.Context, c protocol.Content, spec, pod Mounts) (bool, error) {
+	wanted, errWanted := k.Read(ctx, c, spec)
+	has, errHas := k.Read(ctx, c, pod)
+	if wanted.Origin == "" {
+		return wanted.Content == "" || wanted.Content == has.Content, errors.Join(errWanted, errHas)
+	}
+	// The API server fills in defaults, so a pod's volume is known by its name.
+	wantedVolume, _ := spec.locate(keyFileName(c))
+	volume, _ := pod.locate(keyFileName(c))
+	return wantedVolume == nil || (volume != nil && volume.Name == wantedVolume.Name), errors.Join(errWanted, errHas)
+}
+
+func keyFileName(c protocol.Content) string {
+	return cmp.Or(strings.TrimSpace(c.Getenv(envKeyFile)), presetKeyFile)
+}
+
+// locate is find for a name that may be relative, which MinIO also looks for in /run/secrets.
+func (m Mounts) locate(name string) (volume *corev1.Volume, inside string) {
+	volume, inside = m.find(path.Join("/", name))
+	if volume == nil && !path.IsAbs(name) {
+		return m.find(path.Join("/run/secrets", name))
+	}
+	return volume, inside
 }
 
 // find returns the volume of the innermost mount that covers the file, and the file's path in it.

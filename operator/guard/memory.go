@@ -44,8 +44,10 @@ type Memory struct {
 	Downgrades int `json:"downgrades,omitempty"`
 	// Ran lists the last few servers, the latest first.
 	Ran []Server `json:"ran,omitempty"`
-	// Proposed is stored before a newer release is proposed, since agents may start it while the operator is down.
-	Proposed Server `json:"proposed,omitzero"`
+	// Proposed is stored before another image is proposed, since agents may start
+	// it while the operator is down. ProposedIn is the UID of that record.
+	Proposed   Server `json:"proposed,omitzero"`
+	ProposedIn string `json:"proposedIn,omitempty"`
 }
 
 // entry is what is remembered for one guard.

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
 // Server is a MinIO binary.
@@ -48,6 +51,15 @@ var (
 )
 
 func (s Server) known() bool { return day.MatchString(s.Release) }
+
+// ReleaseOf returns the release of a version as MinIO's admin API gives it, such as 2025-01-20T14:49:07Z.
+func ReleaseOf(version string) string {
+	release, _, _ := strings.Cut(version, "T")
+	if !day.MatchString(release) {
+		return names.UnknownRelease
+	}
+	return release
+}
 
 // Release returns what would be lost if the server ran on the drives.
 func (j *Judge) Release(wanted Server) []Loss {

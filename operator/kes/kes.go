@@ -30,9 +30,8 @@ import (
 const (
 	Unavailable = "KESUnavailable"
 	Updating    = "UpdatingKES"
-	// KeysInPod and Removed stall.
+	// KeysInPod stalls.
 	KeysInPod = "KESKeysInPod"
-	Removed   = "KESRemoved"
 )
 
 // Keeper keeps the key servers.

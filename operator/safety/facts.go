@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
@@ -23,7 +24,9 @@ type Facts struct {
 	ComingImage string
 	// KeysMissing says why a server that stops could not start again for want of KES, or is "".
 	KeysMissing string
-	Disks       volumes.State
+	// KeyFileChanged says that a server that starts would not read the static key that its peers have.
+	KeyFileChanged bool
+	Disks          volumes.State
 	// Survey is nil until a check has answered Unsurveyed.
 	Survey *servers.Survey
 	// Audits come with the Survey, since only that shows whether they still hold.
@@ -38,6 +41,11 @@ type Facts struct {
 	Template volumes.Template
 	// Pool is the pool that would be drained, or lose a pod to an eviction.
 	Pool protocol.Pool
+	// Losses, UnseenImage and LackKeyFile concern the generation that would be proposed: what it
+	// makes unreadable, its image if no pod has run that server, and the pods without its key file.
+	Losses      []guard.Loss
+	UnseenImage string
+	LackKeyFile []string
 }
 
 // Audit is what is known of the objects of one erasure set.

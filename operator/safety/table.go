@@ -3,7 +3,7 @@ package safety
 import "slices"
 
 // Table lists every disruption, in the order of the manual.
-var Table = []Disruption{Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate}
+var Table = []Disruption{Proposal, Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate}
 
 // None of these looks at health: a repair must not wait for what it would mend.
 var (
@@ -12,19 +12,21 @@ var (
 )
 
 // These pass once the tenant has nothing else to do, and can spare a pod.
-var steadyChecks = []Check{noPendingGeneration, noComingImage, noDrain, keysAvailable, writeQuorumStays, everyServerServes}
+var steadyChecks = []Check{noPendingGeneration, noComingImage, noDrain, keysAvailable, keyFileUnchanged, writeQuorumStays, everyServerServes}
 
 // These guard the deletion of any PVC that may hold data. The audit comes last, since it costs most.
 var dataChecks = []Check{templateHasTarget, poolStampStays, lastVolumeHealed, everyOnlineDriveSeen, restCanRebuild, dataFits}
 
 // The disruptions.
 var (
+	Proposal = Disruption{"Proposing a generation", []Check{dataStaysReadable, releaseKnown, keyFileMounted}}
+
 	Roll = Disruption{"Replacing a pod that is ready", slices.Concat(repairChecks, steadyChecks, []Check{everyDriveSeen, noDriveHealing, objectsStayReadable})}
 	// An unready pod may still lend its drives, and may be unready only for want of a peer that the new template broke.
 	UnreadyPod = Disruption{"Replacing a pod that runs but is not ready", slices.Concat(repairChecks, []Check{newPodsReady})}
 	Repair     = Disruption{"Replacing a broken pod, or a PVC that was never bound", repairChecks}
 	// Those that need a survey come last, because a budget that is open skips them while nothing changes.
-	Eviction       = Disruption{"Allowing an eviction", []Check{noVolumeReplaced, poolServes, poolHealed, poolDrivesWhole, everyOnlineDriveSeen}}
+	Eviction       = Disruption{"Allowing an eviction", []Check{noVolumeReplaced, keyFileUnchanged, poolServes, poolHealed, poolDrivesWhole, everyOnlineDriveSeen}}
 	Adoption       = Disruption{"Replacing a pod of minio/operator that runs", []Check{notPaused, noOpenRound, keysAvailable, everyDriveSeen, noDriveHealing, objectsStayReadable}}
 	AdoptionAtOnce = Disruption{"Replacing all pods of minio/operator together", []Check{notPaused, noOpenRound, keysAvailable}}
 	Drain          = Disruption{"Starting a pool's drain", []Check{everyDriveSeen, noDriveHealing, objectsStayReadable, poolAudited}}

@@ -25,6 +25,7 @@ type Admin interface {
 	CancelDrain(ctx context.Context, argument string) error
 	StoredBytes(ctx context.Context) (uint64, error)
 
+	AwaitIAM(ctx context.Context) error
 	User(ctx context.Context, name string, ldap bool) (minio.User, error)
 	HasPassword(ctx context.Context, name, password string) (bool, error)
 	SetPassword(ctx context.Context, name, password string) error

@@ -37,6 +37,7 @@ const (
 	GenerationFailed     = "GenerationFailed"
 	ImageUnusable        = "ImageUnusable"
 	EditLosesData        = "EditLosesData"
+	KESRemoved           = "KESRemoved"
 	NotInEffect          = "NotInEffect"
 	NotAdopted           = "NotAdopted"
 	UnusableState        = "UnusableState"

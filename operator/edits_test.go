@@ -1,0 +1,327 @@
+package operator
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/guard"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+const oldImage = "minio:older"
+
+var (
+	keyOne = "k:" + base64.StdEncoding.EncodeToString([]byte("hunter2-hunter2-hunter2-hunter2-"))
+	keyTwo = "k:" + base64.StdEncoding.EncodeToString([]byte("hunter3-hunter3-hunter3-hunter3-"))
+)
+
+func withKey(key string) string { return "MINIO_KMS_SECRET_KEY=" + key + "\n" }
+
+// releaseIn is what the stand-in for an image's server says of itself.
+func releaseIn(image string) string {
+	if image == oldImage {
+		return "2024-12-18"
+	}
+	return "2025-01-20"
+}
+
+// AwaitIAM fails without a key, as it does for a tenant that has had one from its first boot.
+func (s fakeServer) AwaitIAM(context.Context) error {
+	if s.running.Getenv("MINIO_KMS_SECRET_KEY") == "" {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func consentIn(message string) string {
+	return regexp.MustCompile(v2.AcceptLossAnnotation + `: "([^"]+)"`).FindStringSubmatch(message)[1]
+}
+
+// refused checks that the tenant stalls and restarts nothing, and returns the consent that it asks for.
+func (w *world) refused(texts ...string) string {
+	w.t.Helper()
+	commits := len(w.commits)
+	w.until(v2.ConditionStalled, append(texts, status.EditLosesData)...)
+	w.tick(6)
+	want(w, "restarts while it is refused", len(w.commits), commits)
+	want(w, "the pending generation", w.record().Pending(), nil)
+	return consentIn(meta.FindStatusCondition(w.tenant().Status.Conditions, v2.ConditionStalled).Message)
+}
+
+func (w *world) setImage(image string) { w.edit(func(t *v2.Tenant) { t.Spec.Image = image }) }
+
+// remake deletes the Tenant with all that it owns, and creates it again with the change.
+func (w *world) remake(change func(*v2.Tenant)) {
+	tenant := w.tenant()
+	for _, kind := range []client.Object{&v2.Tenant{}, &appsv1.StatefulSet{}, &corev1.Pod{}} {
+		w.must(w.api.DeleteAllOf(w.t.Context(), kind, client.InNamespace(namespace)))
+	}
+	w.loseRecord()
+	w.loseSecret()
+	w.restoring = true
+	again := &v2.Tenant{ObjectMeta: named(tenantName), Spec: tenant.Spec}
+	change(again)
+	w.must(w.api.Create(w.t.Context(), again))
+}
+
+func keyedWorld(t *testing.T) *world {
+	w := newWorld(t, pool("a", 2, 2))
+	w.setConfig(withKey(keyOne))
+	w.until(v2.ConditionReady)
+	return w
+}
+
+func TestALossyEditWaitsForItsOwnConsent(t *testing.T) {
+	t.Parallel()
+	w := keyedWorld(t)
+	planned := w.predict(&corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}})
+	want(w, "the plan", planned.kinds(), []EffectKind{Refusal})
+	w.setConfig("")
+	removal := w.refused("MINIO_KMS_SECRET_KEY would change")
+	w.writes = 0
+	w.tick(3)
+	want(w, "writes while it is refused", w.writes, 0)
+	want(w, "the plan's consent", consentIn(planned.Effects[0].Message), removal)
+	w.setConfig(withKey(keyOne))
+	w.until(v2.ConditionReady)
+	want(w, "restarts after it is taken back", len(w.commits), 1)
+
+	w.annotate(v2.AcceptLossAnnotation, removal)
+	w.setConfig(withKey(keyTwo) + "MINIO_ROOT_USER=hunter")
+	w.annotate(v2.AcceptLossAnnotation, w.refused("MINIO_KMS_SECRET_KEY", "MINIO_ROOT_USER"))
+	w.until(v2.ConditionReady)
+	want(w, "the key", w.minio.running.Getenv("MINIO_KMS_SECRET_KEY"), keyTwo)
+	want(w, "IAM is loaded", meta.IsStatusConditionTrue(w.tenant().Status.Conditions, conditionIAMLoaded), true)
+
+	w.setConfig("MINIO_ROOT_USER=hunter")
+	w.annotate(v2.AcceptLossAnnotation, w.refused())
+	w.until(v2.ConditionReady)
+	want(w, "a warning that IAM is not loaded", slices.Contains(w.events, reasonIAMNotLoaded), true)
+	w.annotate(v2.AcceptLossAnnotation, "")
+	w.until(v2.ConditionReady)
+}
+
+func TestAProposalGoesWithItsConsent(t *testing.T) {
+	t.Parallel()
+	w := keyedWorld(t)
+	w.annotate(v2.PausedAnnotation, "true")
+	w.setConfig("")
+	w.annotate(v2.AcceptLossAnnotation, w.refused())
+	w.until(v2.ConditionReconciling, status.Paused)
+	want(w, "a proposal", w.record().Pending() != nil, true)
+	w.annotate(v2.AcceptLossAnnotation, "")
+	w.annotate(v2.PausedAnnotation, "")
+	w.refused()
+}
+
+func TestAKeyThatNeverServedMayGo(t *testing.T) {
+	t.Parallel()
+	w := readyWorld(t, pool("a", 2, 2))
+	w.setConfig(withKey(keyOne) + "MINIO_KMS_SERVER=also")
+	w.until(v2.ConditionStalled, "back on generation")
+	w.setConfig("")
+	w.until(v2.ConditionReady)
+}
+
+func TestAgentsDoNotGoBackFromAKeyThatHasServed(t *testing.T) {
+	t.Parallel()
+	w := readyWorld(t, pool("a", 2, 2))
+	w.setConfig(withKey(keyOne))
+	for len(w.commits) == 0 {
+		w.tick(1)
+	}
+	w.annotatePods([]string{"t-a-0"}, names.RunningGeneration, w.record().Committed.Number)
+	w.reconcile()
+	failed := w.record().Next()
+	failed.Failed = &protocol.Failure{ID: failed.Committed.ID, Number: failed.Committed.Number, Pod: "t-a-1", Error: "signal: killed"}
+	w.writeRecord(failed)
+	want(w, "the way back", w.record().Pending(), nil)
+	w.setConfig("")
+	w.refused()
+}
+
+func TestThePVCsRememberWithoutTheRecordAndTheTenant(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, on(pool("a", 1, 4), fixed, "1Gi"))
+	d.setConfig(withKey(keyOne))
+	d.until(v2.ConditionReady)
+	for name, claim := range d.claims() {
+		text := claim.Annotations[guard.Annotation]
+		want(d.world, name+" remembers, and tells no value", strings.Contains(text, "2025-01-20") && !strings.Contains(text, keyOne[2:]), true)
+	}
+	d.setConfig(withKey(keyTwo))
+	d.remake(func(t *v2.Tenant) { t.Spec.Image = oldImage })
+	d.refused("MINIO_KMS_SECRET_KEY", "2024-12-18")
+	d.setConfig(withKey(keyOne))
+	d.remake(func(t *v2.Tenant) { t.Spec.Image = "minio:1" })
+	d.until(v2.ConditionReady)
+}
+
+func TestAgentsThatReportNoReleaseOutliveTheRecordAndTheSecret(t *testing.T) {
+	t.Parallel()
+	w := readyWorld(t, pool("a", 1, 1))
+	var pod corev1.Pod
+	w.exists("t-a-0", &pod)
+	delete(pod.Annotations, names.AgentStatusAnnotation)
+	w.must(w.api.Update(t.Context(), &pod))
+	w.loseRecord()
+	w.loseSecret()
+	w.startOperator()
+	w.until(v2.ConditionReady)
+}
+
+func TestAnOlderReleaseWaitsForConsent(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, on(pool("a", 2, 2), fixed, "1Gi"))
+	d.setImage(oldImage)
+	consent := d.refused("2024-12-18", "2025-01-18")
+	want(d.world, "the plan", d.predict().kinds(), []EffectKind{Refusal})
+	d.annotate(v2.AcceptLossAnnotation, consent)
+	d.until(v2.ConditionReady)
+	want(d.world, "the image", d.minio.running.Image, oldImage)
+
+	d.setImage("minio:1")
+	d.until(v2.ConditionReady)
+	back := d.tenant()
+	back.Spec.Image = oldImage
+	want(d.world, "the plan to take it back", d.predict(back).kinds(), []EffectKind{Refusal})
+	d.setImage(oldImage)
+	d.refused()
+}
+
+func TestAnUpgradeThatTheOperatorMissedIsRemembered(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, on(pool("a", 1, 4), fixed, "1Gi"))
+	d.setImage(oldImage)
+	d.annotate(v2.AcceptLossAnnotation, d.refused())
+	d.until(v2.ConditionReady)
+	d.setImage("minio:1")
+	for d.record().Pending() == nil {
+		d.tick(1)
+	}
+	for d.minio.running.Image == oldImage {
+		d.runAgents()
+	}
+	d.remake(func(t *v2.Tenant) { t.Spec.Image = oldImage })
+	d.refused("2025-01-20")
+}
+
+func TestAKeyFileIsGuardedLikeAVariable(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, on(pool("a", 2, 2), fixed, "1Gi"))
+	file := &corev1.Secret{ObjectMeta: named("key"), Data: map[string][]byte{"key": []byte(keyOne)}}
+	d.must(d.api.Create(t.Context(), file))
+	d.setConfig("MINIO_KMS_SECRET_KEY_FILE=/keys/key")
+	d.edit(func(t *v2.Tenant) {
+		t.Spec.AdditionalVolumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}}}
+		t.Spec.AdditionalVolumeMounts = []corev1.VolumeMount{{Name: "key", MountPath: "/keys"}}
+	})
+	mounts := func(pod corev1.PodSpec) bool {
+		return strings.Contains(fmt.Sprint(pod.Containers[0].VolumeMounts), "/keys")
+	}
+	for range 100 {
+		if d.tick(1); len(d.commits) > 0 {
+			break
+		}
+	}
+	for name, pod := range d.pods() {
+		want(d.world, name+" has the file at the restart", mounts(pod.Spec), true)
+	}
+	d.until(v2.ConditionReady)
+	want(d.world, "the Secret is watched", Reads(d.tenant(), file), true)
+
+	file.Data["key"] = []byte(keyTwo)
+	d.must(d.api.Update(t.Context(), file))
+	d.refused("the file of MINIO_KMS_SECRET_KEY_FILE")
+	d.until(v2.ConditionEvictionsHeld, "static key")
+	file.Data["key"] = []byte(keyOne)
+	d.must(d.api.Update(t.Context(), file))
+	d.until(v2.ConditionReady)
+
+	d.edit(func(t *v2.Tenant) { t.Spec.AdditionalVolumeMounts = nil })
+	d.refused()
+	var set appsv1.StatefulSet
+	d.exists("t-a", &set)
+	want(d.world, "a new pod would have the file", mounts(set.Spec.Template.Spec), true)
+	d.setConfig(withKey(keyOne))
+	d.until(v2.ConditionReady)
+}
+
+func TestKESKeepsItsKeyStore(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, pool("a", 1, 1))
+	w.wantKES()
+	setStore := func(vault string) {
+		w.must(w.api.Update(t.Context(), &corev1.Secret{ObjectMeta: named("kes"), Data: map[string][]byte{"server-config.yaml": []byte("keystore: {vault: {" + vault + "}}")}}))
+	}
+	template := func() corev1.PodTemplateSpec {
+		var set appsv1.StatefulSet
+		w.exists("t-kes", &set)
+		return set.Spec.Template
+	}
+	setStore("endpoint: v, approle: {secret: hunter2}")
+	w.tick(2)
+	w.setReadyKES(1)
+	w.until(v2.ConditionReady)
+	setStore("endpoint: v, approle: {secret: hunter3}")
+	w.tick(1)
+	w.setReadyKES(1)
+	w.until(v2.ConditionReady)
+
+	before := template()
+	setStore("endpoint: v, prefix: p")
+	consent := w.refused("keystore.vault.prefix")
+	want(w, "the plan", w.predict().kinds(), []EffectKind{Refusal})
+	want(w, "the template of KES", template(), before)
+	w.annotate(v2.AcceptLossAnnotation, consent)
+	w.tick(1)
+	w.setReadyKES(1)
+	w.until(v2.ConditionReady)
+	setStore("endpoint: v")
+	w.refused()
+}
+
+func TestATenantFromBeforeTheMemoryIsLearnedAsItRuns(t *testing.T) {
+	t.Parallel()
+	w := keyedWorld(t)
+	var claims corev1.PersistentVolumeClaimList
+	w.must(w.api.List(t.Context(), &claims))
+	setAll := func(text string) {
+		for _, listed := range claims.Items {
+			var claim corev1.PersistentVolumeClaim
+			w.exists(listed.Name, &claim)
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, guard.Annotation, text)
+			w.must(w.api.Update(t.Context(), &claim))
+		}
+	}
+	setAll("")
+	w.until(v2.ConditionReady)
+	want(w, "restarts", len(w.commits), 1)
+	setAll("")
+	w.setConfig("")
+	w.refused()
+	setAll(`{"version":2}`)
+	w.until(v2.ConditionStalled, status.UnusableState, guard.Annotation)
+}
+
+func TestThePlanSaysWhatANewPasswordEnds(t *testing.T) {
+	t.Parallel()
+	w := readyWorld(t, pool("a", 1, 1))
+	plan := w.predict(&corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials + "MINIO_ROOT_PASSWORD=hunter3hunter3")}})
+	want(w, "effects", plan.kinds(), []EffectKind{Pause})
+	want(w, "a note on sessions", strings.Contains(strings.Join(plan.Notes, " "), "ends every session"), true)
+}

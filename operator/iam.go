@@ -1,0 +1,53 @@
+package operator
+
+import (
+	"context"
+	"time"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	conditionIAMLoaded = "IAMLoaded"
+	reasonIAMNotLoaded = "IAMNotLoaded"
+	// iamTimeout is spent in full on a server that cannot decrypt its users.
+	iamTimeout = 3 * time.Second
+)
+
+// iamFeature tells an owner who has consented to a loss whether MinIO can still
+// read its users. MinIO only logs that it cannot, and root notices nothing.
+var iamFeature = feature{
+	condition: conditionIAMLoaded,
+	wanted: func(t *v2.Tenant) bool {
+		return t.Annotations[v2.AcceptLossAnnotation] != "" || t.Annotations[v2.RemoveKESAnnotation] == "true"
+	},
+	run:      (*pass).checkIAM,
+	advisory: true,
+}
+
+// iamCheck is the last answer. A generation that has loaded its users is not asked again.
+type iamCheck struct {
+	generation protocol.ID
+	at         time.Time
+	err        error
+}
+
+func (p *pass) checkIAM(ctx context.Context) error {
+	running, last := p.servers(), &p.memory.edits.iam
+	if running == nil || len(running.Serving()) == 0 {
+		return status.Wait(status.Verifying, "MinIO is asked once it serves")
+	}
+	if last.generation == running.Generation.ID && (last.err == nil || p.began.Sub(last.at) < idlePoll) {
+		return last.err
+	}
+	*last = iamCheck{generation: running.Generation.ID, at: p.began}
+	err := running.Call(ctx, running.Serving()[0], iamTimeout, func(ctx context.Context, admin servers.Admin) error { return admin.AwaitIAM(ctx) })
+	if err != nil {
+		last.err = status.Wait(reasonIAMNotLoaded, "MinIO does not confirm that it has loaded its users. If this lasts, its log may say that it cannot decrypt them: "+
+			"then only root can sign in and the stored settings have no effect, until MinIO gets its former key back")
+	}
+	return last.err
+}
