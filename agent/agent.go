@@ -164,6 +164,8 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 		a.searchInRound(ctx, e)
 	case protocol.Drain:
 		a.drainClients(ctx, e)
+	case protocol.Freeze:
+		a.command(launcher.OpFreeze, nil)
 	case protocol.Admit:
 		a.admitClients()
 	case protocol.Stop:

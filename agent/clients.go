@@ -53,8 +53,8 @@ func (a *agent) findPeers(ctx context.Context) {
 }
 
 // knownPeers adds what gossip knows, which covers a pod that was replaced since.
-func (a *agent) knownPeers() []netip.Addr {
-	peers := slices.Clone(a.clients.peers)
+func (a *agent) knownPeers(more ...netip.Addr) []netip.Addr {
+	peers := slices.Concat(a.clients.peers, more)
 	if a.gossip != nil {
 		peers = append(peers, a.gossip.Addresses()...)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher"
@@ -202,7 +201,7 @@ func (a *agent) beginSearch(harmless []string) (<-chan launcher.Searched, error)
 	switch {
 	case a.server.conn == nil:
 		return nil, errNoLauncher
-	case !slices.Contains(a.server.state.Knows, launcher.OpSearch):
+	case !a.launcherKnows(launcher.OpSearch):
 		return nil, errOldLauncher
 	}
 	s, answer := &a.searches, make(chan launcher.Searched, 1)
@@ -236,7 +235,7 @@ func (a *agent) showProof(status *names.AgentStatus) {
 		return
 	}
 	if committed := a.record.Committed; committed == nil || len(committed.Pools) > 1 {
-		status.ProvesEmpty = slices.Contains(a.server.state.Knows, launcher.OpSearch)
+		status.ProvesEmpty = a.launcherKnows(launcher.OpSearch)
 	}
 	pending := a.record.Pending()
 	if remains := a.searches.remains; remains != nil && (pending == nil || string(pending.ID) != remains.Generation) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"lockstep.local/lockstep/agent/kube"
@@ -24,6 +25,8 @@ type server struct {
 
 	// cancelVerify is set from when the present process's verification began.
 	cancelVerify context.CancelFunc
+	// cancelGuard is set while the launcher keeps clients from the present process.
+	cancelGuard context.CancelFunc
 	// stoppedAt is when a round stopped a MinIO that has not taken writes since.
 	stoppedAt time.Time
 }
@@ -50,6 +53,7 @@ func (a *agent) followLauncher(ctx context.Context) {
 
 func (a *agent) onLauncherLost() {
 	a.endVerification()
+	a.endGuard()
 	a.searches.abort()
 	a.server = server{stoppedAt: a.server.stoppedAt}
 	a.raise(protocol.LauncherLost{})
@@ -69,6 +73,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state 
 		s.exitKnown = true
 		a.onExit(ctx, *state.Exit)
 	}
+	a.followGuard(ctx)
 	if running == "" {
 		a.endVerification()
 	} else if s.active = running; !state.Held && s.cancelVerify == nil {
@@ -80,6 +85,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state 
 func (a *agent) process() protocol.Process {
 	state := a.server.state
 	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held, Preparing: state.Preparing, Gated: a.clients.gated}
+	p.Freezes = a.launcherKnows(launcher.OpFreeze)
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
 		p.Binaries = binaries(state)
@@ -135,11 +141,14 @@ func (a *agent) startMinIO(start protocol.Start) {
 	a.Metrics.Starts.Inc()
 	a.server.active, a.server.exitKnown = gen.ID, false
 	run := a.describeStart(gen, start.Binary)
-	// Only a pod that a round has stopped is still in its Service.
-	if run.Hold = start.Hold; start.Hold && a.clients.peers != nil && !a.server.stoppedAt.IsZero() {
+	run.Hold, run.Guard = start.Hold, a.guards()
+	// Only a round's start follows the Prepare at which the peers were looked up.
+	if a.server.stoppedAt.IsZero() {
+		a.clients.peers = nil
+	}
+	if run.Guard || (run.Hold && a.clients.peers != nil) {
 		run.Peers = a.knownPeers()
 	}
-	a.clients.peers = nil
 	a.command(launcher.OpStart, run)
 }
 
@@ -171,6 +180,8 @@ func (a *agent) stopMinIO(stop protocol.Stop) {
 	}
 	a.command(launcher.OpStop, nil)
 }
+
+func (a *agent) launcherKnows(op launcher.Op) bool { return slices.Contains(a.server.state.Knows, op) }
 
 func (a *agent) command(op launcher.Op, start *launcher.Start) {
 	a.tell(launcher.Command{Op: op, Start: start})

@@ -15,8 +15,8 @@ const (
 	maxVerifyDelay = 3 * time.Second
 	// verifyTimeout allows for MinIO's two waits of 10 s on a dead peer.
 	verifyTimeout = 45 * time.Second
-	// slowStart is when a start that takes no writes becomes a complaint.
-	slowStart = 20 * time.Second
+	// slowStart is when a start that takes no writes becomes a complaint. It outlasts one rescan of the drives.
+	slowStart = 25 * time.Second
 )
 
 var errNotStaged = errors.New("the generation is not on the pod's disk")
@@ -27,8 +27,9 @@ func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
 		return
 	}
 	ctx, a.server.cancelVerify = context.WithCancel(ctx)
+	began := time.Now()
 	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, slowStart},
-		func() error { return a.verify(ctx, gen) },
+		func() error { return a.verify(ctx, gen, began) },
 		func() { a.onVerified(gen) },
 		func(err error) {
 			a.showRunning(0)
@@ -55,13 +56,17 @@ func (a *agent) localClient(gen protocol.Generation) (*minio.Client, error) {
 	return minio.NewClientWithTLS(a.MinIO, config, gen.Content)
 }
 
-func (a *agent) verify(ctx context.Context, gen protocol.Generation) error {
+func (a *agent) verify(ctx context.Context, gen protocol.Generation, began time.Time) error {
 	client, err := a.localClient(gen)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
+	err = a.admit(ctx, client, began)
+	if err != nil {
+		return err
+	}
 	return client.Verify(ctx, a.host(a.Pod), gen.ID)
 }
 

@@ -39,6 +39,9 @@ type Prepare struct {
 // Admit. Drained answers once none is left.
 type Drain struct{ Round RoundID }
 
+// Freeze halts MinIO where it is, for the Stop that follows within DrainWait.
+type Freeze struct{}
+
 // Admit lets clients in again.
 type Admit struct{}
 
@@ -78,6 +81,7 @@ func (Search) effect()      {}
 func (Start) effect()       {}
 func (Prepare) effect()     {}
 func (Drain) effect()       {}
+func (Freeze) effect()      {}
 func (Admit) effect()       {}
 func (Stop) effect()        {}
 func (Release) effect()     {}

@@ -23,6 +23,8 @@ type Process struct {
 	Preparing bool
 	// Gated says that the pod can hold its clients back.
 	Gated bool
+	// Freezes says that the launcher knows Freeze.
+	Freezes bool
 	// Binaries is what the launcher can start.
 	Binaries Binaries
 	// Deployment is the MinIO deployment that the drives belong to, if any.

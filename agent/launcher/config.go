@@ -33,6 +33,10 @@ type timing struct {
 	maxHold time.Duration
 	// maxLobby is how long after the thaw clients may still have to wait.
 	maxLobby time.Duration
+	// rescan outlasts the 15 s after which MinIO looks for the drives that it has missed.
+	rescan time.Duration
+	// maxGuardedLobby is how long after MinIO listens a guard may keep connections waiting.
+	maxGuardedLobby time.Duration
 	// maxAhead outlasts kubelet's slowest delivery of a Secret to a peer.
 	maxAhead time.Duration
 
@@ -42,6 +46,10 @@ type timing struct {
 	exitDrain time.Duration
 	linger    time.Duration
 	kill      time.Duration
+
+	// freezeDrain is stopDrain for OpFreeze, and maxFreeze outlasts the wait for the peers' freezes.
+	freezeDrain time.Duration
+	maxFreeze   time.Duration
 
 	// poll is the time between health checks of a server that can read.
 	poll time.Duration
@@ -72,18 +80,22 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		stderr:       os.Stderr,
 		log:          log,
 		timing: timing{
-			redial:    2 * time.Second,
-			maxHold:   8 * time.Second,
-			maxLobby:  4 * time.Second,
-			maxAhead:  2 * time.Minute,
-			stopDrain: 250 * time.Millisecond,
-			exitDrain: 15 * time.Second,
-			linger:    2 * time.Second,
-			kill:      5 * time.Second,
-			poll:      2 * time.Second,
-			readyFor:  30 * time.Second,
-			doubt:     2 * time.Second,
-			inspect:   2 * time.Second,
+			redial:          2 * time.Second,
+			maxHold:         8 * time.Second,
+			maxLobby:        4 * time.Second,
+			rescan:          17 * time.Second,
+			maxGuardedLobby: 45 * time.Second,
+			freezeDrain:     50 * time.Millisecond,
+			maxFreeze:       3 * time.Second,
+			maxAhead:        2 * time.Minute,
+			stopDrain:       250 * time.Millisecond,
+			exitDrain:       15 * time.Second,
+			linger:          2 * time.Second,
+			kill:            5 * time.Second,
+			poll:            2 * time.Second,
+			readyFor:        30 * time.Second,
+			doubt:           2 * time.Second,
+			inspect:         2 * time.Second,
 		},
 	}, nil
 }

@@ -24,6 +24,8 @@ type health struct {
 	readyUntil time.Time
 	// inRound lasts from a stop to the next good answer. Refusals do not count meanwhile.
 	inRound bool
+	// guarded keeps good answers from counting, since they rest on the peers' view of the drives.
+	guarded bool
 	// leaving is for good.
 	leaving bool
 }
@@ -34,24 +36,25 @@ func (h *health) follow(p *process) {
 		ctx, cancel := context.WithTimeout(p.wanted, healthTimeout)
 		status, err := p.api.status(ctx, p.api.port, readHealthPath, nil)
 		cancel()
-		h.observe(p, status, err)
-		if pause = h.timing.poll; status != http.StatusOK {
-			pause /= 4
+		pause = h.timing.poll / 4
+		good := h.observe(p, status, err)
+		if good {
+			pause = h.timing.poll
 		}
 	}
 }
 
-func (h *health) observe(p *process, status int, err error) {
+func (h *health) observe(p *process, status int, err error) (good bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if p.wanted.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
-		return
+	if p.wanted.Err() != nil || errors.Is(err, context.DeadlineExceeded) || h.guarded {
+		return false
 	}
 	now := time.Now()
 	if status == http.StatusOK {
 		p.served.Store(true)
 		h.answering, h.inRound, h.readyUntil = p, false, now.Add(h.timing.readyFor)
-		return
+		return true
 	}
 	if status == http.StatusServiceUnavailable {
 		h.answering = nil
@@ -59,6 +62,7 @@ func (h *health) observe(p *process, status int, err error) {
 	if soon := now.Add(h.timing.doubt); !h.inRound && soon.Before(h.readyUntil) {
 		h.readyUntil = soon
 	}
+	return false
 }
 
 // pause keeps readiness as it is through a round. Rounds that follow each other
@@ -70,6 +74,12 @@ func (h *health) pause() {
 		h.readyUntil = now.Add(h.timing.readyFor)
 	}
 	h.answering, h.inRound = nil, true
+}
+
+func (h *health) guard(guarded bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.guarded = guarded
 }
 
 func (h *health) clear() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -27,20 +26,16 @@ const (
 //
 // The zero value holds nothing, and its channels never fire.
 type hold struct {
-	listening <-chan struct{}
-	thaw      <-chan time.Time
+	// wanted lasts from the start to the freeze.
+	wanted bool
+	thaw   <-chan time.Time
 	// deadline is zero unless the process is frozen.
 	deadline time.Time
 	released bool
 	redial   time.Duration
-
-	peers []netip.Addr
-	lobby lobby
-	// writable fires when the lobby is no longer needed.
-	writable <-chan struct{}
 }
 
-func holdOnceListening(p *process, peers []netip.Addr, redial time.Duration) hold {
+func (p *process) whenListening() <-chan struct{} {
 	listening := make(chan struct{})
 	go func() {
 		for sleep(p.wanted, listenPoll) {
@@ -50,7 +45,7 @@ func holdOnceListening(p *process, peers []netip.Addr, redial time.Duration) hol
 			}
 		}
 	}()
-	return hold{listening: listening, peers: peers, redial: redial}
+	return listening
 }
 
 // everyAddress reaches the listener that peers and clients get. MinIO has
@@ -97,18 +92,13 @@ func sharesPort(port int) bool {
 
 func (h *hold) awaitsRelease() bool { return !h.deadline.IsZero() && !h.released }
 
-// freeze fails only to open the lobby, without which the rest still works.
-func (h *hold) freeze(p *process, t timing) (err error) {
+func (h *hold) freeze(p *process, t timing) {
 	p.signal(syscall.SIGSTOP)
-	if len(h.peers) > 0 {
-		h.lobby, err = openLobby(p.api.port, h.peers)
-	}
-	h.listening, h.deadline = nil, time.Now().Add(t.maxHold)
+	h.wanted, h.deadline = false, time.Now().Add(t.maxHold)
 	h.thaw = time.After(t.maxHold)
 	if h.released {
 		h.thawSoon()
 	}
-	return err
 }
 
 func (h *hold) release() {
@@ -119,16 +109,3 @@ func (h *hold) release() {
 }
 
 func (h *hold) thawSoon() { h.thaw = time.After(min(h.redial, time.Until(h.deadline))) }
-
-func (h *hold) thawNow(p *process, t timing) {
-	p.signal(syscall.SIGCONT)
-	*h = hold{lobby: h.lobby}
-	if h.lobby.listener != nil {
-		h.writable = p.whenWritable(t.maxLobby)
-	}
-}
-
-func (h *hold) end() {
-	h.lobby.close()
-	*h = hold{}
-}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"syscall"
 	"time"
@@ -22,7 +21,7 @@ const (
 	networkHeader = 0xfff00000
 )
 
-// lobby makes clients wait for a MinIO that listens but would answer 503. It is
+// lobby makes clients wait for a MinIO that listens but is not fit to answer. It is
 // a second listener on MinIO's port, which gets all but the peers' connections.
 // Its queue is full, so the kernel ignores them, and a client's TCP tries again
 // by itself. That takes no privilege. It cannot open any sooner, because MinIO
@@ -40,13 +39,17 @@ func openLobby(port int, peers []netip.Addr) (lobby, error) {
 		return lobby{}, err
 	}
 	l := lobby{listener.(*net.TCPListener)}
-	if err = l.control(func(fd int) error { return attach(fd, chooseListener(peers)) }); err == nil {
+	if err = l.steer(peers); err == nil {
 		err = l.fill(port)
 	}
 	if err != nil {
 		l.close()
 	}
 	return l, err
+}
+
+func (l lobby) steer(peers []netip.Addr) error {
+	return l.control(func(fd int) error { return attach(fd, chooseListener(peers)) })
 }
 
 // fill leaves more connections in the queue than it then allows.
@@ -122,18 +125,4 @@ func attach(fd int, program []syscall.SockFilter) error {
 		return fmt.Errorf("steer connections between listeners: %w", errno)
 	}
 	return nil
-}
-
-// whenWritable fires once the process says that the cluster takes writes, or after limit.
-func (p *process) whenWritable(limit time.Duration) <-chan struct{} {
-	ctx, cancel := context.WithTimeout(p.wanted, limit)
-	go func() {
-		defer cancel()
-		for sleep(ctx, lobbyPoll) {
-			if status, _ := p.api.status(ctx, p.api.port, writeHealthPath, nil); status == http.StatusOK {
-				return
-			}
-		}
-	}()
-	return ctx.Done()
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"syscall"
 	"time"
 
 	"lockstep.local/lockstep/agent/drives"
@@ -27,7 +28,12 @@ type runner struct {
 	state   State
 	process *process
 	ahead   ahead
-	hold    hold
+	// listening fires for a process that has a hold or a guard.
+	listening <-chan struct{}
+	hold      hold
+	door      door
+	// unfreeze is set from OpFreeze until the process ends or goes on.
+	unfreeze <-chan time.Time
 	// found delivers each export that appears.
 	found <-chan export
 	// drained fires when a terminating container's MinIO may be stopped.
@@ -42,7 +48,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		Config:    cfg,
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing},
-		state:     State{Version: Version, Knows: []Op{OpSearch}, Image: cfg.pod.Image},
+		state:     State{Version: Version, Knows: []Op{OpSearch, OpPeers, OpAdmit, OpFreeze}, Image: cfg.pod.Image},
 		ended:     ctx.Done(),
 	}
 	r.searcher = newSearcher(r.inspector, cfg.pod.SubPath)
@@ -101,17 +107,19 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.onSignal(sig)
 	case <-exited:
 		r.onExit()
-	case <-r.hold.listening:
-		if err := r.hold.freeze(r.process, r.timing); err != nil {
-			r.log.Warn("clients get errors until MinIO has joined its peers", "error", err)
-		}
-		r.log.Info("MinIO listens, and waits for its peers")
+	case <-r.listening:
+		r.onListening()
 	case <-r.hold.thaw:
-		r.hold.thawNow(r.process, r.timing)
-		r.log.Info("MinIO goes on")
-	case <-r.hold.writable:
-		r.hold.end()
-		r.log.Info("MinIO is open to clients")
+		r.thaw()
+	case <-r.unfreeze:
+		r.thaw()
+	case <-r.door.joined:
+		r.door.onJoined()
+		r.log.Info("MinIO has joined its peers, or had its time to")
+	case <-r.door.rescanned:
+		r.admit()
+	case <-r.door.lobbyOver:
+		r.door.lobby.close()
 	case <-r.ahead.loaded:
 		r.ahead.loaded = nil
 	case <-r.ahead.expired:
@@ -148,8 +156,60 @@ func (r *runner) serve(req request) {
 		r.state.Drives = r.inspector.inspect()
 	case OpSearch:
 		r.searcher.begin(*req.command.Search, r.ended)
+	case OpPeers:
+		err := r.door.setPeers(req.command.Peers)
+		if err != nil {
+			r.log.Warn("a new peer has to wait with the clients", "error", err)
+		}
+	case OpAdmit:
+		r.admit()
+	case OpFreeze:
+		r.freeze()
 	}
 	r.state.Seq = req.command.Seq
+}
+
+func (r *runner) onListening() {
+	r.listening = nil
+	held := r.hold.wanted
+	if held {
+		r.hold.freeze(r.process, r.timing)
+	}
+	err := r.door.onListening(r.process, r.timing)
+	if err != nil {
+		r.log.Warn("clients reach MinIO before it has joined its peers", "error", err)
+	}
+	if !held {
+		r.door.onRunning(r.process, r.timing)
+	}
+	r.log.Info("MinIO listens, and waits for its peers")
+}
+
+func (r *runner) thaw() {
+	r.process.signal(syscall.SIGCONT)
+	r.hold, r.unfreeze = hold{}, nil
+	r.door.onRunning(r.process, r.timing)
+	r.log.Info("MinIO goes on")
+}
+
+func (r *runner) admit() {
+	if r.door.guarded {
+		r.door.admit()
+		r.health.guard(false)
+		r.log.Info("MinIO is open to clients")
+	}
+}
+
+func (r *runner) freeze() {
+	p := r.process
+	if p == nil || r.unfreeze != nil {
+		return
+	}
+	r.health.pause()
+	p.drain(r.timing.freezeDrain)
+	p.signal(syscall.SIGSTOP)
+	r.hold, r.unfreeze = hold{}, time.After(r.timing.maxFreeze)
+	r.log.Info("MinIO is frozen until its peers are too")
 }
 
 func (r *runner) prepare(start Start) {
@@ -186,9 +246,12 @@ func (r *runner) start(start Start) {
 	}
 	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold, "ahead", loadedAhead)
 	r.state.Generation, r.state.Exit = start.Generation, nil
-	if redial, holds := server.redial(r.timing.redial); start.Hold && holds {
-		r.hold = holdOnceListening(r.process, start.Peers, redial)
+	redial, holds := server.redial(r.timing.redial)
+	r.hold, r.door = hold{wanted: start.Hold && holds, redial: redial}, newDoor(r.process, start, r.timing)
+	if r.hold.wanted || start.Guard {
+		r.listening = r.process.whenListening()
 	}
+	r.health.guard(start.Guard)
 	go r.health.follow(r.process)
 }
 
@@ -203,7 +266,12 @@ func (r *runner) stop(setReadiness func()) {
 	r.log.Info("stopping MinIO", "generation", p.generation)
 	p.unwant()
 	setReadiness()
-	p.drain(r.timing.stopDrain)
+	if r.unfreeze != nil {
+		// Woken to handle SIGTERM, it would also answer the requests that have queued up, with its peers gone.
+		p.signal(syscall.SIGKILL)
+	} else {
+		p.drain(r.timing.stopDrain)
+	}
 	p.end(r.timing.kill)
 	p.lastOutput()
 	r.log.Info("stopped MinIO", "generation", p.generation, "status", p.outcome())
@@ -220,7 +288,8 @@ func (r *runner) onExit() {
 }
 
 func (r *runner) forget() {
-	r.hold.end()
+	r.door.open()
+	r.listening, r.hold, r.unfreeze = nil, hold{}, nil
 	r.process, r.state.Generation = nil, ""
 }
 
@@ -250,7 +319,7 @@ func (r *runner) report() {
 	if r.agent == nil {
 		return
 	}
-	r.state.Held, r.state.Preparing = r.hold.awaitsRelease(), r.ahead.loaded != nil
+	r.state.Held, r.state.Guarded, r.state.Preparing = r.hold.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil
 	line, err := encodeLine(r.state)
 	if err != nil {
 		r.log.Error("cannot report to the agent", "error", err)

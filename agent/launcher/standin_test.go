@@ -95,6 +95,8 @@ func standIn() {
 		case strings.HasPrefix(r.URL.Path, writeHealthPath) && has(waitsForPeers):
 			note("refused", nil)
 			w.WriteHeader(http.StatusServiceUnavailable)
+		case strings.HasPrefix(r.URL.Path, writeHealthPath):
+			note("healthy", nil)
 		case r.URL.Path == "/user" && (has(failsProbe) || r.Header.Get("X-Probe") != "yes"):
 			w.WriteHeader(http.StatusInternalServerError)
 		case r.URL.Path == requestMetricsPath && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):

@@ -44,16 +44,23 @@ const (
 	// OpSearch looks for objects on the drives. It is acknowledged at once, and
 	// answered by a later State.
 	OpSearch Op = "search"
+	// OpPeers replaces the Peers of a guarded start, and OpAdmit ends its guard.
+	OpPeers Op = "peers"
+	OpAdmit Op = "admit"
+	// OpFreeze halts MinIO ahead of a stop, so that it answers nobody while its
+	// peers end. It goes on by itself if no stop follows within seconds.
+	OpFreeze Op = "freeze"
 )
 
 // Command goes from the agent to the launcher.
 type Command struct {
 	Version int `json:"version"`
 	// Seq counts the commands of one connection, from 1.
-	Seq    uint64  `json:"seq"`
-	Op     Op      `json:"op"`
-	Start  *Start  `json:"start,omitempty"`
-	Search *Search `json:"search,omitempty"`
+	Seq    uint64       `json:"seq"`
+	Op     Op           `json:"op"`
+	Start  *Start       `json:"start,omitempty"`
+	Search *Search      `json:"search,omitempty"`
+	Peers  []netip.Addr `json:"peers,omitempty"`
 }
 
 // Search asks for the metadata files of objects.
@@ -105,8 +112,11 @@ type Start struct {
 	Binary string `json:"binary,omitempty"`
 	// Hold freezes MinIO as soon as it listens, until OpRelease or a deadline.
 	Hold bool `json:"hold,omitempty"`
-	// Peers, with Hold, makes everyone else wait from the freeze until MinIO
-	// takes writes. It must be empty unless it has every address of every member.
+	// Guard keeps the pod unready, and all but Peers waiting, until OpAdmit or
+	// until MinIO must have looked for its drives again.
+	Guard bool `json:"guard,omitempty"`
+	// Peers, with Hold, makes everyone else wait from the freeze until MinIO takes
+	// writes. Without Guard, it must be empty unless it has every address of every member.
 	Peers []netip.Addr `json:"peers,omitempty"`
 }
 
@@ -122,6 +132,8 @@ type State struct {
 	Starts uint64 `json:"starts"`
 	// Held says that the process listens, is frozen and awaits OpRelease.
 	Held bool `json:"held,omitempty"`
+	// Guarded says that the start's guard still holds.
+	Guarded bool `json:"guarded,omitempty"`
 	// Preparing says that the process of the last OpPrepare is still loading.
 	Preparing bool `json:"preparing,omitempty"`
 	// Exit describes the last process, if it ended unasked. OpStart clears it.

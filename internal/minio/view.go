@@ -71,7 +71,7 @@ func readEntry(entry *zip.File) ([]byte, error) {
 	return io.ReadAll(content)
 }
 
-// podOf takes the pod from the host name with which an entry's name begins.
+// podOf takes the pod from the host name with which an entry's name or an endpoint begins.
 func podOf(entry string) string {
 	pod, _, _ := strings.Cut(entry, ".")
 	return pod
@@ -84,6 +84,15 @@ type driveFormat struct {
 		This string     `json:"this"`
 		Sets [][]string `json:"sets"`
 	} `json:"xl"`
+}
+
+// set lists the drives of this one's erasure set, or is nil.
+func (f driveFormat) set() []string {
+	i := slices.IndexFunc(f.XL.Sets, func(set []string) bool { return slices.Contains(set, f.XL.This) })
+	if i < 0 {
+		return nil
+	}
+	return f.XL.Sets[i]
 }
 
 func formatsIn(archive *zip.Reader) []driveFormat {
@@ -111,11 +120,10 @@ func viewOf(formats []driveFormat, pools protocol.Pools) View {
 	}
 	seenInSet := map[string]int{}
 	for _, format := range formats {
-		i := slices.IndexFunc(format.XL.Sets, func(set []string) bool { return slices.Contains(set, format.XL.This) })
-		if i < 0 {
+		set := format.set()
+		if set == nil {
 			continue
 		}
-		set := format.XL.Sets[i]
 		view.Seen++
 		if seenInSet[set[0]]++; seenInSet[set[0]] == quorumBySize[len(set)] {
 			sets--

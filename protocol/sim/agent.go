@@ -177,7 +177,7 @@ func (a *agent) carryOut(effect protocol.Effect) {
 		a.drain(e)
 	case protocol.Admit:
 		a.gate.closed = false
-	case protocol.Release:
+	case protocol.Release, protocol.Freeze:
 		a.command(e)
 	case protocol.Fetch:
 		a.w.api.fetch(a)
@@ -251,7 +251,7 @@ func (a *agent) onState(s state) {
 	if a.dead || s.seq != a.sent {
 		return
 	}
-	report := protocol.Process{Held: s.held, Preparing: s.preparing, Gated: a.w.gated, Binaries: s.binaries, Deployment: a.deployment}
+	report := protocol.Process{Held: s.held, Preparing: s.preparing, Gated: a.w.gated, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
 	if s.process != nil {
 		report.Running = s.process.generation.ID
 	}

@@ -28,11 +28,15 @@ func (a *agent) drain(e protocol.Drain) {
 
 // checkClientsGone is about the first stop of a round, which breaks requests on every server.
 func (o *oracle) checkClientsGone(stopping *pod) {
-	if !o.faultless || !o.w.gated {
+	if !o.faultless {
 		return
 	}
 	for _, p := range o.w.pods {
-		if a := p.agent; a != nil && p.minio() != nil && p.minio().healthy && (!a.gate.closed || a.gate.emptyAt > o.w.now) {
+		a, m := p.agent, p.minio()
+		if a == nil || m == nil || !m.healthy || m.halted || (p == stopping && !o.w.gated) {
+			continue
+		}
+		if !a.gate.closed || a.gate.emptyAt > o.w.now {
 			o.w.fail(StopTogether, "%s stops while %s has clients", stopping.name, p.name)
 		}
 	}

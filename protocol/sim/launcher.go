@@ -11,6 +11,7 @@ const (
 	redial       = 2 * sec
 	maxHold      = 8 * sec
 	maxAhead     = 2 * time.Minute
+	maxFreeze    = 3 * sec
 	stopDeadline = 5 * sec
 )
 
@@ -57,6 +58,8 @@ type process struct {
 	hold, frozen, released bool
 	frozenAt               time.Duration
 	healthy                bool
+	// halted says that it is frozen ahead of a stop.
+	halted bool
 }
 
 func (p *pod) startLauncher() {
@@ -107,7 +110,7 @@ func (l *launcher) serveNext() {
 	l.queue, l.busy = l.queue[1:], true
 	carryOut := func() {
 		takes := w.between(ms, 5*ms)
-		if _, stop := r.command.(protocol.Stop); stop && l.process != nil {
+		if _, stop := r.command.(protocol.Stop); stop && l.process != nil && !l.process.halted {
 			takes = w.between(50*ms, 400*ms)
 		}
 		l.work(max(takes, l.lateness(r)), func() {
@@ -158,6 +161,8 @@ func (l *launcher) serve(r request) {
 		l.end()
 	case protocol.Release:
 		l.release()
+	case protocol.Freeze:
+		l.halt()
 	}
 	l.seq, l.greeted = r.seq, r.from
 	l.report()
@@ -254,6 +259,16 @@ func (l *launcher) release() {
 		if p.frozen {
 			l.whileRunning(p, redial, l.thaw)
 		}
+	}
+}
+
+func (l *launcher) halt() {
+	if p := l.process; p != nil {
+		p.halted = true
+		l.whileRunning(p, maxFreeze, func() {
+			p.halted = false
+			l.w.checkHealthSoon()
+		})
 	}
 }
 

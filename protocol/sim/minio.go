@@ -67,7 +67,7 @@ func (p *pod) minio() *process {
 
 func (p *pod) online() bool {
 	m := p.minio()
-	return m != nil && m.listening && !m.frozen && m.generation.flaw == sound
+	return m != nil && m.listening && !m.frozen && !m.halted && m.generation.flaw == sound
 }
 
 // checkHealthSoon lets the servers take writes once enough of them are online.

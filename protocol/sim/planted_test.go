@@ -81,6 +81,8 @@ var plantedBugs = []plantedBug{
 		"!n.preparing()", "(BUG || !n.preparing())", by(StartsAhead)},
 	{"stop-before-peers-have-drained", "drain.go",
 		"return !d.begun || d.all", "return !d.begun || d.all || (BUG && d.own)", by(StopTogether)},
+	{"stop-without-a-freeze", "drain.go",
+		"!d.begun && s.Freezes", "!d.begun && !BUG && s.Freezes", by(StopTogether)},
 	{"clients-never-let-in", "drain.go",
 		"n.emit(Admit{})", "if !BUG { n.emit(Admit{}) }", by(Converges)},
 	{"failed-write-is-not-read-back", "store.go",

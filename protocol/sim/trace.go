@@ -131,6 +131,8 @@ func (w *world) traceEffect(who string, effect protocol.Effect) {
 		}
 	case protocol.Drain:
 		w.log(who, "holds clients back")
+	case protocol.Freeze:
+		w.log(who, "freezes MinIO")
 	case protocol.Admit:
 		w.log(who, "lets clients in")
 	case protocol.Release:

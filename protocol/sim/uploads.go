@@ -26,7 +26,7 @@ func (w *world) uploadLate(p *pod) {
 	watch = func() {
 		switch {
 		case p.saved != nil && p.saved.Round != nil:
-			w.after(w.between(0, 200*ms), p.upload)
+			w.after(w.between(0, protocol.FreezeLag), p.upload)
 		case w.now < until:
 			w.after(20*ms, watch)
 		}

@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/internal/minio"
+)
+
+const (
+	// peersInterval is how often a guarded start looks for peers that are new or have moved.
+	peersInterval = time.Second
+	// latePeerWait is how long a peer whose pod runs counts as about to bring its drives.
+	latePeerWait = 10 * time.Second
+)
+
+var errClientsWait = errors.New("clients wait until it has looked for its drives again")
+
+// guards says whether a start should keep clients out until the server sees enough drives.
+func (a *agent) guards() bool {
+	return a.launcherKnows(launcher.OpAdmit) && len(a.record.Committed.Pools.Members()) > 1
+}
+
+// followGuard keeps the launcher told of the peers for as long as it keeps everyone else out.
+func (a *agent) followGuard(ctx context.Context) {
+	switch s := &a.server; {
+	case s.state.Guarded && s.cancelGuard == nil && a.record != nil:
+		ctx, s.cancelGuard = context.WithCancel(ctx)
+		go a.tellPeers(ctx, a.record.Members())
+	case !s.state.Guarded:
+		a.endGuard()
+	}
+}
+
+func (a *agent) endGuard() {
+	if a.server.cancelGuard != nil {
+		a.server.cancelGuard()
+	}
+	a.server.cancelGuard = nil
+}
+
+// tellPeers asks DNS only while a member is unaccounted for, so a normal round adds no lookups to its pause.
+func (a *agent) tellPeers(ctx context.Context, members []string) {
+	var told []netip.Addr
+	for ok := true; ok; ok = pause(ctx, peersInterval) {
+		complete, _ := ask(ctx, a, func() bool {
+			return a.clients.peers != nil && a.gossip != nil && a.gossip.Seen() >= len(members)
+		})
+		var resolved []netip.Addr
+		for i := 0; i < len(members) && !complete; i++ {
+			// A pod that does not resolve has no address yet.
+			addrs, _ := a.resolveAll(ctx, members[i:i+1])
+			resolved = append(resolved, addrs...)
+		}
+		a.post(ctx, func() {
+			// A lookup that fails once must not shut out a peer that was known.
+			peers := a.knownPeers(slices.Concat(told, resolved)...)
+			if !slices.Equal(peers, told) {
+				told = peers
+				a.tell(launcher.Command{Op: launcher.OpPeers, Peers: peers})
+			}
+		})
+	}
+}
+
+// admit returns nil once clients may reach the server that began at the given time.
+func (a *agent) admit(ctx context.Context, client *minio.Client, began time.Time) error {
+	type outlook struct {
+		guarded     bool
+		unreachable []string
+	}
+	now, ok := ask(ctx, a, func() outlook {
+		if a.gossip == nil {
+			return outlook{guarded: a.server.state.Guarded}
+		}
+		return outlook{a.server.state.Guarded, a.gossip.Unreachable(0)}
+	})
+	if !ok || !now.guarded {
+		return ctx.Err()
+	}
+	err := client.SeesEnough(ctx, func(pod string) bool {
+		return slices.Contains(now.unreachable, pod) || time.Since(began) > latePeerWait
+	})
+	switch {
+	case minio.IsLockedOut(err):
+		return errClientsWait
+	case err == nil:
+		a.post(ctx, func() { a.command(launcher.OpAdmit, nil) })
+	}
+	return err
+}
