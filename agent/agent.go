@@ -71,6 +71,7 @@ type agent struct {
 
 	server      server
 	clients     clients
+	drives      drives
 	searches    searches
 	cancelApply context.CancelFunc
 	shown       shown
@@ -129,9 +130,11 @@ func (a *agent) loop(ctx context.Context) {
 			if len(a.problems.staging) > 0 || a.gossip == nil {
 				a.stageSecret(ctx)
 			}
+			a.lookAtDrives()
 			a.showStatus()
 		}
 		a.step(ctx)
+		a.seekVouching(ctx)
 		wake.Reset(a.node.Wake() - time.Since(a.began))
 	}
 }

@@ -91,6 +91,8 @@ func checkNewDrives(drives []launcher.Drive) error {
 		switch {
 		case drive.Formatted:
 			return &driveError{drive.Path, fmt.Sprintf("already belongs to MinIO deployment %q; it is left untouched, so give the pool empty volumes", drive.Deployment)}
+		case drive.Elsewhere != "":
+			return &driveError{drive.Path, "holds a MinIO store in " + drive.Elsewhere + "; it is left untouched, so give the pool empty volumes"}
 		case drive.Problem != "":
 			return &driveError{drive.Path, "cannot be written: " + drive.Problem}
 		}

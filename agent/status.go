@@ -43,6 +43,7 @@ func (a *agent) showStatus() {
 		Version:     statusVersion,
 		Unreachable: node.Silent,
 		LacksBinary: node.LacksBinary,
+		Inspection:  a.inspection(),
 		Release:     a.server.state.Release,
 		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, p.verify, p.record, p.hold),
 	}
@@ -60,7 +61,7 @@ func (a *agent) showStatus() {
 		status.Exports = append(status.Exports, names.Export{Image: export.Image, Release: export.Release, Problem: export.Problem})
 	}
 	var annotation []byte
-	if status.Problem != "" || status.Release != "" || status.ProvesEmpty || len(status.Exports) > 0 || len(status.Unreachable) > 0 {
+	if status.Problem != "" || status.Release != "" || status.Inspection != nil || status.ProvesEmpty || len(status.Exports) > 0 || len(status.Unreachable) > 0 {
 		annotation, _ = json.Marshal(status)
 	}
 	a.shown.set(&a.shown.status, string(annotation))

@@ -93,6 +93,9 @@ const fatalSetting = "MINIO_KMS_SECRET_KEY"
 // runAgents takes the barrier one step further.
 func (w *world) runAgents() {
 	rec := w.record()
+	if rec.Committed == nil {
+		w.inspectDrives()
+	}
 	next, pending := rec.Next(), w.generation(rec.Pending())
 	switch {
 	case rec.Round != nil:

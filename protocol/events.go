@@ -25,6 +25,8 @@ type Process struct {
 	Gated bool
 	// Freezes says that the launcher knows Freeze.
 	Freezes bool
+	// Blank says that no drive is formatted, and that the pool is not known to have its data without them.
+	Blank bool
 	// Binaries is what the launcher can start.
 	Binaries Binaries
 	// Deployment is the MinIO deployment that the drives belong to, if any.

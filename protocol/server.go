@@ -86,11 +86,16 @@ func (n *Node) stop(retire bool) {
 
 // canRun reports whether the pod has all of the committed generation, its binary included.
 func (n *Node) canRun() bool {
-	if !n.listed || !n.isStaged(n.rec.Committed) {
+	if !n.listed || !n.isStaged(n.rec.Committed) || n.awaitsData() {
 		return false
 	}
 	_, found := n.server.Binaries.For(*n.rec.Committed)
 	return found
+}
+
+// awaitsData keeps MinIO from formatting a pool that has served, as it would if all its drives were blank.
+func (n *Node) awaitsData() bool {
+	return n.listed && n.server.Blank && n.rec.Verified != nil && n.rec.Verified.Pools.Has(n.self)
 }
 
 // idle reports that a round would cost this member's clients nothing.

@@ -31,6 +31,8 @@ type Status struct {
 	Problem string
 	// LacksBinary says that the pod cannot start for want of the committed binary.
 	LacksBinary bool
+	// AwaitsData says that it does not start because of Process.Blank.
+	AwaitsData bool
 }
 
 // Status returns the node's status as of the last Step.
@@ -42,7 +44,12 @@ func (n *Node) Status() Status {
 	if n.lead.leading {
 		status.Silent = n.silent()
 	}
-	if s := &n.server; len(s.Binaries) > 0 && s.Running == "" && n.listed && n.isStaged(n.rec.Committed) && !n.canRun() {
+	switch s := &n.server; {
+	case s.Running != "" || !n.listed || !n.isStaged(n.rec.Committed) || n.canRun():
+	case n.awaitsData():
+		status.Problem = "every drive is blank although the pool has held data, so MinIO starts here only once the pool's other servers can read without them"
+		status.AwaitsData = true
+	case len(s.Binaries) > 0:
 		status.Problem = fmt.Sprintf("the pod lacks the MinIO binary of generation %d, as when an image's tag has moved", n.rec.Committed.Number)
 		status.LacksBinary = true
 	}

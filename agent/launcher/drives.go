@@ -7,12 +7,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
-// maxFormatSize is far above the 40 bytes that format.json takes for each drive of a pool.
-const maxFormatSize = 4 << 20
+const (
+	formatFile = "format.json"
+	// maxFormatSize is far above the 40 bytes that format.json takes for each drive of a pool.
+	maxFormatSize = 4 << 20
+	uuidLength    = 36
+)
 
 // inspector looks at drives without letting one that hangs hold up commands.
 type inspector struct {
@@ -56,10 +63,13 @@ func (in *inspector) inspect() []Drive {
 }
 
 func inspectDrive(mount, subPath string) Drive {
-	drive := Drive{Path: mount}
 	dir := filepath.Join(mount, subPath)
-	var err error
-	if drive.Formatted, drive.Deployment, err = readFormat(dir); err == nil {
+	drive, err := readFormat(dir)
+	drive.Path = mount
+	if err == nil && !drive.Formatted {
+		drive.Elsewhere = findStore(mount)
+	}
+	if err == nil {
 		// MinIO makes the directory if it is missing, but not the mount point.
 		for err = tryWrite(dir); errors.Is(err, fs.ErrNotExist) && len(dir) > len(filepath.Clean(mount)); err = tryWrite(dir) {
 			dir = filepath.Dir(dir)
@@ -71,23 +81,35 @@ func inspectDrive(mount, subPath string) Drive {
 	return drive
 }
 
-func readFormat(dir string) (formatted bool, deployment string, err error) {
-	file, err := os.Open(filepath.Join(dir, ".minio.sys", "format.json"))
+func readFormat(dir string) (Drive, error) {
+	file, err := os.Open(filepath.Join(dir, MetaBucket, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, "", nil
+		return Drive{}, nil
 	} else if err != nil {
-		return false, "", err
+		return Drive{}, err
 	}
 	defer func() { _ = file.Close() }()
+	return parseFormat(io.LimitReader(file, maxFormatSize)), nil
+}
+
+// parseFormat takes a drive whose format is damaged for one that is still not blank.
+func parseFormat(content io.Reader) Drive {
 	var format struct {
 		ID string `json:"id"`
+		XL struct {
+			This string     `json:"this"`
+			Sets [][]string `json:"sets"`
+		} `json:"xl"`
 	}
-	// A drive whose format is damaged is still not blank.
-	const uuidLength = 36
-	if json.NewDecoder(io.LimitReader(file, maxFormatSize)).Decode(&format) != nil || len(format.ID) > uuidLength {
-		return true, "", nil
+	err := json.NewDecoder(content).Decode(&format)
+	if err != nil || len(format.ID) > uuidLength {
+		return Drive{Formatted: true}
 	}
-	return true, format.ID, nil
+	drive, all := Drive{Formatted: true, Deployment: format.ID}, slices.Concat(format.XL.Sets...)
+	if index := slices.Index(all, format.XL.This); index >= 0 && len(all[0]) <= uuidLength {
+		drive.Place = names.Place{Pool: all[0], Index: index, Of: len(all)}
+	}
+	return drive
 }
 
 // tryWrite writes to a file that has no name, so that nothing on the drive

@@ -6,20 +6,27 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
 	"time"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
 func TestInspectionReportsAndChangesNothing(t *testing.T) {
 	root := t.TempDir()
 	if err := os.CopyFS(root, fstest.MapFS{
-		"blank/lost+found":                    {Mode: fs.ModeDir},
-		"used/data/.minio.sys/format.json":    {Data: []byte(`{"version":"1","format":"xl","id":"d-1","xl":{}}`)},
-		"damaged/data/.minio.sys/format.json": {Data: []byte(`{"vers`)},
-		"file/data":                           {},
+		"blank/lost+found":                              {Mode: fs.ModeDir},
+		"used/data/.minio.sys/format.json":              {Data: []byte(`{"version":"1","format":"xl","id":"d-1","xl":{}}`)},
+		"damaged/data/.minio.sys/format.json":           {Data: []byte(`{"vers`)},
+		"placed/data/.minio.sys/format.json":            {Data: []byte(`{"id":"d-1","xl":{"this":"c","sets":[["a","b"],["c","d"]]}}`)},
+		"above/.minio.sys/format.json":                  {},
+		"beside/srv/minio/.minio.sys/format.json":       {},
+		"blank/.snapshot/monday/.minio.sys/format.json": {},
+		"file/data": {},
 	}); err != nil {
 		t.Fatal(err)
 	}
@@ -34,6 +41,9 @@ func TestInspectionReportsAndChangesNothing(t *testing.T) {
 	for name, want := range map[string]Drive{
 		"blank":   {},
 		"used":    {Formatted: true, Deployment: "d-1"},
+		"placed":  {Formatted: true, Deployment: "d-1", Place: names.Place{Pool: "a", Index: 2, Of: 4}},
+		"above":   {Elsewhere: "/"},
+		"beside":  {Elsewhere: "/srv/minio"},
 		"damaged": {Formatted: true},
 		"file":    {Problem: "open " + root + "/file/data/.minio.sys/format.json: not a directory"},
 		"absent":  {Problem: "open " + root + "/absent: no such file or directory"},
@@ -82,6 +92,17 @@ func TestAHungDriveHoldsUpNothing(t *testing.T) {
 		}
 		if looks.Load() != 1 {
 			t.Errorf("%d threads wait for one drive", looks.Load())
+		}
+	})
+}
+
+func FuzzParseFormat(f *testing.F) {
+	f.Add(`{"id":"d-1","xl":{"this":"c","sets":[["a","b"],["c","d"]]}}`)
+	f.Fuzz(func(t *testing.T, content string) {
+		drive := parseFormat(strings.NewReader(content))
+		place := drive.Place
+		if !drive.Formatted || len(drive.Deployment) > uuidLength || len(place.Pool) > uuidLength || (place != names.Place{} && place.Index >= place.Of) {
+			t.Errorf("it is read as %+v", drive)
 		}
 	})
 }

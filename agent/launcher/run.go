@@ -48,7 +48,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		Config:    cfg,
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing},
-		state:     State{Version: Version, Knows: []Op{OpSearch, OpPeers, OpAdmit, OpFreeze}, Image: cfg.pod.Image},
+		state:     State{Version: Version, Knows: []Op{OpSearch, OpPeers, OpAdmit, OpFreeze}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
 		ended:     ctx.Done(),
 	}
 	r.searcher = newSearcher(r.inspector, cfg.pod.SubPath)
@@ -153,7 +153,7 @@ func (r *runner) serve(req request) {
 		r.hold.release()
 		r.log.Info("MinIO is released, and waits for its peers to dial")
 	case OpInspect:
-		r.state.Drives = r.inspector.inspect()
+		r.state.Drives, r.state.DrivesUsed = r.inspector.inspect(), r.process != nil
 	case OpSearch:
 		r.searcher.begin(*req.command.Search, r.ended)
 	case OpPeers:
@@ -229,6 +229,7 @@ func (r *runner) start(start Start) {
 		return
 	}
 	r.state.Starts++
+	r.state.DrivesUsed = true
 	server, problem := r.choose(start)
 	r.process = r.ahead.take(start)
 	loadedAhead := r.process != nil

@@ -159,6 +159,10 @@ type State struct {
 	Exports []Export `json:"exports,omitempty"`
 	// Drives is what the launcher saw at its start or at the last OpInspect.
 	Drives []Drive `json:"drives,omitempty"`
+	// DrivesUsed says that MinIO has run since, so that Drives may be out of date.
+	DrivesUsed bool `json:"drivesUsed,omitempty"`
+	// SubPath is PodConfig.SubPath.
+	SubPath string `json:"subPath,omitempty"`
 }
 
 // Export is the server of another image.
@@ -181,11 +185,4 @@ type Exit struct {
 }
 
 // Drive is the condition of one data volume.
-type Drive struct {
-	Path string `json:"path"`
-	// Problem says why the drive cannot be written.
-	Problem string `json:"problem,omitempty"`
-	// Formatted says that the drive holds a format.json, and Deployment is the ID in it.
-	Formatted  bool   `json:"formatted,omitempty"`
-	Deployment string `json:"deployment,omitempty"`
-}
+type Drive = names.Drive

@@ -58,3 +58,9 @@ func (c *Client) runs(ctx context.Context, host string, id protocol.ID) error {
 	}
 	return nil
 }
+
+// Reads reports whether the server says that every erasure set has read quorum.
+func (c *Client) Reads(ctx context.Context) bool {
+	health, err := c.anonymous.Healthy(ctx, madmin.HealthOpts{ClusterRead: true})
+	return err == nil && health.Healthy
+}

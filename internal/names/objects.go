@@ -37,6 +37,8 @@ type AgentStatus struct {
 	Release string `json:"release,omitempty"`
 	// Exports tells what became of each image whose server was copied into the pod.
 	Exports []Export `json:"exports,omitempty"`
+	// Inspection is set from when the pod starts until its MinIO does, and again while the record commits nothing and no MinIO runs.
+	Inspection *Inspection `json:"inspection,omitempty"`
 	// ProvesEmpty says that the pod votes for the removal of its pool only once
 	// its drives hold no object. It is shown while the tenant has several pools.
 	ProvesEmpty bool `json:"provesEmpty,omitempty"`

@@ -11,7 +11,8 @@ import (
 
 // Admit returns the list to propose: the members and, once every pod of every
 // joining pool runs, those pools too. The PVCs of all of them are then stamped.
-// Whether the new drives are blank and writable, the agents check before they apply.
+// At a first boot the list is empty until the drives have passed inspection. Later,
+// the agents check that a new pool's drives are blank and writable before they apply.
 func (p *Plan) Admit(ctx context.Context, layout Layout, pods status.Pods) (protocol.Pools, error) {
 	list := layout.Members
 	// After the loss of a record the members come back first. Only against a
@@ -26,6 +27,10 @@ func (p *Plan) Admit(ctx context.Context, layout Layout, pods status.Pods) (prot
 	}
 	if p.record.Round != nil {
 		return list, nil
+	}
+	if finding := p.inspect(list, pods); finding != nil {
+		p.Findings = append(p.Findings, finding)
+		return nil, nil
 	}
 	return list, p.stamp(ctx, list)
 }

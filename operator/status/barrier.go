@@ -13,7 +13,7 @@ import (
 // proposal, the most telling first.
 func Barrier(rec protocol.Record, pods Pods) []*Finding {
 	members := rec.Members()
-	findings := []*Finding{failure(rec)}
+	findings := []*Finding{failure(rec), blankDrives(rec, pods)}
 	switch pending := rec.Pending(); {
 	case rec.Round != nil:
 		findings = append(findings, Wait(Restarting, fmt.Sprintf("round %d is switching the servers to generation %d", rec.Round.Number, pending.Number)))

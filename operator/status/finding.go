@@ -31,6 +31,7 @@ const (
 	InvalidConfiguration = "InvalidConfiguration"
 	InvalidCertificate   = "InvalidCertificate"
 	InvalidSpec          = "InvalidSpec"
+	UnfitDrives          = "UnfitDrives"
 	InvalidPool          = "InvalidPool"
 	PoolNotDrained       = "PoolNotDrained"
 	NotEnoughRoom        = "NotEnoughRoom"

@@ -36,7 +36,7 @@ var plantedBugs = []plantedBug{
 		"s.settled && s.Running", "(s.settled || BUG) && s.Running", split},
 	{"rule2-open-what-the-secret-holds", "lead.go",
 		"target := rec.Pending()", "target := rec.Pending()\n" +
-			"if k := len(n.staged); BUG && target != nil && k > 0 && rec.Failed == nil && (rec.Committed == nil || rec.Committed.ID != n.staged[k-1]) { mounted := *target; mounted.ID = n.staged[k-1]; target = &mounted }", by(OnlyProposed)},
+			"if k := len(n.staged); BUG && target != nil && k > 0 && n.applied == n.staged[k-1] && rec.Failed == nil && (rec.Committed == nil || rec.Committed.ID != n.staged[k-1]) { mounted := *target; mounted.ID = n.staged[k-1]; target = &mounted }", by(OnlyProposed)},
 	{"rule3-absence-read-before-open", "round.go",
 		"if n.mayVote() {\n\t\tr.count(n.self)", "for _, pod := range open.LeftOut { if BUG { r.count(pod) } }\nif n.mayVote() {\nr.count(n.self)", split},
 	{"rule3-left-out-without-quorum", "pools.go",

@@ -21,6 +21,7 @@ const (
 	AcceptLossAnnotation           = "lockstep/accept-loss"
 	HealedAnnotation               = "lockstep/healed"
 	AdoptAnnotation                = "lockstep/adopt"
+	AcceptBlankDrivesAnnotation    = "lockstep/accept-blank-drives"
 	PropagateLabelsAnnotation      = "lockstep/propagate-labels"
 	PropagateAnnotationsAnnotation = "lockstep/propagate-annotations"
 )
