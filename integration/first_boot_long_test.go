@@ -35,7 +35,7 @@ func takeAway(tn *lab.Tenant, claims ...string) (giveBack func()) {
 	}
 }
 
-func waitServed(tn *lab.Tenant, data blobs) {
+func waitUntilRead(tn *lab.Tenant, data blobs) {
 	tn.T.Helper()
 	tn.WaitReady()
 	lab.Eventually(tn.T, "the Service answers", func() error { _, _, err := tn.Fetch(lab.Service, "/"); return err })
@@ -62,7 +62,7 @@ func TestLongFirstBootWithOneDrive(t *testing.T) {
 	wantUnformatted(tn, claim, "")
 	removeTenant(tn)
 	tn.Object.Spec.SubPath = "/data"
-	waitServed(tn.Create(), data)
+	waitUntilRead(tn.Create(), data)
 }
 
 func TestLongAPodOnABlankVolumeFormatsNothing(t *testing.T) {
@@ -77,7 +77,7 @@ func TestLongAPodOnABlankVolumeFormatsNothing(t *testing.T) {
 	wantRefused(tn, admit, "has held data", "PVC "+claim)
 	wantUnformatted(tn, claim, "")
 	giveBack()
-	waitServed(tn, data)
+	waitUntilRead(tn, data)
 }
 
 func TestLongFirstBootOverAnErasureSet(t *testing.T) {
@@ -138,5 +138,5 @@ func TestLongFirstBootOverAnErasureSet(t *testing.T) {
 		admit()
 		healed(tn, claims[0])
 	})
-	waitServed(tn, data)
+	waitUntilRead(tn, data)
 }

@@ -27,7 +27,8 @@ func (p Pods) Drives(pool protocol.Pool) PoolDrives {
 	for server := range pool.Servers {
 		pod := pool.Pod(server)
 		inspection := p.Agent(pod).Inspection
-		if inspection == nil {
+		// The agent writes the two annotations apart, so a report may linger for a moment.
+		if inspection == nil || p.Running(pod) != 0 {
 			continue
 		}
 		for i, drive := range inspection.Drives[:min(len(inspection.Drives), pool.Drives)] {
