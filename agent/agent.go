@@ -71,7 +71,7 @@ type agent struct {
 
 	server      server
 	clients     clients
-	drives      drives
+	inspecting  inspecting
 	searches    searches
 	cancelApply context.CancelFunc
 	shown       shown

@@ -20,8 +20,8 @@ const (
 	vouchInterval   = 500 * time.Millisecond
 )
 
-// drives is what the agent knows of its drives beyond the launcher's word.
-type drives struct {
+// inspecting is what the agent knows of its drives beyond the launcher's word.
+type inspecting struct {
 	inspectedAt time.Time
 	// vouching says that the pool's other servers are being asked, and vouched that one could read.
 	vouching, vouched bool
@@ -35,8 +35,8 @@ func (a *agent) inspects() bool {
 
 // lookAtDrives keeps the inspection up to date, outside rounds, which it could delay.
 func (a *agent) lookAtDrives() {
-	if a.inspects() && a.record.Round == nil && time.Since(a.drives.inspectedAt) >= inspectInterval {
-		a.drives.inspectedAt = time.Now()
+	if a.inspects() && a.record.Round == nil && time.Since(a.inspecting.inspectedAt) >= inspectInterval {
+		a.inspecting.inspectedAt = time.Now()
 		a.command(launcher.OpInspect, nil)
 	}
 }
@@ -55,26 +55,26 @@ func (a *agent) inspection() *names.Inspection {
 func (a *agent) blank() bool {
 	state := a.server.state
 	formatted := slices.ContainsFunc(state.Drives, func(drive names.Drive) bool { return drive.Formatted })
-	return state.Starts == 0 && len(state.Drives) > 0 && !formatted && !a.drives.vouched
+	return state.Starts == 0 && len(state.Drives) > 0 && !formatted && !a.inspecting.vouched
 }
 
 // seekVouching asks the pool's other servers for as long as blank drives keep MinIO from starting.
 func (a *agent) seekVouching(ctx context.Context) {
-	if a.drives.vouching || !a.node.Status().AwaitsData {
+	if a.inspecting.vouching || !a.node.Status().AwaitsData {
 		return
 	}
 	gen, found := a.disk.Generation(a.record.Committed.ID)
 	if !found {
 		return
 	}
-	a.drives.vouching = true
+	a.inspecting.vouching = true
 	go func() {
 		reads := a.poolReads(ctx, gen)
 		if !reads {
 			pause(ctx, vouchInterval)
 		}
 		a.post(ctx, func() {
-			a.drives.vouching, a.drives.vouched = false, reads
+			a.inspecting.vouching, a.inspecting.vouched = false, reads
 			if reads && a.server.conn != nil && a.server.state.Seq >= a.server.sent {
 				a.raise(a.process())
 			}
