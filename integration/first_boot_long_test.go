@@ -21,8 +21,8 @@ func moveContent(t testing.TB, from, to string) {
 	}
 }
 
-// takeAway leaves the claims' volumes blank.
-func takeAway(tn *lab.Tenant, claims ...string) (giveBack func()) {
+// blankOut leaves the claims' volumes blank.
+func blankOut(tn *lab.Tenant, claims ...string) (giveBack func()) {
 	kept := map[string]string{}
 	for _, claim := range claims {
 		kept[claim] = tn.T.TempDir()
@@ -73,7 +73,7 @@ func TestLongAPodOnABlankVolumeFormatsNothing(t *testing.T) {
 	data.put("kept", 1<<10)
 	admit := tn.KeepUnscheduled("store-a-0")
 	tn.KillPod("store-a-0")
-	giveBack := takeAway(tn, claim)
+	giveBack := blankOut(tn, claim)
 	wantRefused(tn, admit, "has held data", "PVC "+claim)
 	wantUnformatted(tn, claim, "")
 	giveBack()
@@ -103,7 +103,7 @@ func TestLongFirstBootOverAnErasureSet(t *testing.T) {
 	})
 
 	step("blank drives under a stamp", func(_ *testing.T, tn *lab.Tenant) {
-		giveBack := takeAway(tn, claims...)
+		giveBack := blankOut(tn, claims...)
 		wantRefused(tn, func() { tn.Create() }, "has held data", claims[0], claims[3], v2.AcceptBlankDrivesAnnotation)
 		wantUnformatted(tn, claims[0], "")
 		removeTenant(tn)
@@ -112,7 +112,7 @@ func TestLongFirstBootOverAnErasureSet(t *testing.T) {
 
 	step("too few drives left, and no stamp", func(_ *testing.T, tn *lab.Tenant) {
 		unstamp(tn)
-		giveBack := takeAway(tn, claims[1:]...)
+		giveBack := blankOut(tn, claims[1:]...)
 		wantRefused(tn, func() { tn.Create() }, "has held data", claims[1], claims[2], claims[3])
 		removeTenant(tn)
 		giveBack()
@@ -126,7 +126,7 @@ func TestLongFirstBootOverAnErasureSet(t *testing.T) {
 		})
 	}
 	step("one replaced drive boots and heals", func(_ *testing.T, tn *lab.Tenant) {
-		takeAway(tn, claims[3])
+		blankOut(tn, claims[3])
 		tn.Create().WaitReady()
 		healed(tn, claims[3])
 	})
@@ -134,7 +134,7 @@ func TestLongFirstBootOverAnErasureSet(t *testing.T) {
 	step("so does a pod whose drives are all replaced", func(_ *testing.T, tn *lab.Tenant) {
 		admit := tn.KeepUnscheduled("store-a-0")
 		tn.KillPod("store-a-0")
-		takeAway(tn, claims[0], claims[2])
+		blankOut(tn, claims[0], claims[2])
 		admit()
 		healed(tn, claims[0])
 	})
