@@ -136,7 +136,7 @@ func blankDrives(rec protocol.Record, pods Pods) *Finding {
 		blank := pods.Drives(pool).BeyondParity()
 		if blank != nil && rec.Verified.Pools.Has(pool.Pod(0)) {
 			return Stall(UnfitDrives, fmt.Sprintf("pool %s has held data, but too many of its drives are blank or unreadable to rebuild it: PVC %s. "+
-				"Bind the volumes that hold the data and delete the pods. If the data is lost for good, see the runbook on drives that are refused", pool.Name, List(blank)))
+				"Bind the volumes that hold the data and delete the pods. If the data is lost for good, see docs/runbooks/unfit-drives.md", pool.Name, List(blank)))
 		}
 	}
 	return nil
