@@ -60,8 +60,8 @@ var guards = []guard{
 		loss: "every access key that root has made would lose its rights",
 	},
 	{
-		name: LDAP, read: ldap, harmful: changedBeyondNewBases,
-		loss: "users could be locked out: MinIO gives its own users no rights while LDAP is on, nor LDAP's groups while it is off, " +
+		name: LDAP, read: ldap, harmful: otherUsersFound,
+		loss: "users could be locked out: MinIO gives its own users no rights while LDAP is on, " +
 			"and within 15 minutes deletes for good the access keys of each user whom it no longer finds",
 	},
 	{
@@ -117,8 +117,12 @@ func changedOnceSet(was, is []mark) []mark {
 	return slices.Concat(anyGone(was, is), anyNew(was, is))
 }
 
-// changedBeyondNewBases lets LDAP search further bases, which loses no user.
-func changedBeyondNewBases(was, is []mark) []mark {
+// otherUsersFound lets LDAP search further bases, which loses no user. It also lets
+// LDAP be turned off, after which MinIO deletes nothing and the access keys still work.
+func otherUsersFound(was, is []mark) []mark {
+	if len(is) == 0 && slices.ContainsFunc(was, func(m mark) bool { return m.Source == envLDAPServer }) {
+		return nil
+	}
 	isBase := func(m mark) bool { return m.Source == envLDAPBase }
 	added := anyNew(was, is)
 	if slices.ContainsFunc(was, isBase) {

@@ -95,7 +95,8 @@ func TestEdits(t *testing.T) {
 
 		{"LDAP on", "", ldap, "ldap"},
 		{"LDAP prepared", "", ldap + l + "ENABLE=off", ""},
-		{"LDAP off", ldap, ldap + l + "ENABLE=off", "ldap"},
+		{"LDAP off", ldap, ldap + l + "ENABLE=off", ""},
+		{"back to the stored filter", l + "USER_DN_SEARCH_FILTER=(cn=%s)", "", "ldap"},
 		{"LDAP on in so many words", ldap, ldap + l + "ENABLE=on", ""},
 		{"LDAP with TLS and a new password", ldap, ldap + l + "SERVER_ADDR=AD:636|" + l + "LOOKUP_BIND_PASSWORD=hunter7", ""},
 		{"a further base", ldap, ldap + l + "USER_DN_SEARCH_BASE_DN=ou=c,dc=x; OU=b, DC=x;ou=a,dc=x", ""},

@@ -19,6 +19,7 @@ const (
 	envKESEndpoint = "MINIO_KMS_KES_ENDPOINT"
 	envKMSServer   = "MINIO_KMS_SERVER"
 	envLDAP        = "MINIO_IDENTITY_LDAP_"
+	envLDAPServer  = envLDAP + "SERVER_ADDR"
 	envLDAPBase    = envLDAP + "USER_DN_SEARCH_BASE_DN"
 	envOpenID      = "MINIO_IDENTITY_OPENID_"
 	envPlugin      = "MINIO_IDENTITY_PLUGIN_"
@@ -186,11 +187,11 @@ func ldap(e environment) []Setting {
 			settings = append(settings, Setting{name, name + "=" + value})
 		}
 	}
-	server := e.get(envLDAP + "SERVER_ADDR")
+	server := e.get(envLDAPServer)
 	if host, port, err := net.SplitHostPort(server); err == nil && (port == "389" || port == "636") {
 		server = host
 	}
-	add(envLDAP+"SERVER_ADDR", strings.ToLower(server))
+	add(envLDAPServer, strings.ToLower(server))
 	add(envLDAP+"LOOKUP_BIND_DN", normalDN(e.get(envLDAP+"LOOKUP_BIND_DN")))
 	add(envLDAP+"USER_DN_SEARCH_FILTER", e.get(envLDAP+"USER_DN_SEARCH_FILTER"))
 	for base := range strings.SplitSeq(e.get(envLDAPBase), ";") {
