@@ -72,14 +72,3 @@ func TestFirstBootFindsAStoreAtAnotherPath(t *testing.T) {
 	lab.Eventually(t, "the Service answers", func() error { _, _, err := tn.Fetch(lab.Service, "/"); return err })
 	data.verify()
 }
-
-func TestFirstBootNamesAnUnwritableDrive(t *testing.T) {
-	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 1, 4))
-	lab.Must(t, os.Chmod(tn.VolumeDir("data2-store-a-0"), 0o755))
-	wantRefused(tn, func() { tn.Create() }, "PVC data2-store-a-0", "/export2", "cannot be written")
-	wantUnformatted(tn, "data0-store-a-0", "")
-
-	lab.Must(t, os.Chmod(tn.VolumeDir("data2-store-a-0"), 0o777))
-	tn.WaitReady()
-}

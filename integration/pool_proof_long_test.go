@@ -74,12 +74,16 @@ func TestLongAPoolLeavesOnlyOnProof(t *testing.T) {
 	lab.Must(t, lab.Equal("a leaving pod withheld its vote", slices.ContainsFunc(last.Missing, func(pod string) bool { return strings.HasPrefix(pod, "store-a-") }), true))
 	second := awaitRemoval(first)
 
-	// New agents search again, and must excuse these without a further round or drain.
+	// New agents search again, and must excuse these without a further round or drain. What they cannot read, they wait for.
 	putBack(marked, claims...)
 	putBack(dangling, claims[1])
+	unreadable := filepath.Join(tn.VolumeDir(claims[3]), "unreadable")
+	lab.Must(t, os.Mkdir(unreadable, 0o700))
 	tn.KillAgent("store-a-0")
 	tn.KillAgent("store-a-1")
 	tn.Annotate(v2.ApproveAnnotation, string(second.ID))
+	tn.WaitCondition(v2.ConditionReconciling, "PVC "+claims[3], "cannot be searched")
+	lab.Must(t, os.Remove(unreadable))
 	waitPoolGone(tn, "a")
 	lab.Must(t, lab.Equal("rounds", tn.Record().Last.Number, rounds+2))
 
