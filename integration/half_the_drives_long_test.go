@@ -4,6 +4,8 @@ package integration
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,4 +42,21 @@ func TestLongADegradedTenantStarts(t *testing.T) {
 		return err
 	})
 	lab.Eventually(t, "it is ready", func() error { return lab.Equal("ready", lab.IsReady(tn.Pod("store-a-0")), true) })
+}
+
+// The agent cannot ask such a server what it sees, so the launcher alone must end the guard.
+func TestLongATenantThatLocksRootOutStarts(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 2, 1))
+	tn.Config = []string{"MINIO_API_ROOT_ACCESS=off"}
+	tn.Create()
+	lab.Eventually(t, "both servers are verified and ready", func() error {
+		rec, err := tn.ReadRecord()
+		if err != nil {
+			return err
+		}
+		return lab.Equal("serving", rec.Verified != nil && lab.IsReady(tn.Pod("store-a-0")) && lab.IsReady(tn.Pod("store-a-1")), true)
+	})
+	status, _, err := tn.Fetch("store-a-0", "/minio/health/cluster")
+	lab.Must(t, errors.Join(err, lab.Equal("health", status, http.StatusOK)))
 }
