@@ -103,10 +103,10 @@ func TestPoolsFromBirthToRemoval(t *testing.T) {
 	t.Parallel()
 	// By itself a gives parity 3, and c would give 4.
 	tn := lab.NewTenant(t, lab.Pool("a", 3, 2))
-	// The slow uploads are silent for a whole drain, and by default MinIO ends a connection after 30 s of silence.
+	// The slow uploads are silent for a whole audit, and by default MinIO ends a connection after 30 s of silence.
 	tn.Config = []string{"export MINIO_IDLE_TIMEOUT=10m"}
 	tn.Start()
-	load, slow := tn.StartLoad(), newBlobs(tn)
+	load, slow := tn.StartLoadOf(drainable), newBlobs(tn)
 	lab.Must(t, load.Fill(context.Background(), 40))
 	step := inOrder(t, tn)
 
@@ -132,8 +132,15 @@ func TestPoolsFromBirthToRemoval(t *testing.T) {
 
 	step("the middle pool goes while a surviving pod is slow", func(t *testing.T, tn *lab.Tenant) {
 		before, starts, committed := tn.Snapshot(), tn.Starts(), tn.Get().Status.Config.Committed
-		thaw := tn.FreezeAgent("store-a-1")
+		finish := slow.beginUploads("store-c-0", 1)
 		setDecommission(tn, "b", true)
+		waitRefused(tn, "in bucket blobs, load (", v2.WriteOnceAnnotation)
+		lab.Must(t, poolIsOpen(tn, "b"))
+		stateWriteOnce(tn)
+		// The audit needs every agent, so this one freezes only once that has ended.
+		waitForUploads(tn, "store-c-0")
+		thaw := tn.FreezeAgent("store-a-1")
+		finish()
 		shorter := tn.WaitProposed(committed)
 		tn.WaitApplied(shorter.Proposed, "store-a-0", "store-a-2", "store-c-0")
 		tn.WaitCondition(v2.ConditionReconciling, "not yet applied on store-a-1")
@@ -154,15 +161,15 @@ func TestPoolsFromBirthToRemoval(t *testing.T) {
 		tn.WaitReady()
 	})
 
-	step("the first pool goes, with the parity and uploads that outlast its drain", func(t *testing.T, tn *lab.Tenant) {
+	step("the first pool goes, with the parity and uploads that began before it was closed", func(t *testing.T, tn *lab.Tenant) {
 		starts := tn.Starts()
 		finish := slow.beginUploads("store-c-0", 24)
 		setDecommission(tn, "a", true)
-		waitDrain(tn, "a", v2.DrainComplete)
+		waitForUploads(tn, "store-c-0")
 		finish()
 		late, err := filepath.Glob(filepath.Join(tn.VolumeDir("data0-store-a-0"), blobBucket, "slow-*"))
 		lab.Must(t, err)
-		lab.Must(t, lab.Equal("uploads landed in the pool that MinIO calls drained", len(late) > 0, true))
+		lab.Must(t, lab.Equal("uploads landed in the pool that is closed", len(late) > 0, true))
 		waitPoolGone(tn, "a")
 		lab.Must(t, serversList(tn, "c"))
 		lab.Must(t, startedOnceSince(tn, starts))

@@ -21,8 +21,8 @@ import (
 func TestLongPoolListComesBackFromThePVCs(t *testing.T) {
 	t.Parallel()
 	a, b, c := lab.Pool("a", 1, 4), lab.Pool("b", 1, 8), lab.Pool("c", 1, 4)
-	tn := lab.NewTenant(t, a, b, c).Start()
-	load := tn.StartLoad()
+	tn := patientTenant(t, a, b, c)
+	load := tn.StartLoadOf(drainable)
 	lab.Must(t, load.Fill(context.Background(), 60))
 	setDecommission(tn, "a", true)
 	waitPoolGone(tn, "a")
@@ -49,21 +49,18 @@ func TestLongPoolListComesBackFromThePVCs(t *testing.T) {
 	lab.Must(t, serversList(tn, "b", "c"))
 	lab.Must(t, statefulSetGone(tn, "a"))
 	lab.Must(t, lab.Equal("the parity", standardParity(tn), 2))
-	tn.NewLoad()
+	tn.NewLoadOf(drainable)
 	load.Finish()
 }
 
 // A lost record costs a restart that no drain can hold back.
 func TestLongPoolDrainSurvivesARestart(t *testing.T) {
 	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("a", 1, 4)).Start()
-	load, big := tn.NewLoad(), newBlobs(tn)
+	tn := patientTenant(t, lab.Pool("b", 1, 4), lab.Pool("a", 1, 4))
+	load, big := tn.NewLoadOf(drainable), newBlobs(tn)
 	lab.Must(t, load.Fill(context.Background(), 60))
-	big.put("big", pinSize)
-	tn.Change(func() { appendPools(tn, lab.Pool("b", 1, 4)) })
-	big.pin("store-a-0", "big")
-	setDecommission(tn, "a", true)
-	waitDrain(tn, "a", v2.DrainRunning)
+	big.putBig("a")
+	big.startPinned("a")
 	tn.Delete(names.Record(tn.Name), &corev1.ConfigMap{})
 	lab.Within(t, 5*time.Minute, "pool a is removed", func() error { return statefulSetGone(tn, "a") })
 	waitPoolGone(tn, "a")
@@ -74,9 +71,9 @@ func TestLongPoolDrainSurvivesARestart(t *testing.T) {
 // This logs what each kind of change costs a client, to be compared within the run.
 func TestLongPoolChangesCostOnePause(t *testing.T) {
 	t.Parallel()
-	tn := lab.NewTenant(t, lab.Pool("p0", 4, 1)).Start()
+	tn := patientTenant(t, lab.Pool("p0", 4, 1))
 	measure := func(what string, edit func()) {
-		load, starts := tn.StartLoad(), tn.Starts()
+		load, starts := tn.StartLoadOf(drainable), tn.Starts()
 		tn.Change(edit)
 		lab.Must(t, startedOnceSince(tn, starts))
 		t.Logf("%s: %.1f s with errors", what, load.Finish().TimeWithErrors.Seconds())

@@ -12,15 +12,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/minio/madmin-go/v3"
 	"github.com/minio/minio-go/v7"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/integration/load"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
 // This file holds what the tests of adding and removing pools share.
@@ -107,6 +109,39 @@ func waitDrain(tn *lab.Tenant, pool string, want v2.DrainState) (drain v2.DrainS
 	return drain
 }
 
+// drainable is a load that a drain can carry, once stateWriteOnce has been called.
+var drainable = load.Drainable
+
+func stateWriteOnce(tn *lab.Tenant) {
+	tn.T.Helper()
+	tn.Annotate(v2.WriteOnceAnnotation, string(load.WriteOnce)+","+blobBucket)
+}
+
+func waitRefused(tn *lab.Tenant, texts ...string) {
+	tn.T.Helper()
+	tn.WaitCondition(v2.ConditionStalled, append(texts, status.DrainUnsafe)...)
+}
+
+// waitForUploads waits until a pool is closed, and its drain waits for nothing but the uploads of that pod.
+func waitForUploads(tn *lab.Tenant, pod string) {
+	tn.T.Helper()
+	tn.WaitCondition(v2.ConditionReconciling, "UploadsHaveLanded", pod)
+}
+
+// minioDrain returns what the pool's first server says of its drain.
+func minioDrain(tn *lab.Tenant, pool string) (argument string, drain madmin.PoolDecommissionInfo) {
+	tn.T.Helper()
+	listed, err := tn.Admin(tn.Name + "-" + pool + "-0").ListPoolsStatus(context.Background())
+	lab.Must(tn.T, err)
+	state := listed[slices.IndexFunc(listed, func(s madmin.PoolStatus) bool { return strings.Contains(s.CmdLine, "//"+tn.Name+"-"+pool+"-") })]
+	return state.CmdLine, *state.Decommission
+}
+
+func poolIsOpen(tn *lab.Tenant, pool string) error {
+	_, drain := minioDrain(tn, pool)
+	return lab.Equal("a drain of pool "+pool+" was started", !drain.StartTime.IsZero() || drain.Canceled || drain.Failed, false)
+}
+
 func standardParity(tn *lab.Tenant) int {
 	tn.T.Helper()
 	info, err := tn.Admin(tn.Record().Committed.Pools.Members()[0]).StorageInfo(context.Background())
@@ -147,8 +182,8 @@ func (b blobs) beginUploads(pod string, n int) (finish func()) {
 	b.tn.T.Helper()
 	s3, resume, results := b.tn.S3(pod), make(chan struct{}), make(chan error, n)
 	var begun sync.WaitGroup
-	for i := range n {
-		name := fmt.Sprint("slow-", i)
+	for range n {
+		name := fmt.Sprint("slow-", len(b.data))
 		data := b.make(name, 1<<20)
 		body, sender := io.Pipe()
 		begun.Add(1)
@@ -173,30 +208,6 @@ func (b blobs) beginUploads(pod string, n int) (finish func()) {
 			lab.Must(b.tn.T, <-results)
 		}
 	}
-}
-
-// pinSize is more than the sockets between MinIO and a slow reader can hold.
-const pinSize = 24 << 20
-
-// pin reads an object very slowly. MinIO holds its lock meanwhile, so a drain
-// of its pool keeps running until release is called or the servers restart.
-func (b blobs) pin(pod, name string) (release func()) {
-	b.tn.T.Helper()
-	ctx, release := context.WithCancel(context.Background())
-	b.tn.T.Cleanup(release)
-	object, err := b.tn.S3(pod).GetObject(ctx, blobBucket, name, minio.GetObjectOptions{})
-	lab.Must(b.tn.T, err)
-	_, err = io.CopyN(io.Discard, object, 1)
-	lab.Must(b.tn.T, err)
-	go func() {
-		defer object.Close()
-		for range time.Tick(time.Second) {
-			if _, err := io.CopyN(io.Discard, object, 128<<10); err != nil || ctx.Err() != nil {
-				return
-			}
-		}
-	}()
-	return release
 }
 
 func (b blobs) verify() {

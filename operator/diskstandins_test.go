@@ -103,8 +103,10 @@ func (d *fakeDisks) run() {
 	}
 	for _, set := range sets.Items {
 		delete(d.orphaned, set.Name)
-		if hash := set.Spec.Template.Annotations[v2.TemplateHashAnnotation]; set.Status.UpdateRevision != hash {
-			set.Status.UpdateRevision = hash
+		// Lockstep's own image makes another revision, though not another hash.
+		revision := set.Spec.Template.Annotations[v2.TemplateHashAnnotation] + set.Spec.Template.Spec.InitContainers[0].Image
+		if set.Status.UpdateRevision != revision {
+			set.Status.UpdateRevision = revision
 			d.must(d.api.Status().Update(ctx, &set))
 		}
 		for i := range *set.Spec.Replicas {

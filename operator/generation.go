@@ -52,7 +52,7 @@ func (p *pass) makePlan() {
 	if g := p.publisher.Running(); g != nil {
 		running = g.Pools
 	}
-	p.plan = pools.NewPlan(p.tenant, p.publisher.Record, running, p.ledger)
+	p.plan = pools.NewPlan(p.tenant, p.publisher.Record, running, p.ledger, p.pods)
 }
 
 // planGeneration works out the content that the tenant should run.

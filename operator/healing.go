@@ -71,6 +71,7 @@ func (p *pass) facts() safety.Facts {
 	rec := p.publisher.Record
 	f := safety.Facts{Record: rec, Paused: p.tenant.Paused(), Pods: rollout.ObservePods(rec, sets, p.pods, p.began), Draining: p.drains.Hold != nil}
 	f.KeyFileChanged = p.edits.keyFileChanged
+	f.Renew = p.drains.Renew
 	if p.wanted != nil {
 		f.ComingImage = p.images.Coming
 	}

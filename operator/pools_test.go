@@ -205,6 +205,7 @@ func TestTheUsersOwnDrain(t *testing.T) {
 	w := readyWorld(t, a, c)
 	w.minio.outcome = minio.DrainRunning
 	w.minio.set(0, minio.DrainRunning)
+	w.untilMoving()
 	w.until(v2.ConditionReady)
 	want(w, "the drain", w.drainOf("a"), v2.DrainRunning)
 	w.setPools(c)

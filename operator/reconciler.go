@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -72,6 +73,8 @@ type Reconciler struct {
 	metrics  metrics.Tenants
 	// digestRounds is the cost of the digests in a new guard.Memory.
 	digestRounds int
+	// wakes brings about a pass for work that has gone on between passes.
+	wakes chan event.GenericEvent
 
 	mu       sync.Mutex
 	memories map[client.ObjectKey]*memory
@@ -209,6 +212,7 @@ func (r *Reconciler) remember(t *v2.Tenant) *memory {
 	defer r.mu.Unlock()
 	key := client.ObjectKeyFromObject(t)
 	if m := r.memories[key]; m == nil || m.tenant != t.UID {
+		m.stop()
 		r.memories[key] = &memory{tenant: t.UID, metadata: map[types.UID]string{}}
 	}
 	return r.memories[key]
@@ -217,6 +221,7 @@ func (r *Reconciler) remember(t *v2.Tenant) *memory {
 func (r *Reconciler) forget(key client.ObjectKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.memories[key].stop()
 	delete(r.memories, key)
 	r.metrics.Forget(key)
 }

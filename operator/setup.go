@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -97,6 +98,7 @@ func newReconciler(cached client.Client, uncached client.Reader, recorder events
 		now:          time.Now,
 		digestRounds: guard.Rounds,
 		memories:     map[client.ObjectKey]*memory{},
+		wakes:        make(chan event.GenericEvent, pendingWakes),
 	}
 }
 
@@ -121,6 +123,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		WatchesMetadata(&corev1.ConfigMap{}, r.tenantsThatRead(byConfigMap)).
 		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(predicate.Or(notStatus, templateObserved, kesProgress))).
 		WatchesMetadata(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(tenantOf)).
+		WatchesRawSource(source.Channel(r.wakes, &handler.EnqueueRequestForObject{})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: options.Workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -36,8 +35,8 @@ func (w *world) checkInvariants() {
 		if w.minio.isEmpty(pool.Name) {
 			continue
 		}
-		if rec.Pending() != nil && !slices.Contains(poolNames(rec.Pending().Pools), pool.Name) {
-			w.t.Errorf("pool %s holds data, yet a list without it is proposed", pool.Name)
+		if rec.Pending() != nil && !slices.Contains(poolNames(rec.Pending().Pools), pool.Name) && w.minio.completed[pool.Name] == 0 {
+			w.t.Errorf("pool %s is not drained, yet a list without it is proposed", pool.Name)
 		}
 		if !w.exists(pool.StatefulSet, &appsv1.StatefulSet{}) && !w.restoring && !w.disks.isOrphaned(pool.StatefulSet) {
 			w.t.Errorf("pool %s holds data, yet has no StatefulSet", pool.Name)
@@ -96,6 +95,7 @@ func (w *world) runAgents() {
 	if rec.Committed == nil {
 		w.inspectDrives()
 	}
+	proven := w.runProofs(rec)
 	next, pending := rec.Next(), w.generation(rec.Pending())
 	switch {
 	case rec.Round != nil:
@@ -109,7 +109,7 @@ func (w *world) runAgents() {
 		}
 		w.annotatePods(rec.Committed.Pools.Members(), names.RunningGeneration, rec.Committed.Number)
 		next.Verified = rec.Committed
-	case pending != nil && w.annotatePods(w.voters(rec), names.AppliedGeneration, pending.Number) && !rec.Held():
+	case pending != nil && proven && w.annotatePods(w.voters(rec), names.AppliedGeneration, pending.Number) && !rec.Held():
 		next.Round, w.staged = &protocol.Round{Number: rec.Revision, Target: pending.Ref()}, *pending
 	default:
 		return
@@ -150,8 +150,10 @@ type fakeMinIO struct {
 	world   *world
 	running protocol.Generation
 	drains  map[string]minio.PoolState
-	// completed counts each pool's finished drains. The first leaves an upload behind.
+	// completed counts each pool's finished drains, of which the first leftovers leave an object behind.
 	completed map[string]int
+	leftovers int
+	fakeDraining
 	// outcome is how a running drain ends; by default it completes.
 	outcome minio.DrainState
 	// unaware names a pod that has missed every drain; silent one that does not answer.
@@ -160,7 +162,7 @@ type fakeMinIO struct {
 	used, stored    uint64
 }
 
-func (m *fakeMinIO) isEmpty(pool string) bool { return m.completed[pool] >= 2 }
+func (m *fakeMinIO) isEmpty(pool string) bool { return m.completed[pool] > m.leftovers }
 
 func (m *fakeMinIO) restart(g protocol.Generation) {
 	kept := map[string]minio.PoolState{}
@@ -175,23 +177,7 @@ func (m *fakeMinIO) restart(g protocol.Generation) {
 		}
 	}
 	m.running, m.drains = g, kept
-}
-
-func (m *fakeMinIO) run() {
-	for i, argument := range config.PoolArguments(m.running.Content) {
-		state := m.drains[argument]
-		if state.Drain != minio.DrainRunning || m.world.now.Sub(state.Started) < 4*time.Second {
-			continue
-		}
-		if state.Drain = m.outcome; state.Drain == minio.NotDrained {
-			state.Drain = minio.DrainComplete
-			if m.completed == nil {
-				m.completed = map[string]int{}
-			}
-			m.completed[m.running.Pools[i].Name]++
-		}
-		m.drains[argument] = state
-	}
+	m.dropWatches()
 }
 
 // set is what mc does to the pool at that place in the list.
@@ -233,7 +219,14 @@ func (s fakeServer) Pools(context.Context) (states []minio.PoolState, _ error) {
 	return states, nil
 }
 
-func (s fakeServer) StartDrain(_ context.Context, argument string) error {
+func (s fakeServer) StartDrain(ctx context.Context, argument string) error {
+	if s.slowStart != nil {
+		select {
+		case <-s.slowStart:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	return s.world.write(func() error {
 		for _, state := range s.drains {
 			if state.Drain == minio.DrainRunning {
@@ -241,6 +234,7 @@ func (s fakeServer) StartDrain(_ context.Context, argument string) error {
 			}
 		}
 		if s.refusal == nil {
+			s.noteStart(argument)
 			s.drains[argument] = minio.PoolState{Drain: minio.DrainRunning, Started: s.world.now}
 		}
 		return s.refusal
@@ -249,6 +243,9 @@ func (s fakeServer) StartDrain(_ context.Context, argument string) error {
 
 func (s fakeServer) CancelDrain(_ context.Context, argument string) error {
 	return s.world.write(func() error {
+		if s.resuming {
+			return errors.New("decommission is not in progress")
+		}
 		s.drains[argument] = minio.PoolState{Drain: minio.DrainCancelled}
 		return nil
 	})

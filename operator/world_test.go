@@ -184,6 +184,7 @@ func (w *world) startOperator() {
 	w.reconciler.digestRounds = 1
 	w.reconciler.now, w.reconciler.dial = func() time.Time { return w.now }, w.minio.dial
 	w.dead = false
+	w.minio.dropWatches()
 	if w.disks != nil && w.disks.applier != nil {
 		w.reconciler.applier = w.disks.applier
 	}

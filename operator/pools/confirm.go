@@ -3,74 +3,76 @@ package pools
 import (
 	"context"
 	"slices"
-	"time"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 )
 
-// settleTime is how long uploads get to land between a drain and its repeat.
-const settleTime = 10 * time.Second
-
-// confirm deals with a drain that MinIO calls complete. An upload picks its
-// pool when it begins, so one that began before the drain can land after MinIO's
-// last look. The pool counts as drained only after a second drain, and only if
-// every server knows that the pool is closed.
+// confirm deals with a drain that MinIO calls complete. That proves little: an
+// upload picks its pool when it begins, and a drain misses what it cannot list.
+// So the pool is only stamped as emptied, and the last word is its pods'.
 func (d *Drainer) confirm(ctx context.Context, s subject) error {
-	if !slices.ContainsFunc(d.Plan.With(Member), func(other Pool) bool { return other.Name != s.Name }) || d.result.Drained {
+	s.removal.dropInspection()
+	if !slices.ContainsFunc(d.Plan.With(Member), func(other Pool) bool { return other.Name != s.Name }) || d.result.Restamped {
 		return nil
 	}
-	views, err := d.Servers.EveryView(ctx, s.index)
-	if err != nil {
-		d.wait("pool %s is drained, and goes once every server confirms that: %v", s.Name, err)
-		d.poll(firstRetry)
+	facts := d.factsOf(s)
+	d.askWhoKnows(ctx, s, &facts.Drain)
+	if len(facts.Drain.Unaware) > 0 {
+		// Only the start of a drain tells the servers again.
+		return d.begin(ctx, s)
+	}
+	objection := safety.PoolRemoval.Objection(facts)
+	if objection != nil {
+		d.object(s, objection, "the removal")
 		return nil
 	}
-	own := views[slices.Index(d.Servers.Generation.Pools.Members(), d.Servers.Generation.Pools[s.index].Pod(0))]
-	if own.Drain != minio.DrainComplete {
-		d.follow(s)
+	if s.stamp.Stage == Emptied {
 		return nil
 	}
-	stillOpen := slices.ContainsFunc(views, func(v minio.PoolState) bool { return v.Drain == minio.NotDrained })
-	first := s.stamp.FirstPass
-	repeated := s.stamp.Stage == Confirming && !own.Started.Equal(first.Started)
-	if repeated && !stillOpen {
-		return d.finish(ctx, s)
+	pinned, err := d.pinParity(ctx, s)
+	if err != nil || !pinned {
+		return err
 	}
-	if s.stamp.Stage != Confirming {
-		delete(d.Memory.attempts, s.Name)
+	d.result.Restamped = true
+	err = d.setStage(ctx, &s, Emptied)
+	if err == nil {
+		d.Events.Normal("DrainConfirming", "MinIO reports pool "+s.Name+" as drained, and its pods now search their drives")
 	}
-	if s.stamp.Stage != Confirming || repeated {
-		first = Pass{Started: own.Started.UTC(), Completed: d.Now.UTC()}
-		if err := d.setStage(ctx, s, Confirming, first); err != nil {
+	return err
+}
+
+// heedPods takes back the removal of a pool in which a pod has found an object.
+// The pods say so only while the shorter list is proposed, so the stamp comes first.
+func (d *Drainer) heedPods(ctx context.Context) error {
+	rec := d.Plan.record
+	if rec.Round != nil || rec.Committed == nil {
+		return nil
+	}
+	for _, pool := range d.Plan.With(Member, Leaving) {
+		s := subject{Pool: pool, stamp: d.Plan.ledger.stamps[pool.Name]}
+		if !s.stamp.Stage.empty() {
+			continue
+		}
+		var remains []string
+		if rec.Proposed != nil {
+			remains = d.Plan.pods.Remains(d.Plan.entry(pool), rec.Proposed.ID)
+		}
+		stage := Emptied
+		if remains != nil {
+			stage, s.stamp.Remains, d.result.Restamped = Checking, status.List(remains), true
+			d.Events.Warning("PoolNotEmpty", "pool "+pool.Name+" stays and is drained again: "+s.stamp.Remains)
+			d.wait("pool %s stays and is drained again: %s", pool.Name, s.stamp.Remains)
+			d.poll(fastPoll)
+		}
+		// This also mends a stamp of the first release, which would let the pool go unproven after the loss of the record.
+		err := d.setStage(ctx, &s, stage)
+		if err != nil {
 			return err
 		}
 	}
-	if tried := d.Memory.attempts[s.Name]; d.Now.Before(tried.next) {
-		d.reportRetry(s, tried)
-		return nil
-	}
-	if left := first.Completed.Add(settleTime).Sub(d.Now); left > 0 {
-		d.hold(s)
-		d.wait("pool %s is drained, and will be drained a second time for uploads that were under way", s.Name)
-		d.poll(left)
-		return nil
-	}
-	d.start(ctx, s, "DrainConfirming", "pool "+s.Name+" is being drained a second time, for objects that arrived during the first")
-	return nil
-}
-
-func (d *Drainer) finish(ctx context.Context, s subject) error {
-	if pinned, err := d.pinParity(ctx, s); err != nil || !pinned {
-		return err
-	}
-	if err := d.setStage(ctx, s, Drained, Pass{}); err != nil {
-		return err
-	}
-	delete(d.Memory.attempts, s.Name)
-	d.result.Drained = true
-	d.Events.Normal("PoolDrained", "MinIO reports pool "+s.Name+" as drained, twice and on every server")
 	return nil
 }
 

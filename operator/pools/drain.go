@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,20 +21,23 @@ import (
 
 const (
 	fastPoll = time.Second
-	slowPoll = 15 * time.Second
-	// A drain that failed or was refused is tried again after firstRetry, then ever more slowly.
-	firstRetry     = 5 * time.Second
-	longestRetry   = 10 * time.Minute
-	retriesToStall = 4
+	// slowPoll also bounds how long a drain runs on after versioning was suspended.
+	slowPoll = 5 * time.Second
 )
 
 // Unreachable is added to a finding that MinIO could have settled.
 const Unreachable = " (the operator cannot reach MinIO on port 9000; its log has the cause)"
 
-// DrainBegun reports whether the operator has begun to drain the pool.
-func (p *Plan) DrainBegun(pool string) bool { return p.ledger.stamps[pool].Stage != "" }
+// DrainBegun reports whether the pool's drain is one that decommission: false would cancel.
+func (p *Plan) DrainBegun(pool string) bool {
+	stamp := p.ledger.stamps[pool]
+	return stamp.Stage != "" && !stamp.ByHand
+}
 
 // Drainer takes one step with every drain of a tenant.
+//
+// A drain moves clients' objects only while an inspection has cleared it. Any
+// other is cancelled, whoever began it, and is started again once the checks pass.
 type Drainer struct {
 	Plan *Plan
 	// Servers is nil while MinIO cannot be asked, or while a generation that is
@@ -47,28 +51,22 @@ type Drainer struct {
 	Settled bool
 	Events  status.Events
 	Memory  *Memory
-	Now     time.Time
+	// Wake brings about another pass. Any goroutine may call it.
+	Wake func()
+	Now  time.Time
 
 	states []minio.PoolState
 	result Result
-}
-
-// Memory holds the back-off of each pool's drain.
-type Memory struct{ attempts map[string]attempts }
-
-type attempts struct {
-	count int
-	next  time.Time
-	// refusal is MinIO's answer to the last, if it said no.
-	refusal string
 }
 
 // Result is what a step found.
 type Result struct {
 	// Hold keeps new generations back: a restart would stop the drain for minutes.
 	Hold *status.Finding
-	// Drained is set if a pool has just been stamped as drained, which outdates the plan.
-	Drained  bool
+	// Restamped is set if a pool has just begun or ceased to leave, which outdates the plan.
+	Restamped bool
+	// Renew lists the pods that must be replaced, if their successors would differ, before their pool can go.
+	Renew    []string
 	Findings []*status.Finding
 	// Status is nil if MinIO was not asked, and lacks the pools that have no drain.
 	Status map[string]*v2.DrainStatus
@@ -79,10 +77,12 @@ type Result struct {
 // subject is a member and MinIO's account of it.
 type subject struct {
 	Pool
-	// index is its place in the committed list.
-	index int
-	state minio.PoolState
-	stamp Stamp
+	// listed is its entry in the committed list, and index its place there.
+	listed  protocol.Pool
+	index   int
+	state   minio.PoolState
+	stamp   Stamp
+	removal *removal
 }
 
 func (p Pool) flagged() bool { return p.Spec != nil && p.Spec.Decommission }
@@ -90,138 +90,55 @@ func (p Pool) flagged() bool { return p.Spec != nil && p.Spec.Decommission }
 // unwanted reports whether the user wants the pool gone, in either way.
 func (p Pool) unwanted() bool { return p.Spec == nil || p.Spec.Decommission }
 
-// Step starts, follows, repeats or cancels drains, and stamps a pool that is proven empty.
+// Step starts, follows, repeats or cancels drains, and stamps a pool that MinIO has emptied.
 func (d *Drainer) Step(ctx context.Context) (Result, error) {
 	members := d.Plan.With(Member)
-	if d.Memory.attempts == nil {
-		d.Memory.attempts = map[string]attempts{}
+	maps.DeleteFunc(d.Memory.removals, func(name string, r *removal) bool {
+		i := d.Plan.index(name)
+		gone := i < 0 || d.Plan.Pools[i].Role == Removed
+		if gone {
+			r.stopWatching()
+		}
+		return gone
+	})
+	err := d.heedPods(ctx)
+	if err != nil || d.result.Restamped {
+		return d.result, err
 	}
 	if d.Servers == nil || len(d.Servers.Generation.Pools) == 1 {
+		d.Memory.Stop()
 		d.unasked(members, "")
 		return d.result, nil
 	}
-	var err error
-	if d.states, err = d.Servers.Pools(ctx); err != nil {
+	// A start that ends after MinIO's answer must count as still under way.
+	for _, pool := range members {
+		d.collectStart(pool)
+	}
+	d.states, err = d.Servers.Pools(ctx)
+	if err != nil {
 		logr.FromContextOrDiscard(ctx).Info("cannot ask MinIO about its pools", "error", err.Error())
 		d.unasked(members, Unreachable)
 		return d.result, nil
 	}
 	d.result.Status = map[string]*v2.DrainStatus{}
 	for _, pool := range members {
-		index := d.indexOf(pool.Name)
-		if err := d.stepPool(ctx, subject{pool, index, d.states[index], d.Plan.ledger.stamps[pool.Name]}); err != nil {
+		err = d.stepPool(ctx, d.subjectOf(pool))
+		if err != nil {
 			return d.result, err
+		}
+		s := d.subjectOf(pool)
+		d.keepGuard(ctx, s)
+		shown := describe(s)
+		if shown != nil {
+			d.result.Status[s.Name] = shown
 		}
 	}
 	return d.result, nil
 }
 
-func (d *Drainer) unasked(members []Pool, why string) {
-	for _, pool := range members {
-		switch {
-		case pool.Spec == nil:
-			d.notDrained(pool, "is not known to be drained"+why)
-		case pool.flagged() && d.Plan.lastToStay(pool):
-		case pool.flagged():
-			d.wait("the decommission of pool %s waits for MinIO%s", pool.Name, why)
-		case d.Plan.ledger.stamps[pool.Name].Stage != "":
-			d.wait("cancelling the drain of pool %s waits for MinIO%s", pool.Name, why)
-		}
-	}
-}
-
-func (d *Drainer) stepPool(ctx context.Context, s subject) error {
-	if shown := describe(s); shown != nil {
-		d.result.Status[s.Name] = shown
-	}
-	switch {
-	case !s.unwanted() && s.stamp.Stage != "":
-		return d.cancel(ctx, s)
-	case s.state.Drain == minio.DrainRunning:
-		d.follow(s)
-	case !s.unwanted():
-	case s.state.Drain == minio.DrainComplete:
-		return d.confirm(ctx, s)
-	case s.flagged(), s.stamp.Stage != "" && s.state.Drain == minio.DrainFailed:
-		return d.begin(ctx, s)
-	case s.state.Drain == minio.NotDrained:
-		d.notDrained(s.Pool, "is not drained")
-	default:
-		d.notDrained(s.Pool, "is not drained (MinIO reports its drain as "+string(s.state.Drain)+")")
-	}
-	return nil
-}
-
-func (d *Drainer) follow(s subject) {
-	d.hold(s)
-	switch {
-	case s.Spec == nil && s.stamp.Stage != Confirming:
-		d.result.Findings = append(d.result.Findings, status.Stall(status.PoolNotDrained, fmt.Sprintf(
-			"pool %s is gone from spec.pools but still draining; it keeps running, and is removed once MinIO reports the drain complete", s.Name)))
-	case s.stamp.Stage == Confirming:
-		d.wait("pool %s is being drained a second time, for objects that arrived during the first", s.Name)
-	case s.flagged():
-		d.wait("pool %s is draining; see status.pools for its progress", s.Name)
-	}
-	if d.poll(slowPoll); d.Now.Sub(s.state.Started) < time.Minute {
-		d.poll(fastPoll)
-	}
-}
-
-func (d *Drainer) hold(s subject) {
-	d.result.Hold = status.Wait(status.Draining, fmt.Sprintf(
-		"a change of configuration waits until the drain of pool %s has ended; cancel the drain to apply it sooner", s.Name))
-}
-
-// begin starts a drain, or starts one over that failed or was cancelled.
-func (d *Drainer) begin(ctx context.Context, s subject) error {
-	tried := d.Memory.attempts[s.Name]
-	switch {
-	case d.Plan.lastToStay(s.Pool):
-		return nil
-	case d.Now.Before(tried.next):
-		d.reportRetry(s, tried)
-		return nil
-	case slices.ContainsFunc(d.states, func(other minio.PoolState) bool { return other.Drain == minio.DrainRunning }),
-		d.result.Hold != nil, d.result.Drained, len(d.Plan.With(Leaving)) > 0, d.anotherIsFinishing(s):
-		d.wait("pool %s is drained after the pool that is being removed", s.Name)
-		return nil
-	case !d.Settled, len(d.Plan.With(Joining)) > 0, d.Plan.record.Paused, s.flagged() && d.Plan.orphaned():
-		d.wait("pool %s is drained once the tenant is not paused and the rest of the spec is in effect", s.Name)
-		return nil
-	case len(d.Servers.Serving()) < len(d.Servers.Generation.Pools.Members()):
-		d.wait("pool %s is drained once every server serves", s.Name)
-		return nil
-	}
-	if refusal := d.checkRoom(ctx, s); refusal != nil {
-		d.result.Findings = append(d.result.Findings, refusal)
-		d.poll(slowPoll)
-		return nil
-	}
-	facts := d.Facts
-	facts.Pool = d.Servers.Generation.Pools[s.index]
-	objection, err := d.Healer.Objection(ctx, safety.Drain, facts)
-	if err != nil {
-		return err
-	}
-	if objection != nil {
-		d.wait("%s", objection.About("the drain of pool "+s.Name))
-		return nil
-	}
-	if s.stamp.Stage == "" {
-		// First the stamp: a drain without one is taken for the user's own.
-		if err := d.setStage(ctx, s, Draining, Pass{}); err != nil {
-			return err
-		}
-	}
-	d.start(ctx, s, "DrainStarted", "pool "+s.Name+" is draining")
-	return nil
-}
-
-func (d *Drainer) anotherIsFinishing(s subject) bool {
-	return slices.ContainsFunc(d.Plan.With(Member), func(other Pool) bool {
-		return other.Name != s.Name && other.unwanted() && d.states[d.indexOf(other.Name)].Drain == minio.DrainComplete
-	})
+func (d *Drainer) subjectOf(pool Pool) subject {
+	index := d.indexOf(pool.Name)
+	return subject{pool, d.Servers.Generation.Pools[index], index, d.states[index], d.Plan.ledger.stamps[pool.Name], d.Memory.of(pool.Name)}
 }
 
 // indexOf finds a member in the committed list. Outside a round that holds them all.
@@ -229,57 +146,109 @@ func (d *Drainer) indexOf(name string) int {
 	return slices.IndexFunc(d.Servers.Generation.Pools, func(listed protocol.Pool) bool { return listed.Name == name })
 }
 
-func (d *Drainer) start(ctx context.Context, s subject, reason, message string) {
-	tried := d.Memory.attempts[s.Name]
-	tried.next, tried.refusal = d.Now.Add(min(firstRetry<<min(tried.count, 10), longestRetry)), ""
-	tried.count++
-	if err := d.Servers.Command(ctx, s.index, servers.Admin.StartDrain); err != nil {
-		tried.refusal = status.Clip(err.Error(), 300)
-		d.reportRetry(s, tried)
-	} else {
-		d.Events.Normal(reason, message)
-		d.hold(s)
-		d.wait("%s", message)
-		d.poll(fastPoll)
-	}
-	d.Memory.attempts[s.Name] = tried
-}
-
-func (d *Drainer) reportRetry(s subject, tried attempts) {
-	cause := fmt.Sprintf("MinIO reports the drain of pool %s as %s; its reason is in the log of %s",
-		s.Name, cmp.Or(s.state.Drain, "not begun"), d.Servers.Generation.Pools[s.index].Pod(0))
-	if tried.refusal != "" {
-		cause = fmt.Sprintf("MinIO did not start the drain of pool %s: %s", s.Name, tried.refusal)
-	}
-	d.result.Findings = append(d.result.Findings, &status.Finding{
-		Reason: status.DrainFailed, Stalled: tried.count >= retriesToStall,
-		Message: cause + ". The pool stays, and the drain is tried again",
-	})
-	d.poll(min(tried.next.Sub(d.Now), slowPoll))
-}
-
-// cancel follows decommission going back to false.
-func (d *Drainer) cancel(ctx context.Context, s subject) error {
-	// MinIO would resume a failed drain at its next start.
-	if s.state.Drain == minio.DrainRunning || s.state.Drain == minio.DrainFailed {
-		err := d.Servers.Command(ctx, s.index, servers.Admin.CancelDrain)
-		if err != nil && s.state.Drain == minio.DrainRunning {
-			d.wait("MinIO has not yet cancelled the drain of pool %s, which it cannot in the 3 minutes after a restart: %s", s.Name, status.Clip(err.Error(), 300))
-			return nil
+func (d *Drainer) unasked(members []Pool, why string) {
+	for _, pool := range members {
+		stamp := d.Plan.ledger.stamps[pool.Name]
+		going := pool.unwanted() || stamp.ByHand
+		// A drain that may be running keeps its hold, unless the user has called it off.
+		if stamp.Stage == Draining && going {
+			d.hold(pool)
 		}
-		d.Events.Warning("DrainCancelled", "the drain of pool "+s.Name+" is cancelled; MinIO reads from the pool but puts no new object there")
-		d.wait("the drain of pool %s is being cancelled", s.Name)
-		d.poll(fastPoll)
+		switch {
+		case pool.Spec == nil:
+			d.notDrained(pool, "is not known to be drained"+why)
+		case pool.flagged() && d.Plan.lastToStay(pool):
+		case pool.flagged(), stamp.ByHand:
+			d.wait("the decommission of pool %s waits for MinIO%s", pool.Name, why)
+		case stamp.Stage != "":
+			d.wait("cancelling the drain of pool %s waits for MinIO%s", pool.Name, why)
+		}
 	}
-	delete(d.Memory.attempts, s.Name)
-	return d.setStage(ctx, s, "", Pass{})
 }
 
-func (d *Drainer) setStage(ctx context.Context, s subject, stage Stage, firstPass Pass) error {
+func (d *Drainer) stepPool(ctx context.Context, s subject) error {
+	err := d.noteOwner(ctx, &s)
+	if err != nil {
+		return err
+	}
+	r := s.removal
+	switch {
+	case r.start != nil:
+		d.hold(s.Pool)
+		d.wait("MinIO is starting the drain of pool %s, for which it first heals every bucket", s.Name)
+	case !s.unwanted() && !s.stamp.ByHand:
+		return d.callOff(ctx, s)
+	case s.state.Drain == minio.DrainRunning:
+		return d.follow(ctx, s)
+	case s.state.Drain == minio.DrainComplete && s.stamp.Remains == "" && s.unwanted():
+		return d.confirm(ctx, s)
+	case s.state.Drain == minio.DrainComplete && !s.unwanted():
+		return d.forget(ctx, s)
+	case s.stamp.Stage == "" && s.Spec == nil && s.state.Drain == minio.NotDrained:
+		d.notDrained(s.Pool, "is not drained")
+	case s.stamp.Stage == "" && s.Spec == nil:
+		d.notDrained(s.Pool, "is not drained (MinIO reports its drain as "+string(s.state.Drain)+")")
+	case s.state.Drain == minio.DrainFailed:
+		return d.clearFailure(ctx, s)
+	case s.state.Drain == minio.DrainCancelled && r.inspection.isCleared() && !s.flagged():
+		// The user has cancelled it with mc, and the spec does not ask for it.
+		d.poll(fastPoll)
+		return d.forget(ctx, s)
+	case s.state.Drain == minio.DrainCancelled && r.inspection.isCleared():
+		r.backOff(d.Now, v2.DrainCancelled, "MinIO reports the drain of pool "+s.Name+" as cancelled")
+		return d.begin(ctx, s)
+	default:
+		return d.begin(ctx, s)
+	}
+	return nil
+}
+
+// noteOwner takes charge of a drain that was begun with mc, and hands it to the spec once that asks for it too.
+func (d *Drainer) noteOwner(ctx context.Context, s *subject) error {
+	_, fired := s.removal.guard.state()
+	if fired {
+		s.removal.dropGuard()
+	}
+	switch {
+	case s.stamp.Stage == "" && (fired || s.state.Drain == minio.DrainRunning):
+		s.stamp.ByHand = !s.flagged()
+		err := d.setStage(ctx, s, Draining)
+		if err == nil {
+			d.Events.Warning("DrainInterrupted", "the drain of pool "+s.Name+" was begun with mc; it is cancelled, and goes on once the operator has checked that it loses nothing")
+		}
+		return err
+	case s.stamp.ByHand && s.flagged():
+		s.stamp.ByHand = false
+		return d.setStage(ctx, s, s.stamp.Stage)
+	}
+	return nil
+}
+
+// keepGuard has a guard watch every pool whose drain is not cleared.
+func (d *Drainer) keepGuard(ctx context.Context, s subject) {
+	r := s.removal
+	if d.Plan.record.Pending() != nil && !d.Plan.record.Held() {
+		// A server that holds its clients back would wait for these requests to end before it stops.
+		r.stopWatching()
+		return
+	}
+	drain, err := d.Servers.Drain(s.index)
+	watching, fired := r.guard.state()
+	switch {
+	case err != nil, r.inspection.isCleared():
+	case fired:
+		// It has fired during this pass, and the next must learn of that.
+	case !watching || r.guard.pod != drain.Pod:
+		r.dropGuard()
+		r.guard = newGuard(context.WithoutCancel(ctx), drain, d.Wake)
+	}
+}
+
+func (d *Drainer) setStage(ctx context.Context, s *subject, stage Stage) error {
 	if s.stamp.Pool == "" {
 		return status.Stall(status.InvalidPool, "pool "+s.Name+" has no stamped PVC on which to note its drain; restore its entry in spec.pools and let its pods start")
 	}
-	s.stamp.Stage, s.stamp.FirstPass = stage, firstPass
+	s.stamp.Stage = stage
 	return d.Plan.ledger.write(ctx, s.stamp)
 }
 
@@ -292,11 +261,31 @@ func (p *Plan) lastToStay(pool Pool) bool {
 	return true
 }
 
+func (d *Drainer) hold(pool Pool) {
+	d.result.Hold = status.Wait(status.Draining, fmt.Sprintf(
+		"a change of configuration waits until the drain of pool %s has ended; cancel the drain to apply it sooner", pool.Name))
+}
+
 func (d *Drainer) notDrained(pool Pool, how string) {
 	message := fmt.Sprintf("pool %s is gone from spec.pools but %s, so it keeps running; put its entry back (name: %s, servers: %d, volumesPerServer: %d), with decommission: true if it is to go",
 		pool.Name, how, pool.Name, pool.Shape.Servers, pool.Shape.Drives)
 	d.result.Findings = append(d.result.Findings, status.Stall(status.PoolNotDrained, message))
-	d.poll(firstRetry)
+	d.poll(slowPoll)
+}
+
+// object reports the check that holds a step back, and asks for new pods if that is what it waits for.
+func (d *Drainer) object(s subject, objection *safety.Objection, step string) {
+	if objection.Check == safety.PodsCanProve.Name {
+		d.result.Renew = append(d.result.Renew, d.Plan.pods.CannotProveEmpty(s.listed)...)
+	}
+	subject := step + " of pool " + s.Name
+	if objection.Verdict != safety.Refused {
+		d.wait("%s", objection.About(subject))
+		return
+	}
+	reason := cmp.Or(objection.Reason, status.DrainFailed)
+	d.result.Findings = append(d.result.Findings, status.Stall(reason, fmt.Sprintf("%s is refused by check %s: %s", subject, objection.Check, objection.Why)))
+	d.poll(slowPoll)
 }
 
 func (d *Drainer) wait(format string, args ...any) {

@@ -22,7 +22,7 @@ const (
 	Joining Role = iota
 	// Member may hold data, and stays in the list whatever the spec says.
 	Member
-	// Leaving is drained and still in the committed list.
+	// Leaving is drained and still in the committed list, which it leaves if its pods find their drives empty.
 	Leaving
 	// Removed is an entry of the spec that has no effect.
 	Removed
@@ -50,12 +50,13 @@ type Plan struct {
 	tenant *v2.Tenant
 	record protocol.Record
 	ledger *Ledger
+	pods   status.Pods
 }
 
 // NewPlan matches the spec to the pools that exist, by name. running is the
 // list of the generation that the pods run, which counts while nothing is committed.
-func NewPlan(t *v2.Tenant, rec protocol.Record, running protocol.Pools, ledger *Ledger) *Plan {
-	p := &Plan{tenant: t, record: rec, ledger: ledger}
+func NewPlan(t *v2.Tenant, rec protocol.Record, running protocol.Pools, ledger *Ledger, pods status.Pods) *Plan {
+	p := &Plan{tenant: t, record: rec, ledger: ledger, pods: pods}
 	p.addListed(running)
 	var joining []Pool
 	for _, spec := range t.NamedPools() {
@@ -88,7 +89,7 @@ func (p *Plan) addListed(running protocol.Pools) {
 	}
 	add := func(name string, shape Shape, setSize int) {
 		pool := Pool{Name: name, Role: Member, Shape: shape, SetSize: setSize}
-		if p.ledger.stamps[name].Stage == Drained {
+		if p.mayLeave(pool) {
 			pool.Role = Leaving
 		}
 		if p.index(name) < 0 {
@@ -102,11 +103,22 @@ func (p *Plan) addListed(running protocol.Pools) {
 		return
 	}
 	for _, s := range p.ledger.inOrder() {
-		// A record that is lost may have committed it.
-		if s.Record != p.record.UID && s.Stage != Drained {
+		// A record that is lost may have committed it. That it has left, only its stamp or servers that run without it can show.
+		left := s.Stage == Drained || (s.Stage == Emptied && len(running) > 0)
+		if s.Record != p.record.UID && !left {
 			add(s.Pool, s.Shape, s.SetSize)
 		}
 	}
+}
+
+// mayLeave reports whether the list may be proposed without a pool that it has.
+func (p *Plan) mayLeave(pool Pool) bool {
+	stage := p.ledger.stamps[pool.Name].Stage
+	if p.record.Committed == nil {
+		// Only a pool of a committed list is sure to have pods that vote.
+		return stage == Drained
+	}
+	return stage.empty() && len(p.pods.CannotProveEmpty(p.entry(pool))) == 0
 }
 
 func (p *Plan) shapeOfListed(listed protocol.Pool) Shape {
@@ -133,7 +145,7 @@ func shapeOf(t *v2.Tenant, spec v2.Pool) Shape {
 }
 
 func (p *Plan) roleOfUnlisted(spec v2.Pool) Role {
-	if p.ledger.stamps[spec.Name].Stage == Drained {
+	if p.ledger.stamps[spec.Name].Stage.empty() {
 		if !spec.Decommission {
 			p.refuse("pool %s was drained and removed, and its old drives cannot rejoin; delete its entry or set decommission: true. "+
 				"To add capacity, use a new name or first delete that pool's PVCs", spec.Name)

@@ -1,6 +1,7 @@
 package pools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,32 +16,32 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-// checkRoom does what MinIO does not: it compares the pool's data with the room
-// in the pools that take it. Used space overstates the data if drives share a
-// file system, and the scanner's count lags, so it refuses only if both say
-// that there is no room, and warns if the first does.
-func (d *Drainer) checkRoom(ctx context.Context, s subject) *status.Finding {
+// room does what MinIO does not: it compares the pool's data with the room in
+// the pools that take it. Used space overstates the data if drives share a file
+// system, and the scanner's count lags, so room is lacking only if both say so,
+// and tight if the first does. Each result is "" or the sizes.
+func (d *Drainer) room(ctx context.Context, s subject) (lacking, tight string) {
 	var room uint64
 	for _, pool := range d.Plan.With(Member) {
-		if state := d.states[d.indexOf(pool.Name)]; !pool.unwanted() && state.Drain == minio.NotDrained {
+		state := d.states[d.indexOf(pool.Name)]
+		if pool.Name != s.Name && !pool.unwanted() && state.Drain == minio.NotDrained {
 			room += uint64(max(state.Free, 0))
 		}
 	}
 	used := uint64(max(s.state.Total-s.state.Free, 0))
 	if room > 0 && used <= room {
-		return nil
+		return "", ""
 	}
 	stored := used
-	err := d.Servers.Call(ctx, d.Servers.Serving()[0], servers.AskTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
+	err := d.Servers.Call(ctx, s.listed.Pod(0), servers.AskTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
 		stored, err = admin.StoredBytes(ctx)
 		return err
 	})
 	sizes := fmt.Sprintf("pool %s uses %s, and the pools that stay and take writes have %s free", s.Name, humanize.IBytes(used), humanize.IBytes(room))
 	if err != nil || room == 0 || stored > room {
-		return status.Stall(status.NotEnoughRoom, sizes+"; add a pool or delete data, and the drain begins by itself")
+		return sizes, ""
 	}
-	d.Events.Warning(status.NotEnoughRoom, sizes+"; the drain begins, because all objects that MinIO has counted would fit")
-	return nil
+	return "", sizes
 }
 
 // describe returns a member's drain for the Tenant's status, or nil if it has none.
@@ -63,11 +64,16 @@ func describe(s subject) *v2.DrainStatus {
 		}
 	case minio.DrainCancelled:
 		shown.State, shown.Message = v2.DrainCancelled, closed
+		if s.stamp.Stage != "" {
+			shown.State = cmp.Or(s.removal.ended, v2.DrainPending)
+		}
 	case minio.DrainFailed:
 		shown.State, shown.Message = v2.DrainFailed, closed
 	case minio.DrainComplete:
 		shown.State, shown.Percent = v2.DrainComplete, 100
-		if !s.unwanted() {
+		if s.stamp.Remains != "" {
+			shown.State, shown.Percent, shown.Message = v2.DrainPending, 0, closed
+		} else if !s.unwanted() {
 			shown.Message = "the pool is empty and takes no new object; set decommission: true or delete its entry"
 		}
 	}

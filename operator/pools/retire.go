@@ -33,16 +33,24 @@ func (p *Plan) Retire(ctx context.Context, rec protocol.Record, sets map[string]
 				return err
 			}
 		}
+		if gone(s.Pool) && s.Stage == Emptied {
+			s.Stage = Drained
+			err := p.ledger.write(ctx, s)
+			if err != nil {
+				return err
+			}
+			events.Normal("PoolDrained", "the pods of pool "+s.Pool+" have found their drives empty")
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(sets)) {
 		set, pool := sets[name], sets[name].Labels[v2.PoolLabel]
 		if name != p.tenant.StatefulSetName(pool) || !metav1.IsControlledBy(set, p.tenant) || set.DeletionTimestamp != nil {
 			continue
 		}
-		drained := p.ledger.stamps[pool].Stage == Drained
+		drained := p.ledger.stamps[pool].Stage.empty()
 		if !gone(pool) {
 			if drained {
-				p.Findings = append(p.Findings, status.Wait(status.RemovingPool, "pool "+pool+" is drained, and goes once the servers run without it"))
+				p.Findings = append(p.Findings, status.Wait(status.RemovingPool, "pool "+pool+" is drained, and goes once its pods have found their drives empty and the servers run without it"))
 			}
 			continue
 		}

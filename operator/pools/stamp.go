@@ -4,7 +4,7 @@
 //
 // The record says what the list is. Stamps on the pools' PVCs say the same, for
 // when the record is lost: a pool is stamped before it is first proposed, and
-// stamped as drained before it is proposed without.
+// stamped as emptied before the list is proposed without it.
 package pools
 
 import (
@@ -16,7 +16,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,27 +49,31 @@ type Stamp struct {
 	// Parity, if set, is the tenant's parity once this pool is the first.
 	Parity *int  `json:"parity,omitempty"`
 	Stage  Stage `json:"stage,omitempty"`
-	// FirstPass is the drain that Confirming repeats.
-	FirstPass Pass `json:"firstPass,omitzero"`
-}
-
-// Pass is one complete drain.
-type Pass struct {
-	// Started is by MinIO's clock, and only tells one drain from another.
-	Started time.Time `json:"started"`
-	// Completed is when the operator learned of it.
-	Completed time.Time `json:"completed"`
+	// ByHand says that the drain was begun with mc, so that it goes on without decommission: true.
+	ByHand bool `json:"byHand,omitempty"`
+	// Remains is what the pool's pods found after a complete drain, which must therefore run again.
+	Remains string `json:"remains,omitempty"`
 }
 
 // Stage is how far the operator has taken a pool's removal.
 type Stage string
 
-// The stages of a removal. Without one, a drain is the user's own, and is never cancelled.
+// The stages of a removal. A pool goes back and forth between the first three.
 const (
-	Draining   Stage = "draining"
-	Confirming Stage = "confirming"
-	Drained    Stage = "drained"
+	// Draining is stamped before MinIO's drain starts, and stays for as long as that may run.
+	Draining Stage = "draining"
+	// Checking says that the drain has stopped, and starts again once the checks pass.
+	Checking Stage = "checking"
+	// Emptied says that MinIO calls the drain complete. The pool leaves if its pods confirm that.
+	Emptied Stage = "emptied"
+	// Drained says that a list without the pool is committed. The first release wrote it in place of Emptied.
+	Drained Stage = "drained"
+
+	// confirming is how the first release marked a second drain. It is read as Draining.
+	confirming Stage = "confirming"
 )
+
+func (s Stage) empty() bool { return s == Emptied || s == Drained }
 
 // Shape decides where MinIO finds a pool's data, so it never changes.
 type Shape struct {
@@ -117,6 +120,9 @@ func ReadLedger(ctx context.Context, reader client.Reader, writer client.Client,
 		// A clone or another tenant's claim can carry a stamp too.
 		if s.Tenant != t.Name || !slices.Contains(l.claimNames(s.Pool, s.Shape), claim.Name) {
 			continue
+		}
+		if s.Stage == confirming {
+			s.Stage = Draining
 		}
 		l.stamped[s.Pool] = append(l.stamped[s.Pool], claim.Name)
 		if best, found := l.stamps[s.Pool]; !found || s.Revision > best.Revision {

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -99,6 +100,9 @@ func (r *Roller) observe(ctx context.Context) error {
 	s := &r.state
 	s.Record, s.Paused = r.Publisher.Record, r.Tenant.Paused()
 	s.Pods = ObservePods(s.Record, sets, pods, r.Now)
+	for i, pod := range s.Pods {
+		s.Pods[i].Outdated = pod.Outdated || (pod.Differs && slices.Contains(s.Renew, pod.Name))
+	}
 	if r.Healer != nil {
 		s.Healed = r.Healer.Healed(pods)
 	}

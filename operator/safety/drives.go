@@ -88,14 +88,3 @@ func (f Facts) HealedIn(pool string) Answer {
 	}
 	return answer
 }
-
-// MinIO heals no pool once its drain has begun, and leaves behind what it does not list.
-var poolAudited = Check{"PoolAudited", "An audit has healed every object of the pool", surveyed(func(f Facts) Answer {
-	index := slices.IndexFunc(f.Pools(), func(pool protocol.Pool) bool { return pool.Name == f.Pool.Name })
-	for _, set := range minio.SetsOf(f.Pools(), index) {
-		if audit := f.Audits[set]; !audit.Fresh {
-			return Answer{Verdict: Unknown, Why: audit.Remark("MinIO is checking and healing every object of the pool"), Audit: &set}
-		}
-	}
-	return Passed
-})}

@@ -20,6 +20,8 @@ type Facts struct {
 	Pods []Pod
 	// Draining says that a pool's decommission runs, or may.
 	Draining bool
+	// Renew lists the pods that a removal of their pool needs on Lockstep's present image.
+	Renew []string
 	// ComingImage is a MinIO image that is about to be proposed.
 	ComingImage string
 	// KeysMissing says why a server that stops could not start again for want of KES, or is "".
@@ -41,6 +43,8 @@ type Facts struct {
 	Template volumes.Template
 	// Pool is the pool that would be drained, or lose a pod to an eviction.
 	Pool protocol.Pool
+	// Drain is about Pool.
+	Drain DrainFacts
 	// Losses, UnseenImage and LackKeyFile concern the generation that would be proposed: what it
 	// makes unreadable, its image if no pod has run that server, and the pods without its key file.
 	Losses      []guard.Loss

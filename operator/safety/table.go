@@ -3,7 +3,7 @@ package safety
 import "slices"
 
 // Table lists every disruption, in the order of the manual.
-var Table = []Disruption{Proposal, Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate}
+var Table = []Disruption{Proposal, Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, RunningDrain, PoolRemoval, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate}
 
 // None of these looks at health: a repair must not wait for what it would mend.
 var (
@@ -29,7 +29,6 @@ var (
 	Eviction       = Disruption{"Allowing an eviction", []Check{noVolumeReplaced, keyFileUnchanged, poolServes, poolHealed, poolDrivesWhole, everyOnlineDriveSeen}}
 	Adoption       = Disruption{"Replacing a pod of minio/operator that runs", []Check{notPaused, noOpenRound, keysAvailable, everyDriveSeen, noDriveHealing, objectsStayReadable}}
 	AdoptionAtOnce = Disruption{"Replacing all pods of minio/operator together", []Check{notPaused, noOpenRound, keysAvailable}}
-	Drain          = Disruption{"Starting a pool's drain", []Check{everyDriveSeen, noDriveHealing, objectsStayReadable, poolAudited}}
 
 	// A refusal that follows from the layout comes first, since no wait would end it.
 	WholeVolume = Disruption{"Replacing a volume that works", slices.Concat([]Check{layoutCanRebuild}, recordChecks, steadyChecks, []Check{minIOAnswers, everyDriveWhole, objectsStayReadable}, dataChecks)}

@@ -24,6 +24,13 @@ type Admin interface {
 	StartDrain(ctx context.Context, argument string) error
 	CancelDrain(ctx context.Context, argument string) error
 	StoredBytes(ctx context.Context) (uint64, error)
+	Build(ctx context.Context) (minio.Build, error)
+	Uploading(ctx context.Context) (bool, error)
+	BucketSettings(ctx context.Context) ([]Bucket, error)
+	SystemHolding(ctx context.Context, pool int) (minio.Holding, error)
+	ScanBucket(ctx context.Context, pool int, bucket, after string) (Page, error)
+	WatchDrain(ctx context.Context, pool int, moving func(pastSystem bool) (more bool)) <-chan error
+	WatchChanges(ctx context.Context, changed func(bucket string, exposes minio.Loss)) <-chan error
 
 	AwaitIAM(ctx context.Context) error
 	User(ctx context.Context, name string, ldap bool) (minio.User, error)

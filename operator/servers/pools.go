@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/config"
@@ -17,9 +19,9 @@ import (
 const (
 	// AskTimeout is for a question that a server answers from memory.
 	AskTimeout = 3 * time.Second
-	// Starting a drain first heals every bucket.
-	commandTimeout = 30 * time.Second
-	parallelAsks   = 16
+	// A cancel is saved on every pool, and told to every server.
+	cancelTimeout = 30 * time.Second
+	parallelAsks  = 16
 )
 
 // view returns one server's account of the pools, in the committed order.
@@ -38,27 +40,36 @@ func (s *Servers) view(ctx context.Context, pod string) (states []minio.PoolStat
 	return states, nil
 }
 
-// Pools returns the state of each pool, that of a drain from the server that runs it.
+// Pools returns the state of each pool, from the server that would run its drain if that answers.
 func (s *Servers) Pools(ctx context.Context) ([]minio.PoolState, error) {
-	serving := s.Serving()
-	if len(serving) == 0 {
-		return nil, errors.New("no server serves")
+	pools := s.Generation.Pools
+	views, errs := make([][]minio.PoolState, len(pools)), make([]error, len(pools))
+	var asks sync.WaitGroup
+	for i, pool := range pools {
+		asks.Go(func() { views[i], errs[i] = s.view(ctx, pool.Pod(0)) })
 	}
-	asked := serving[len(serving)-1]
-	states, err := s.view(ctx, asked)
-	if err != nil {
-		asked = serving[0]
-		if states, err = s.view(ctx, asked); err != nil {
-			return nil, err
+	asks.Wait()
+	answered := slices.DeleteFunc(slices.Clone(views), func(view []minio.PoolState) bool { return view == nil })
+	if len(answered) == 0 {
+		serving := s.Serving()
+		if len(serving) == 0 {
+			return nil, errors.New("no server serves")
 		}
+		states, err := s.view(ctx, serving[len(serving)-1])
+		if err != nil {
+			return nil, errors.Join(errs[0], err)
+		}
+		return states, nil
 	}
-	for i, pool := range s.Generation.Pools {
-		if states[i].Drain == minio.NotDrained || pool.Pod(0) == asked {
-			continue
+	states := slices.Clone(answered[0])
+	for i, own := range views {
+		if own != nil {
+			states[i] = own[i]
 		}
 		// A cancel makes the drain's own server call it failed; the others know better.
-		if own, err := s.view(ctx, pool.Pod(0)); err == nil && (own[i].Drain != minio.DrainFailed || states[i].Drain != minio.DrainCancelled) {
-			states[i] = own[i]
+		cancelled := slices.ContainsFunc(answered, func(view []minio.PoolState) bool { return view[i].Drain == minio.DrainCancelled })
+		if states[i].Drain == minio.DrainFailed && cancelled {
+			states[i].Drain = minio.DrainCancelled
 		}
 	}
 	return states, nil
@@ -92,9 +103,68 @@ func (s *Servers) EveryView(ctx context.Context, pool int) ([]minio.PoolState, e
 	return nil, fmt.Errorf("%s cannot be asked", status.List(silent))
 }
 
-// Command starts or cancels a drain, on the server that runs it.
-func (s *Servers) Command(ctx context.Context, pool int, do func(Admin, context.Context, string) error) error {
-	return s.Call(ctx, s.Generation.Pools[pool].Pod(0), commandTimeout, func(ctx context.Context, admin Admin) error {
-		return do(admin, ctx, config.PoolArguments(s.Generation.Content)[pool])
-	})
+// Drain is the drain of one pool, on the server that runs it. It outlives the pass that made it.
+type Drain struct {
+	Admin
+	// Pool is the place in the list, and Pod the UID of the server's pod.
+	Pool int
+	Pod  types.UID
+
+	argument string
+}
+
+// Drain fails unless the pool's first server serves.
+func (s *Servers) Drain(pool int) (Drain, error) {
+	pod := s.Generation.Pools[pool].Pod(0)
+	if !slices.Contains(s.Serving(), pod) {
+		return Drain{}, fmt.Errorf("%s does not serve", pod)
+	}
+	admin, err := s.Dial(pod)
+	return Drain{admin, pool, s.Pods[pod].UID, config.PoolArguments(s.Generation.Content)[pool]}, err
+}
+
+// Start has no deadline. MinIO first heals every bucket, one after another, and
+// keeps nothing of that if the request ends. Ended just afterwards, it leaves a
+// drain that no worker runs, and that can be neither started nor cancelled.
+func (d Drain) Start(ctx context.Context) error { return d.StartDrain(ctx, d.argument) }
+
+// Cancel is refused unless the server has run a drain of the pool since it started.
+func (d Drain) Cancel(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, cancelTimeout)
+	defer cancel()
+	return d.CancelDrain(ctx, d.argument)
+}
+
+// Runs reports whether the drain is under way.
+func (d Drain) Runs(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
+	defer cancel()
+	states, err := d.Pools(ctx)
+	return d.Pool < len(states) && states[d.Pool].Drain == minio.DrainRunning, err
+}
+
+// Uploading returns those of the pods whose server is receiving an object, or does not say.
+func (s *Servers) Uploading(ctx context.Context, pods []string) (busy, silent []string) {
+	uploading, errs := make([]bool, len(pods)), make([]error, len(pods))
+	var asks errgroup.Group
+	asks.SetLimit(parallelAsks)
+	for i, pod := range pods {
+		asks.Go(func() error {
+			errs[i] = s.Call(ctx, pod, AskTimeout, func(ctx context.Context, admin Admin) (err error) {
+				uploading[i], err = admin.Uploading(ctx)
+				return err
+			})
+			return nil
+		})
+	}
+	_ = asks.Wait()
+	for i, pod := range pods {
+		switch {
+		case errs[i] != nil:
+			silent = append(silent, pod)
+		case uploading[i]:
+			busy = append(busy, pod)
+		}
+	}
+	return busy, silent
 }

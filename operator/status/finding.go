@@ -34,6 +34,7 @@ const (
 	UnfitDrives          = "UnfitDrives"
 	InvalidPool          = "InvalidPool"
 	PoolNotDrained       = "PoolNotDrained"
+	DrainUnsafe          = "DrainUnsafe"
 	NotEnoughRoom        = "NotEnoughRoom"
 	GenerationFailed     = "GenerationFailed"
 	ImageUnusable        = "ImageUnusable"

@@ -20,6 +20,8 @@ const (
 	ApproveAnnotation              = "lockstep/approve"
 	AcceptLossAnnotation           = "lockstep/accept-loss"
 	HealedAnnotation               = "lockstep/healed"
+	WriteOnceAnnotation            = "lockstep/write-once-buckets"
+	DrainMayLoseAnnotation         = "lockstep/drain-may-lose"
 	AdoptAnnotation                = "lockstep/adopt"
 	AcceptBlankDrivesAnnotation    = "lockstep/accept-blank-drives"
 	PropagateLabelsAnnotation      = "lockstep/propagate-labels"
