@@ -90,6 +90,7 @@ func TestADrainThatWouldLoseDataClosesNoPool(t *testing.T) {
 	w.minio.held["photos"] = minio.Holding{Any: true, Losses: []minio.Loss{minio.LostTags}}
 	w.setPools(going(first), second)
 	w.until(v2.ConditionStalled, status.DrainUnsafe, "overwritten meanwhile, in bucket logs (", "tags of objects, in bucket photos (")
+	want(w, "the plan tells of it", strings.Contains(fmt.Sprint(w.predict().Notes), "has refused the drain"), true)
 	w.tick(1)
 	w.writes = 0
 	w.tick(5)

@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -293,8 +294,13 @@ func (f *forecast) poolChanges() {
 	} else {
 		f.add(AddPool, "these pools get their pods, and then join in one pause", joining)
 	}
-	f.add(Drain, "MinIO moves every object out of these pools, if the rest have room, and each then leaves in one pause", draining)
-	f.add(Drain, "these pools are drained once more, to be sure, and each then leaves in one pause", drained)
+	f.add(Drain, "every bucket is checked first, and the drain is refused if this release of MinIO would lose something; "+
+		"then MinIO moves every object out of these pools, if the rest have room, and each leaves in one pause", draining)
+	f.add(Drain, "the pods of these pools confirm that their drives are empty, and each pool then leaves in one pause", drained)
+	stalled := meta.FindStatusCondition(f.tenant.Status.Conditions, v2.ConditionStalled)
+	if len(draining) > 0 && stalled != nil && stalled.Reason == status.DrainUnsafe {
+		f.Notes = append(f.Notes, "before this edit, the operator has refused the drain: "+stalled.Message)
+	}
 }
 
 func (f *forecast) roll() {
