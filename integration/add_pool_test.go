@@ -132,18 +132,18 @@ func TestPoolsFromBirthToRemoval(t *testing.T) {
 
 	step("the middle pool goes while a surviving pod is slow", func(t *testing.T, tn *lab.Tenant) {
 		before, starts, committed := tn.Snapshot(), tn.Starts(), tn.Get().Status.Config.Committed
-		finish := slow.beginUploads("store-c-0", 1)
 		setDecommission(tn, "b", true)
 		waitRefused(tn, "in bucket blobs, load (", v2.WriteOnceAnnotation)
 		lab.Must(t, poolIsOpen(tn, "b"))
+		// A drain needs every agent for its heals, so the approval holds the removal until one can be frozen.
+		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = &v2.Restart{Policy: v2.RestartManual} })
 		stateWriteOnce(tn)
-		// The audit needs every agent, so this one freezes only once that has ended.
-		waitForUploads(tn, "store-c-0")
-		thaw := tn.FreezeAgent("store-a-1")
-		finish()
 		shorter := tn.WaitProposed(committed)
-		tn.WaitApplied(shorter.Proposed, "store-a-0", "store-a-2", "store-c-0")
-		tn.WaitCondition(v2.ConditionReconciling, "not yet applied on store-a-1")
+		tn.WaitApplied(shorter.Proposed, "store-a-0", "store-a-2", "store-b-0", "store-c-0")
+		thaw := tn.FreezeAgent("store-a-1")
+		tn.WaitCondition(v2.ConditionReconciling, "store-a-0 cannot reach [store-a-1]", "store-a-2 cannot reach [store-a-1]", "store-b-0 cannot reach [store-a-1]", "store-c-0 cannot reach [store-a-1]")
+		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = nil })
+		lab.Eventually(t, "nothing but that pod holds the removal", func() error { return lab.Equal("held", tn.Record().Held(), false) })
 		lab.Must(t, before.Restarted(0))
 		tn.Read("store-b", &appsv1.StatefulSet{})
 		thaw()
