@@ -123,9 +123,9 @@ func (s *Servers) Drain(pool int) (Drain, error) {
 	return Drain{admin, pool, s.Pods[pod].UID, config.PoolArguments(s.Generation.Content)[pool]}, err
 }
 
-// Start has no deadline. MinIO first heals every bucket, one after another, and
-// keeps nothing of that if the request ends. Ended just afterwards, it leaves a
-// drain that no worker runs, and that can be neither started nor cancelled.
+// Start has no deadline. MinIO first heals every bucket, one after another, all
+// under the request's context. Ending that early leaves the outcome open: no drain,
+// one that runs, or one without a worker that can be neither started nor cancelled.
 func (d Drain) Start(ctx context.Context) error { return d.StartDrain(ctx, d.argument) }
 
 // Cancel is refused unless the server has run a drain of the pool since it started.
