@@ -126,11 +126,11 @@ func (d *Drainer) callOff(ctx context.Context, s subject) error {
 		return nil
 	}
 	s.removal.stopWatching()
-	switch {
-	case s.state.Drain == minio.DrainRunning, s.state.Drain == minio.DrainFailed:
+	switch s.state.Drain {
+	case minio.DrainRunning, minio.DrainFailed:
 		d.cancel(ctx, s)
 		return nil
-	case s.state.Drain == minio.DrainCancelled:
+	case minio.DrainCancelled:
 		d.Events.Warning("DrainCancelled", "the drain of pool "+s.Name+" is cancelled; MinIO reads from the pool but puts no new object there")
 	}
 	return d.forget(ctx, s)
