@@ -84,7 +84,7 @@ func newPauseBench(b *testing.B, servers int32, adjust func(*v2.Tenant), habits 
 	tn.Start().WaitAllDrivesSeen()
 	bench, pace := pauseBench{b, tn, habits, map[load.Habit]lab.Load{}}, mainPace
 	for _, habit := range habits {
-		bench.loads[habit] = tn.NewLoadWith(load.Untagged, habit)
+		bench.loads[habit] = tn.NewLoadWith(load.Restartable, habit)
 		lab.Must(b, bench.loads[habit].Fill(context.Background(), 8))
 		bench.loads[habit].StartEvery(pace)
 		pace = otherPace

@@ -90,9 +90,10 @@ func classify(before state, wrong operation) Fault {
 	return WrongTags
 }
 
+const writesShown, neighbours = 3, 2
+
 // excerpt shows the last writes before the wrong answer, the requests next to it, and the last of all.
 func excerpt(operations []operation, wrong operation) string {
-	const writesShown, neighbours = 3, 2
 	operations = slices.SortedStableFunc(slices.Values(operations), func(a, b operation) int { return a.call.Compare(b.call) })
 	at, writes := slices.IndexFunc(operations, func(o operation) bool { return o.verb == wrong.verb && o.call.Equal(wrong.call) }), 0
 	var lines []string
@@ -112,6 +113,15 @@ func excerpt(operations []operation, wrong operation) string {
 	}
 	slices.Reverse(lines)
 	return fmt.Sprintf("  %v\n%s", wrong.register, strings.Join(lines, "\n"))
+}
+
+// lastWrites shows what came before a read that failed.
+func lastWrites(history []operation, r register) (text string) {
+	writes := slices.DeleteFunc(history, func(o operation) bool { return o.register != r || o.reads() || o.outcome == unsent })
+	for _, o := range writes[max(0, len(writes)-writesShown):] {
+		text += fmt.Sprintf("\n    %v", o)
+	}
+	return text
 }
 
 func (o operation) String() string {

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/minio/minio-go/v7"
@@ -47,8 +48,10 @@ func (l *Load) readAll(ctx context.Context, underLoad bool) error {
 	var listings, reads []call
 	read := func(key *Key, v version) {
 		reads = append(reads, func(ctx context.Context) error {
-			_, err := l.get(ctx, key, v, underLoad)
-			return err
+			if _, err := l.get(ctx, key, v, underLoad); err != nil {
+				return fmt.Errorf("%w, after%s", err, lastWrites(l.history.snapshot(), register{key, v.write}))
+			}
+			return nil
 		})
 	}
 	for _, f := range l.allFolders() {
