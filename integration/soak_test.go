@@ -52,7 +52,7 @@ func TestSoak(t *testing.T) {
 				s := soak{random: rand.New(rand.NewPCG(*soakSeed, uint64(i))), tally: tally, shape: soakShapes[i%len(soakShapes)], drains: i%4 >= 2}
 				tn, mix := lab.NewTenant(t, s.shape), load.Everything
 				if s.drains {
-					mix, tn.Object.Annotations = load.Drainable, map[string]string{"lockstep/write-once-buckets": string(load.WriteOnce)}
+					mix, tn.Object.Annotations = load.Drainable, map[string]string{v2.WriteOnceAnnotation: string(load.WriteOnce)}
 				}
 				tn.Object.Spec.Restart = &v2.Restart{HoldConnections: i%2 == 1}
 				withLoad(tn, mix, func(tn *lab.Tenant) { s.run(t, tn, min(roundsPerTenant, *soakRounds-i*roundsPerTenant)) })
