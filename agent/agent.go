@@ -169,6 +169,8 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 		a.drainClients(ctx, e)
 	case protocol.Freeze:
 		a.command(launcher.OpFreeze, nil)
+	case protocol.Thaw:
+		a.command(launcher.OpThaw, nil)
 	case protocol.Admit:
 		a.admitClients()
 	case protocol.Stop:

@@ -85,7 +85,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state 
 func (a *agent) process() protocol.Process {
 	state := a.server.state
 	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held, Preparing: state.Preparing, Gated: a.clients.gated}
-	p.Freezes, p.Blank = a.launcherKnows(launcher.OpFreeze), a.blank()
+	p.Freezes, p.Blank = a.launcherKnows(launcher.OpThaw), a.blank()
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
 		p.Binaries = binaries(state)

@@ -3,6 +3,7 @@ package protocol
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // drain is the first half of a round: no server ends until none answers clients
@@ -12,8 +13,9 @@ import (
 type drain struct {
 	// begun and own are about this member's clients, and all about everyone's.
 	begun, own, all bool
-	// freezes says that this member does that by a Freeze, and frozen that it has given it.
-	freezes, frozen bool
+	// freezes says that this member does that by a Freeze, and steps how far it is in the relay.
+	freezes bool
+	steps   int
 }
 
 func (n *Node) onDrained(e Drained) {
@@ -40,7 +42,7 @@ func (n *Node) drainTogether() {
 	case open != nil && !d.begun && s.Freezes && s.Running != "" && len(n.members) > 1:
 		d.begun, d.freezes = true, true
 	}
-	if d.freezes {
+	if d.freezes && s.Running != "" {
 		n.freeze()
 	}
 	if open != nil && open.Coordinator == n.self && !d.all && n.allDrained() {
@@ -49,29 +51,46 @@ func (n *Node) drainTogether() {
 	}
 }
 
-// freeze lets one server of each erasure set go first. Every write asks it for a
-// lock, so none begins after that, and those under way still reach the other drives.
-// Cut off halfway, an overwrite could leave too few shards of either version.
+// relayStep is a command, due that many times FreezeLag into the round.
+type relayStep struct {
+	at      int
+	command Effect
+}
+
+// An overwrite that is cut off halfway through the drives can leave too few shards
+// of either version, so the servers of an erasure set freeze in a relay. Every write
+// asks them all for a lock, and waits a second for one that is frozen. The first
+// server's freeze thus stops new writes, while the others finish theirs. The second
+// then takes over, so that the first can finish those in which it was frozen.
+var (
+	relayFirst  = []relayStep{{0, Freeze{}}, {2, Thaw{}}, {3, Freeze{}}}
+	relaySecond = []relayStep{{1, Freeze{}}}
+	relayRest   = []relayStep{{3, Freeze{}}}
+)
+
 func (n *Node) freeze() {
-	d, settled := &n.round.drain, n.server.settled
+	d, steps := &n.round.drain, n.relay()
 	switch {
-	case d.frozen:
-		d.own = d.own || settled
-	case settled && (n.firstOfASet() || n.due(n.round.since+FreezeLag)):
-		d.frozen = true
-		n.command(Freeze{})
+	case !n.server.settled:
+	case d.steps == len(steps):
+		d.own = true
+	case n.due(n.round.since + time.Duration(steps[d.steps].at)*FreezeLag):
+		n.command(steps[d.steps].command)
+		d.steps++
 	}
 }
 
-func (n *Node) firstOfASet() bool {
+func (n *Node) relay() []relayStep {
 	for _, pool := range cmp.Or(n.rec.Committed, &n.rec.Round.Target).Pools {
-		for ordinal := 0; ordinal < pool.Servers; ordinal += pool.SetSize {
-			if pool.Pod(ordinal) == n.self {
-				return true
-			}
+		switch ordinal := slices.Index(Pools{pool}.Members(), n.self); {
+		case ordinal < 0 || pool.Servers == 1:
+		case ordinal%pool.SetSize == 0:
+			return relayFirst
+		case ordinal%pool.SetSize == 1:
+			return relaySecond
 		}
 	}
-	return false
+	return relayRest
 }
 
 // allDrained is false if nobody waits for the news.

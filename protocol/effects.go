@@ -42,6 +42,9 @@ type Drain struct{ Round RoundID }
 // Freeze halts MinIO where it is, for the Stop that follows within DrainWait.
 type Freeze struct{}
 
+// Thaw undoes a Freeze.
+type Thaw struct{}
+
 // Admit lets clients in again.
 type Admit struct{}
 
@@ -82,6 +85,7 @@ func (Start) effect()       {}
 func (Prepare) effect()     {}
 func (Drain) effect()       {}
 func (Freeze) effect()      {}
+func (Thaw) effect()        {}
 func (Admit) effect()       {}
 func (Stop) effect()        {}
 func (Release) effect()     {}

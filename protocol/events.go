@@ -23,7 +23,7 @@ type Process struct {
 	Preparing bool
 	// Gated says that the pod can hold its clients back.
 	Gated bool
-	// Freezes says that the launcher knows Freeze.
+	// Freezes says that the launcher knows Freeze and Thaw.
 	Freezes bool
 	// Blank says that no drive is formatted, and that the pool is not known to have its data without them.
 	Blank bool

@@ -25,8 +25,8 @@ const (
 	PrepareWait = 5 * time.Second
 	// DrainWait is how long clients' requests may put off the stop.
 	DrainWait = 2 * time.Second
-	// FreezeLag is how long writes that hold their lock get, after the first server of their set has frozen.
-	FreezeLag = 100 * time.Millisecond
+	// FreezeLag is one step of the relay of freezes, in which writes that hold their lock can finish.
+	FreezeLag = 150 * time.Millisecond
 	// RoundTimeout is longer than DrainWait and the launcher's stop deadline of 5 s.
 	RoundTimeout = 8 * time.Second
 	// RoundPollInterval is how often the coordinator asks for votes.

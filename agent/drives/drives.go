@@ -71,12 +71,12 @@ const (
 
 // request is all that a connection sends.
 type request struct {
-	Op          operation  `json:"op"`
-	Drive       int        `json:"drive"`
-	Since       time.Time  `json:"since,omitzero"`
+	Op        operation  `json:"op"`
+	Drive     int        `json:"drive"`
+	Since     time.Time  `json:"since,omitzero"`
 	Unaudited bool       `json:"unaudited,omitempty"`
-	Objects     []Object   `json:"objects,omitempty"`
-	Outdated    []Outdated `json:"outdated,omitempty"`
+	Objects   []Object   `json:"objects,omitempty"`
+	Outdated  []Outdated `json:"outdated,omitempty"`
 }
 
 // reply is one item of an answer, or its end. An answer without an end is cut short.

@@ -77,6 +77,10 @@ func TestAFrozenServerIsNotWokenToEnd(t *testing.T) {
 	p := newPod(t, nil)
 	pid := p.serve().PID
 	p.do(OpFreeze, nil)
+	p.do(OpThaw, nil)
+	eventually(t, "thawed", func() bool { return p.has(syscall.SIGCONT.String()) })
+	p.unset(syscall.SIGCONT.String())
+	p.do(OpFreeze, nil)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
 	p.do(OpStop, nil)
 	if !reaped(pid) || p.has(syscall.SIGTERM.String()) || p.has(syscall.SIGCONT.String()) {

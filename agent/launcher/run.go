@@ -48,7 +48,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		Config:    cfg,
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing},
-		state:     State{Version: Version, Knows: []Op{OpSearch, OpPeers, OpAdmit, OpFreeze}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
+		state:     State{Version: Version, Knows: []Op{OpSearch, OpPeers, OpAdmit, OpFreeze, OpThaw}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
 		ended:     ctx.Done(),
 	}
 	r.searcher = newSearcher(r.inspector, cfg.pod.SubPath)
@@ -165,6 +165,10 @@ func (r *runner) serve(req request) {
 		r.admit()
 	case OpFreeze:
 		r.freeze()
+	case OpThaw:
+		if r.unfreeze != nil {
+			r.thaw()
+		}
 	}
 	r.state.Seq = req.command.Seq
 }

@@ -50,6 +50,8 @@ const (
 	// OpFreeze halts MinIO ahead of a stop, so that it answers nobody while its
 	// peers end. It goes on by itself if no stop follows within seconds.
 	OpFreeze Op = "freeze"
+	// OpThaw undoes OpFreeze.
+	OpThaw Op = "thaw"
 )
 
 // Command goes from the agent to the launcher.

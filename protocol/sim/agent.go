@@ -177,7 +177,7 @@ func (a *agent) carryOut(effect protocol.Effect) {
 		a.drain(e)
 	case protocol.Admit:
 		a.gate.closed = false
-	case protocol.Release, protocol.Freeze:
+	case protocol.Release, protocol.Freeze, protocol.Thaw:
 		a.command(e)
 	case protocol.Fetch:
 		a.w.api.fetch(a)

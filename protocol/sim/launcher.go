@@ -59,7 +59,8 @@ type process struct {
 	frozenAt               time.Duration
 	healthy                bool
 	// halted says that it is frozen ahead of a stop.
-	halted bool
+	halted   bool
+	haltedAt time.Duration
 }
 
 func (p *pod) startLauncher() {
@@ -163,6 +164,8 @@ func (l *launcher) serve(r request) {
 		l.release()
 	case protocol.Freeze:
 		l.halt()
+	case protocol.Thaw:
+		l.resume()
 	}
 	l.seq, l.greeted = r.seq, r.from
 	l.report()
@@ -264,11 +267,19 @@ func (l *launcher) release() {
 
 func (l *launcher) halt() {
 	if p := l.process; p != nil {
-		p.halted = true
+		p.halted, p.haltedAt = true, l.w.now
 		l.whileRunning(p, maxFreeze, func() {
-			p.halted = false
-			l.w.checkHealthSoon()
+			if l.w.now >= p.haltedAt+maxFreeze {
+				l.resume()
+			}
 		})
+	}
+}
+
+func (l *launcher) resume() {
+	if p := l.process; p != nil {
+		p.halted = false
+		l.w.checkHealthSoon()
 	}
 }
 

@@ -133,6 +133,8 @@ func (w *world) traceEffect(who string, effect protocol.Effect) {
 		w.log(who, "holds clients back")
 	case protocol.Freeze:
 		w.log(who, "freezes MinIO")
+	case protocol.Thaw:
+		w.log(who, "lets MinIO finish its writes")
 	case protocol.Admit:
 		w.log(who, "lets clients in")
 	case protocol.Release:
