@@ -5,6 +5,8 @@ package integration
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -85,4 +87,85 @@ func TestLongPoolChangesCostOnePause(t *testing.T) {
 		measure("configuration, 8 servers", func() { tn.Annotate(v2.RestartAnnotation, old+next) })
 		measure("removing a pool, to 4 servers", func() { setDecommission(tn, old, true) })
 	}
+}
+
+func TestLongPoolsFromBirthToRemoval(t *testing.T) {
+	t.Parallel()
+	// By itself a gives parity 3, and c would give 4.
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 2))
+	// The slow uploads are silent for a whole audit, and by default MinIO ends a connection after 30 s of silence.
+	tn.Config = []string{"export MINIO_IDLE_TIMEOUT=10m"}
+	tn.Start()
+	load, slow := tn.StartLoadOf(drainable), newBlobs(tn)
+	lab.Must(t, load.Fill(context.Background(), 40))
+	step := inOrder(t, tn)
+
+	step("two pools join at the end, in one restart", func(t *testing.T, tn *lab.Tenant) {
+		before, starts := tn.Snapshot(), tn.Starts()
+		tn.Change(func() {
+			tn.Edit(func(t *v2.Tenant) {
+				t.Spec.Pools = slices.Insert(t.Spec.Pools, 0, lab.Pool("b", 1, 6), lab.Pool("c", 1, 8))
+			})
+		})
+		lab.Must(t, serversList(tn, "a", "b", "c"))
+		lab.Must(t, before.Restarted(1))
+		lab.Must(t, startedOnceSince(tn, starts))
+		lab.Must(t, load.Fill(context.Background(), 40))
+	})
+
+	step("reordering changes nothing", func(t *testing.T, tn *lab.Tenant) {
+		proposed := tn.Record().Proposed.ID
+		tn.Edit(func(t *v2.Tenant) { slices.Reverse(t.Spec.Pools) })
+		tn.WaitReady()
+		lab.Must(t, lab.Equal("the proposal", tn.Record().Proposed.ID, proposed))
+	})
+
+	step("the middle pool goes while a surviving pod is slow", func(t *testing.T, tn *lab.Tenant) {
+		before, starts, committed := tn.Snapshot(), tn.Starts(), tn.Get().Status.Config.Committed
+		setDecommission(tn, "b", true)
+		waitRefused(tn, "in bucket blobs, load (", v2.WriteOnceAnnotation)
+		lab.Must(t, poolIsOpen(tn, "b"))
+		// A drain needs every agent for its heals, so the approval holds the removal until one can be frozen.
+		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = &v2.Restart{Policy: v2.RestartManual} })
+		stateWriteOnce(tn)
+		shorter := tn.WaitProposed(committed)
+		tn.WaitApplied(shorter.Proposed, "store-a-0", "store-a-2", "store-b-0", "store-c-0")
+		thaw := tn.FreezeAgent("store-a-1")
+		tn.WaitCondition(v2.ConditionReconciling, "store-a-0 cannot reach [store-a-1]", "store-a-2 cannot reach [store-a-1]", "store-b-0 cannot reach [store-a-1]", "store-c-0 cannot reach [store-a-1]")
+		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = nil })
+		lab.Eventually(t, "nothing but that pod holds the removal", func() error { return lab.Equal("held", tn.Record().Held(), false) })
+		lab.Must(t, before.Restarted(0))
+		tn.Read("store-b", &appsv1.StatefulSet{})
+		thaw()
+		waitPoolGone(tn, "b")
+		waitDrain(tn, "b", v2.DrainRemoved)
+		lab.Must(t, serversList(tn, "a", "c"))
+		lab.Must(t, startedOnceSince(tn, starts))
+	})
+
+	step("a removed pool does not come back", func(t *testing.T, tn *lab.Tenant) {
+		setDecommission(tn, "b", false)
+		tn.WaitCondition(v2.ConditionStalled, "pool b was drained and removed")
+		lab.Must(t, statefulSetGone(tn, "b"))
+		deletePoolEntry(tn, "b")
+		tn.WaitReady()
+	})
+
+	step("the first pool goes, with the parity and uploads that began before it was closed", func(t *testing.T, tn *lab.Tenant) {
+		starts := tn.Starts()
+		finish := slow.beginUploads("store-c-0", 24)
+		setDecommission(tn, "a", true)
+		waitForUploads(tn, "store-c-0")
+		finish()
+		late, err := filepath.Glob(filepath.Join(tn.VolumeDir("data0-store-a-0"), blobBucket, "slow-*"))
+		lab.Must(t, err)
+		lab.Must(t, lab.Equal("uploads landed in the pool that is closed", len(late) > 0, true))
+		waitPoolGone(tn, "a")
+		lab.Must(t, serversList(tn, "c"))
+		lab.Must(t, startedOnceSince(tn, starts))
+		lab.Must(t, lab.Equal("the parity", standardParity(tn), 3))
+	})
+
+	slow.verify()
+	load.Finish()
 }
