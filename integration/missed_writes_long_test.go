@@ -80,3 +80,25 @@ func TestLongAnUploadThatSpansARolledPodStaysReadable(t *testing.T) {
 	awaitRoll(tn, before)
 	l.Finish()
 }
+
+// MinIO keeps a small object's data inside its metadata. Healing such a copy to a
+// large object leaves that data in place, and reads that meet it then fail.
+func TestLongKeysThatGrewDuringAnAbsenceStayReadable(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, fourServers()).Start()
+	l := tn.NewLoad()
+	keys := l.Keys(load.Unversioned, 10)
+	lab.Must(t, l.Put(t.Context(), keys...))
+
+	admit := takeAway(tn, "store-a-1", byEviction)
+	for _, key := range keys {
+		// The first object of each call is a large one.
+		lab.Must(t, l.Via("store-a-0").Put(t.Context(), key))
+	}
+	admit()
+
+	tn.WaitReady()
+	for _, pod := range tn.PodNames() {
+		l.Check(pod)
+	}
+}
