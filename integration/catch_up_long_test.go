@@ -4,8 +4,10 @@ package integration
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	corev1 "k8s.io/api/core/v1"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -88,6 +90,11 @@ func TestLongAnAuditOutlivesTheOperatorAndAFrozenServer(t *testing.T) {
 	}
 	storeMany(tn, drives, "first", 0, 3000)
 	storeMany(tn, drives, "second", 0, 12_000)
+	// Those copies were made behind MinIO's back, so the audit of the first boot must not speak for them.
+	state := tn.Kubectl("get", "configmap", "store-lockstep-heal", "-o", `jsonpath={.data.heal\.json}`)
+	patch, err := json.Marshal(corev1.ConfigMap{Data: map[string]string{"heal.json": strings.ReplaceAll(state, `"covered":true`, `"covered":true,"expired":true`)}})
+	lab.Must(t, err)
+	tn.Kubectl("patch", "configmap", "store-lockstep-heal", "--type=merge", "-p", string(patch))
 	count, claim := regexp.MustCompile(`RestCanRebuild.*\((\d+) so far`), tn.Claims()["data0-store-a-3"]
 	// reach fails the test if the count in status falls below least on its way to that number.
 	reach := func(least, number int) (n int) {
@@ -113,7 +120,7 @@ func TestLongAnAuditOutlivesTheOperatorAndAFrozenServer(t *testing.T) {
 	thaw()
 
 	// An object with no shard to spare, in a bucket that the audit has passed, must still keep the volume.
-	_, err := tn.S3(lab.Service).PutObject(t.Context(), "first", "late", strings.NewReader("content"), 7, minio.PutObjectOptions{StorageClass: "REDUCED_REDUNDANCY"})
+	_, err = tn.S3(lab.Service).PutObject(t.Context(), "first", "late", strings.NewReader("content"), 7, minio.PutObjectOptions{StorageClass: "REDUCED_REDUNDANCY"})
 	lab.Must(t, err)
 	reach(3000, 10_000)
 	tn.WaitCondition(v2.ConditionStalled, "RestCanRebuild", "cannot be shown to rebuild")

@@ -206,6 +206,26 @@ func TestAnAuditOfOtherDrivesOrOfLongAgoPermitsNothing(t *testing.T) {
 	want(d.world, "deleted PVCs", d.deleted, []string{"0-t-a-2"})
 }
 
+func TestAnAuditThatHasEndedIsExtendedBeforeItPermitsAStep(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, three)
+	d.askToReplace("0-t-a-2")
+	d.until(v2.ConditionReconciling, "Healing: PVC 0-t-a-2")
+	d.store.locks["b"], d.healing.slow = false, "b"
+	d.tick(10)
+	d.healing.slow = ""
+	d.until(v2.ConditionReady)
+
+	d.now = d.now.Add(6 * time.Second)
+	d.healing.heals, d.healing.idle = nil, true
+	d.askToReplace("0-t-a-1")
+	d.tick(3)
+	want(d.world, "deleted PVCs while the agents have not looked", d.deleted, []string{"0-t-a-2"})
+	want(d.world, "audits begun", d.healing.heals, nil)
+	d.healing.idle = false
+	d.until(v2.ConditionReconciling, "Healing: PVC 0-t-a-1")
+}
+
 func TestSlowAuditsOfSeveralSetsDoNotOutdateEachOther(t *testing.T) {
 	t.Parallel()
 	d := newWorld(t, on(pool("a", 2, 2), fixed, "1Gi"), on(pool("b", 1, 2), fixed, "1Gi")).withDisks()

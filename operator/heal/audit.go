@@ -21,6 +21,8 @@ const (
 	// related audit or catch-up is under way, the operator may be out for resumeWithin.
 	shelfLife    = time.Minute
 	resumeWithin = time.Hour
+	// coverLife is how long an audit permits a volume's deletion without another look at what was written since.
+	coverLife = 5 * time.Second
 	// abandonAfter is when MinIO, too, gives up a heal that nobody follows.
 	abandonAfter = 24 * time.Hour
 	// An audit that refused a step is repeated after this, or after ten times its own length, so that healing does not run for ever.
@@ -45,6 +47,10 @@ type audit struct {
 }
 
 func (a *audit) finished() bool { return !a.Ended.IsZero() }
+
+func (a *audit) rested(now time.Time) bool {
+	return now.Sub(a.Ended) >= max(auditRest, 10*a.Ended.Sub(a.Began))
+}
 
 func (h *Healer) auditOf(set minio.Set) *audit {
 	if i := slices.IndexFunc(h.state.Audits, func(a *audit) bool { return a.Set == set }); i >= 0 {
@@ -116,14 +122,14 @@ func (h *Healer) audits(ctx context.Context) (map[minio.Set]safety.Audit, error)
 		case !a.Expired && (due || !a.Covered):
 			known[a.Set] = safety.Audit{Found: a.Former, Rested: true, Progress: "what was written meanwhile comes last"}
 		default:
-			rested := h.Now.Sub(a.Ended) >= max(auditRest, 10*a.Ended.Sub(a.Began))
-			known[a.Set] = safety.Audit{Found: &a.Found, Fresh: !a.Expired, Rested: rested}
+			known[a.Set] = safety.Audit{Found: &a.Found, Fresh: !a.Expired, Behind: h.Now.Sub(h.state.Audited) >= coverLife, Rested: a.rested(h.Now)}
 		}
 	}
 	return known, nil
 }
 
-// Audit takes the audit of an erasure set a step further, or starts one if the last is out of date. It needs a complete Survey.
+// Audit takes the audit of an erasure set a step further, or starts one if the last is out of date.
+// One that has just ended is only extended to what was written since. It needs a complete Survey.
 func (h *Healer) Audit(ctx context.Context, set minio.Set) error {
 	h.pollWithin(poll)
 	p := h.state.Pools[h.pools()[set.Pool].Name]
@@ -133,7 +139,7 @@ func (h *Healer) Audit(ctx context.Context, set minio.Set) error {
 		return h.save(ctx)
 	}
 	notBefore := time.Time{}
-	if a := h.auditOf(set); a != nil && a.Covered {
+	if a := h.auditOf(set); a != nil && a.Covered && a.rested(h.Now) {
 		notBefore = h.Now
 	}
 	a, err := h.stepAudit(ctx, set, notBefore)
@@ -141,7 +147,7 @@ func (h *Healer) Audit(ctx context.Context, set minio.Set) error {
 		if _, enough := h.walkers(set.Pool); enough && !a.Found.Skipped {
 			h.makeDue(h.pools()[set.Pool].Name).ForAudit = true
 		} else {
-			a.Covered = true
+			a.Covered, h.state.Audited = true, h.Now
 		}
 	}
 	return errors.Join(err, h.save(ctx))

@@ -58,6 +58,8 @@ type Audit struct {
 	Found *minio.Audit
 	// Fresh says that it may permit a step, and Rested that it is time to repeat one that refused.
 	Fresh, Rested bool
+	// Behind says that objects may have been written since it last looked, which a volume's deletion must not overlook.
+	Behind bool
 	// Progress describes the audit under way, or is "".
 	Progress string
 }

@@ -127,7 +127,7 @@ func audited(judge func(Facts, volumes.Volume, minio.Audit) Answer) func(Facts) 
 				answer = judge(f, v, *audit.Found)
 			}
 			switch {
-			case answer.Verdict == Yes && !audit.Fresh:
+			case answer.Verdict == Yes && (!audit.Fresh || audit.Behind):
 				return Answer{Verdict: Unknown, Why: audit.Remark("MinIO is checking and healing every object of its erasure set"), Audit: &v.Slot.Set}
 			case answer.Verdict != Yes && audit.Rested:
 				answer.Audit = &v.Slot.Set
