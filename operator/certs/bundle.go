@@ -47,6 +47,8 @@ type Issuer struct {
 	Signer string
 	// ReadOnly makes Bundle take the automatic certificate as it is, and needs no Client.
 	ReadOnly bool
+	// DryRun renews nothing, and keeps to itself what it has to issue. It needs NoSigner, and no Client.
+	DryRun bool
 
 	// nextAttempt holds, by Secret UID, the time before which no renewal is tried again.
 	nextAttempt sync.Map

@@ -37,7 +37,7 @@ func (is *Issuer) EndpointCertificate(ctx context.Context, e Endpoint) (tls.Cert
 		owner := &v2.Tenant{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name}}
 		// The CA's Secret has no owner, so that clients' trust outlives the chart.
 		caMeta := metav1.ObjectMeta{Namespace: e.Namespace, Name: ownCAName(owner)}
-		p, err = is.serviceCert(ctx, service{owner: owner, secret: secret, hosts: e.Hosts, caMeta: caMeta})
+		p, err = is.serviceCert(ctx, service{owner: owner, secret: secret, subject: nodeSubject(e.Hosts[0], nil), hosts: e.Hosts, caMeta: caMeta})
 	case !exists:
 		err = errors.New("it does not exist, and automatic certificates are off")
 	default:

@@ -226,7 +226,7 @@ func (is *Issuer) kesServer(ctx context.Context, t *v2.Tenant, userCAs []*x509.C
 		return pair{}, invalidf("the automatic certificate of KES would overwrite your Secret %q; name that in spec.kes.externalCertSecret, or rename it", secret.Name)
 	}
 	return is.serviceCert(ctx, service{
-		owner: t, secret: secret, hosts: []string{host}, userCAs: userCAs, keep: keep, caMeta: render.Meta(t, ownCAName(t)),
+		owner: t, secret: secret, subject: nodeSubject(host, nil), hosts: []string{host}, userCAs: userCAs, keep: keep, caMeta: render.Meta(t, ownCAName(t)),
 	})
 }
 

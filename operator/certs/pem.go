@@ -122,10 +122,7 @@ func parseCerts(data map[string][]byte, key string) ([]*x509.Certificate, error)
 func withoutBOM(data []byte) []byte { return bytes.ReplaceAll(data, []byte("\ufeff"), nil) }
 
 func encodeCerts(certs []*x509.Certificate) []byte {
-	var out []byte
-	for _, cert := range certs {
-		out = append(out, pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: cert.Raw})...)
-	}
+	out, _ := certutil.EncodeCertificates(certs...) // It fails only on a header, and there is none.
 	return out
 }
 

@@ -20,18 +20,23 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
+const renewalRetry = time.Minute
+
 // service is a server that gets an automatic certificate.
 type service struct {
 	// owner gives the namespace, and the names of signing requests and of the CA's Secret.
 	owner *v2.Tenant
 	// secret is the live Secret, or the one to create.
 	secret  *corev1.Secret
+	subject pkix.Name
 	hosts   []string
 	userCAs []*x509.Certificate
 	// caMeta is for the Secret of the owner's CA, which is made where no signer issues.
 	caMeta metav1.ObjectMeta
 	// keep leaves a certificate that works as it is, however old.
 	keep bool
+	// forServers marks MinIO's own. Its names are the spec's, to the letter, and its owner is told why a renewal is refused.
+	forServers bool
 }
 
 // load returns the live Secret of that name, or else one with that metadata.
@@ -51,39 +56,66 @@ func twoThirdsOf(leaf *x509.Certificate) time.Time {
 	return leaf.NotAfter.Add(-leaf.NotAfter.Sub(leaf.NotBefore) / 3)
 }
 
-// serviceCert returns the service's certificate, which it issues or renews if need be.
+// aboutToExpire leaves just the time to change the CA before peers lose each other.
+func aboutToExpire(leaf *x509.Certificate) bool {
+	return time.Until(leaf.NotAfter) < min(10*time.Minute, leaf.NotAfter.Sub(leaf.NotBefore)/10)
+}
+
+// due is after two thirds of the certificate's life, or at once if it lacks a name.
+func (is *Issuer) due(s service, leaf *x509.Certificate) time.Time {
+	due := twoThirdsOf(leaf)
+	if slices.ContainsFunc(s.hosts, func(host string) bool {
+		return !slices.Contains(leaf.DNSNames, host) && (s.forServers || leaf.VerifyHostname(host) != nil)
+	}) {
+		due = leaf.NotBefore
+	}
+	stored, _ := is.nextAttempt.Load(s.secret.UID)
+	if next, ok := stored.(time.Time); ok && next.After(due) {
+		return next
+	}
+	return due
+}
+
+// serviceCert returns the service's certificate, which it issues or renews if need
+// be. A certificate that still works is replaced only by one that is at hand.
 func (is *Issuer) serviceCert(ctx context.Context, s service) (pair, error) {
 	current, err := parsePair(s.secret.Data, "")
-	works := err == nil && time.Now().Before(current.leaf().NotAfter) && current.leaf().VerifyHostname(s.hosts[0]) == nil
+	works := err == nil && time.Now().Before(current.leaf().NotAfter) && (s.forServers || current.leaf().VerifyHostname(s.hosts[0]) == nil)
 	if works && len(current.cas) == 0 {
 		// minio/operator stored no CA.
 		if current.cas, err = is.clusterCAs(ctx, s.owner); err != nil {
 			return pair{}, err
 		}
 	}
-	if works {
-		lacksName := slices.ContainsFunc(s.hosts, func(host string) bool { return current.leaf().VerifyHostname(host) != nil })
-		stored, _ := is.nextAttempt.Load(s.secret.UID)
-		notBefore, _ := stored.(time.Time)
-		if s.keep || time.Now().Before(notBefore) || (!lacksName && time.Now().Before(twoThirdsOf(current.leaf()))) {
-			return current, nil
-		}
-		// Also after a success: the signer may leave out a name, or its CA be about to expire.
-		is.nextAttempt.Store(s.secret.UID, time.Now().Add(renewalRetry))
-	}
-	next, issuer, err := is.issue(ctx, s, nodeSubject(s.hosts[0], nil), !works)
-	if err != nil && works {
-		log.FromContext(ctx).Error(err, "A certificate was not renewed", "secret", s.secret.Name, "expires", current.leaf().NotAfter)
+	switch {
+	case works && (s.keep || is.ReadOnly || is.DryRun || time.Now().Before(is.due(s, current.leaf()))):
 		return current, nil
-	} else if err != nil {
+	case is.ReadOnly:
+		return pair{}, invalidf("the automatic certificate in Secret %q is missing, damaged or has expired", s.secret.Name)
+	}
+	next, issuer, err := is.issue(ctx, s, !works || aboutToExpire(current.leaf()))
+	_, refused := errors.AsType[*Invalid](err)
+	switch {
+	case err == nil:
+		current, err = next, is.store(ctx, s.secret, next, issuer)
+	case works && (!refused || !s.forServers):
+		log.FromContext(ctx).Error(err, "A certificate was not renewed", "secret", s.secret.Name, "expires", current.leaf().NotAfter)
+		err = nil
+	}
+	if err != nil {
 		return pair{}, err
 	}
-	return next, is.store(ctx, s.secret, next, issuer)
+	// Even a new one may be due: the signer left out a name, or its own CA is about to expire.
+	is.nextAttempt.Delete(s.secret.UID)
+	if is.due(s, current.leaf()).Before(time.Now()) {
+		is.nextAttempt.Store(s.secret.UID, time.Now().Add(renewalRetry))
+	}
+	return current, nil
 }
 
 // issue asks the cluster's signer, unless the owner has a CA of its own. It
 // gives the owner one only if mayChangeCA, because clients trust the old.
-func (is *Issuer) issue(ctx context.Context, s service, subject pkix.Name, mayChangeCA bool) (p pair, issuer string, err error) {
+func (is *Issuer) issue(ctx context.Context, s service, mayChangeCA bool) (p pair, issuer string, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return pair{}, "", err
@@ -97,7 +129,7 @@ func (is *Issuer) issue(ctx context.Context, s service, subject pkix.Name, mayCh
 	}
 	if ca == nil {
 		var signer string
-		p.chain, p.cas, signer, err = is.askSigners(ctx, s.owner, subject, s.hosts, key, s.userCAs)
+		p.chain, p.cas, signer, err = is.askSigners(ctx, s.owner, s.subject, s.hosts, key, s.userCAs)
 		declined, isDeclined := errors.AsType[*declinedError](err)
 		if !isDeclined || (!mayChangeCA && is.Signer != NoSigner) {
 			return p, "signer " + signer, err
@@ -106,7 +138,7 @@ func (is *Issuer) issue(ctx context.Context, s service, subject pkix.Name, mayCh
 			return pair{}, "", err
 		}
 	}
-	leaf, err := ca.sign(subject, s.hosts, &key.PublicKey)
+	leaf, err := ca.sign(s.subject, s.hosts, &key.PublicKey)
 	p.chain, p.cas = []*x509.Certificate{leaf}, []*x509.Certificate{ca.cert}
 	return p, ca.description, err
 }

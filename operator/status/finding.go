@@ -40,7 +40,6 @@ const (
 	ImageUnusable        = "ImageUnusable"
 	EditLosesData        = "EditLosesData"
 	KESRemoved           = "KESRemoved"
-	NotInEffect          = "NotInEffect"
 	NotAdopted           = "NotAdopted"
 	UnusableState        = "UnusableState"
 )

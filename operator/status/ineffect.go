@@ -6,11 +6,6 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-// Unimplemented lists the set fields that this release cannot carry out.
-//
-// Deprecated: there are none left.
-func Unimplemented(*v2.Tenant) []string { return nil }
-
 // Idle lists the set fields that do nothing, and whose loss changes nothing of how MinIO serves.
 func Idle(t *v2.Tenant) []string {
 	paths := len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0 && !t.WantsPrometheusOperator()

@@ -67,7 +67,7 @@ func (e *exchange) handler() http.Handler {
 			log.FromContext(ctx).Error(err, "cannot issue credentials", "request", id, "namespace", req.namespace)
 			refused = unavailable("credentials cannot be issued now; the operator's log has the cause, under request %s", id)
 		}
-		write(w, refused.status, id, errorResponse{Code: refused.code, Message: refused.message, RequestID: id})
+		writeRefusal(w, id, refused)
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /sts/{namespace}", serve)

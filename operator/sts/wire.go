@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/sts/policy"
 )
@@ -96,37 +98,21 @@ func parseRequest(w http.ResponseWriter, r *http.Request) (request, error) {
 	return req, nil
 }
 
-type successResponse struct {
-	XMLName xml.Name `xml:"https://sts.amazonaws.com/doc/2011-06-15/ AssumeRoleWithWebIdentityResponse"`
-	Result  struct {
-		Credentials struct {
-			AccessKey  string    `xml:"AccessKeyId"`
-			SecretKey  string    `xml:"SecretAccessKey"`
-			Token      string    `xml:"SessionToken"`
-			Expiration time.Time `xml:"Expiration"`
-		}
-		Subject  string `xml:"SubjectFromWebIdentityToken"`
-		Audience string
-	} `xml:"AssumeRoleWithWebIdentityResult"`
-	RequestID string `xml:"ResponseMetadata>RequestId"`
-}
-
-type errorResponse struct {
-	XMLName   xml.Name `xml:"https://sts.amazonaws.com/doc/2011-06-15/ ErrorResponse"`
-	Code      string   `xml:"Error>Code"`
-	Message   string   `xml:"Error>Message"`
-	RequestID string   `xml:"RequestId"`
-}
-
 func writeSession(w http.ResponseWriter, requestID, subject string, session minio.Session) {
-	response := successResponse{RequestID: requestID}
-	credentials := &response.Result.Credentials
-	credentials.AccessKey, credentials.SecretKey, credentials.Token, credentials.Expiration = session.AccessKey, session.SecretKey, session.Token, session.Expires.UTC()
-	response.Result.Subject, response.Result.Audience = subject, Audience
+	var response credentials.AssumeRoleWithWebIdentityResponse
+	issued := &response.Result.Credentials
+	issued.AccessKey, issued.SecretKey, issued.SessionToken, issued.Expiration = session.AccessKey, session.SecretKey, session.Token, session.Expires.UTC()
+	response.Result.SubjectFromWebIdentityToken, response.Result.Audience, response.ResponseMetadata.RequestID = subject, Audience, requestID
 	write(w, http.StatusOK, requestID, response)
 }
 
-func write[T successResponse | errorResponse](w http.ResponseWriter, status int, requestID string, body T) {
+func writeRefusal(w http.ResponseWriter, requestID string, refused *refusal) {
+	response := credentials.ErrorResponse{RequestID: requestID}
+	response.STSError.Code, response.STSError.Message = refused.code, refused.message
+	write(w, refused.status, requestID, response)
+}
+
+func write[T credentials.AssumeRoleWithWebIdentityResponse | credentials.ErrorResponse](w http.ResponseWriter, status int, requestID string, body T) {
 	w.Header().Set("Content-Type", "application/xml")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Amz-Request-Id", requestID)

@@ -157,6 +157,7 @@ func covers(wide, narrow string) bool {
 }
 
 // matches is MinIO's wildcard match, in which ? is one byte and * crosses slashes.
+// That of minio/pkg 3.0.28 is recursive, and takes exponential time on a pattern that a client may send.
 func matches(glob, text string) bool {
 	star, resume := -1, 0
 	for g, t := 0, 0; t < len(text) || g < len(glob); {

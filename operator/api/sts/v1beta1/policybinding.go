@@ -1,10 +1,10 @@
 // Package v1beta1 is the sts.min.io API. v1alpha1 is served too, with the same
 // schema. The CRD is charts/lockstep/files/sts.min.io_policybindings.yaml.
+//
+// +kubebuilder:object:generate=true
 package v1beta1
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,6 +21,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 }
 
 // PolicyBinding grants MinIO policies of a tenant in its namespace to a service account.
+//
+// +kubebuilder:object:root=true
 type PolicyBinding struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -30,6 +32,8 @@ type PolicyBinding struct {
 }
 
 // PolicyBindingList is a list of bindings.
+//
+// +kubebuilder:object:root=true
 type PolicyBindingList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -58,24 +62,4 @@ type PolicyBindingStatus struct {
 	// Usage stays empty. minio/operator's schema requires it.
 	Usage      struct{}           `json:"usage"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// DeepCopy returns a copy that shares nothing with b.
-func (b *PolicyBinding) DeepCopy() *PolicyBinding {
-	out := *b
-	b.DeepCopyInto(&out.ObjectMeta)
-	out.Spec.Policies, out.Status.Conditions = slices.Clone(b.Spec.Policies), slices.Clone(b.Status.Conditions)
-	return &out
-}
-
-// DeepCopyObject implements runtime.Object.
-func (b *PolicyBinding) DeepCopyObject() runtime.Object { return b.DeepCopy() }
-
-// DeepCopyObject implements runtime.Object.
-func (l *PolicyBindingList) DeepCopyObject() runtime.Object {
-	out := &PolicyBindingList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: slices.Clone(l.Items)}
-	for i := range l.Items {
-		out.Items[i] = *l.Items[i].DeepCopy()
-	}
-	return out
 }
