@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/operator/addons/scrape"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/scrape"
 )
 
 // installKind stands in for one of the Prometheus operator's CRDs, without its schema.

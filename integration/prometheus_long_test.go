@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"lockstep.local/lockstep/integration/lab"
-	"lockstep.local/lockstep/operator/scrape"
+	"lockstep.local/lockstep/operator/addons/scrape"
 )
 
 // prometheus is a real one on the lab's node. The lab has no Prometheus

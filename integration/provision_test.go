@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/integration/lab"
+	"lockstep.local/lockstep/operator/addons/provision"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/provision"
 )
 
 func setUserSecret(tn *lab.Tenant, secret, name, password string) {

@@ -71,7 +71,7 @@ func TestAdoptionStartsFromWhatRuns(t *testing.T) {
 	o.env["MINIO_BROWSER"], o.env["MINIO_SITE_NAME"] = "off", "old"
 	o.setConfig("export MINIO_SITE_NAME=new\nexport MINIO_REGION=x\n")
 	o.adopt()
-	o.until(conditionAdopted, "MINIO_BROWSER is removed, MINIO_REGION is added, MINIO_SITE_NAME changes")
+	o.until(adopt.Condition, "MINIO_BROWSER is removed, MINIO_REGION is added, MINIO_SITE_NAME changes")
 
 	want(o.world, "the order", o.deleted, []string{"t-a-3", "t-a-2", "t-a-1", "t-a-0"})
 	want(o.world, "restarts", len(o.commits), 1)
@@ -140,7 +140,7 @@ func TestBlockedGossipDoesNotKeepAnAdoptedTenantDown(t *testing.T) {
 	o := newOldWorld(t, pool("a", 2, 2))
 	o.silent = true
 	o.annotate(v2.AdoptAnnotation, adopt.Consent)
-	o.until(conditionAdopted)
+	o.until(adopt.Condition)
 	want(o.world, "rounds, and the committed generation", []uint64{uint64(len(o.commits)), o.record().Committed.Number}, []uint64{0, 1})
 }
 

@@ -15,7 +15,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
@@ -264,14 +263,6 @@ func TestTheRecordIsNotWrittenDuringARound(t *testing.T) {
 	w.now = w.now.Add(time.Hour)
 	w.reconcile()
 	want[protocol.Record](w, "the record", w.record(), open)
-}
-
-func TestTheCacheHoldsNoSecret(t *testing.T) {
-	object := &metav1.PartialObjectMetadata{ObjectMeta: named("config")}
-	object.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: credentials}
-	if kept, err := keepOnlyName(object); err != nil || strings.Contains(fmt.Sprint(kept), "hunter2") || object.Name != "config" {
-		t.Errorf("the cache keeps %v, %v", kept, err)
-	}
 }
 
 func TestCertificatesAreRenewedWhileAChangeWaits(t *testing.T) {

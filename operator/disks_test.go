@@ -237,5 +237,5 @@ func TestAHealIsPolled(t *testing.T) {
 	d.until(v2.ConditionReconciling, status.Healing, "has not begun")
 	result, err := d.reconciler.Reconcile(t.Context(), reconcile.Request{NamespacedName: key(tenantName)})
 	d.must(err)
-	want(d.world, "the next look comes before an idle tenant's", result.RequeueAfter < idlePoll/2, true)
+	want(d.world, "the next look comes before an idle tenant's", result.RequeueAfter < status.IdlePoll/2, true)
 }

@@ -264,7 +264,7 @@ func TestASlowStartHoldsUpNoPass(t *testing.T) {
 	w.tick(20)
 	want(w, "restarts", len(w.commits), 0)
 	close(w.minio.slowStart)
-	<-w.reconciler.wakes
+	<-w.reconciler.waker
 	want(w, "the drain", w.minio.state(0), minio.DrainRunning)
 	w.finishRemoval()
 }

@@ -16,9 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/addons"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/guard"
+	"lockstep.local/lockstep/operator/preview"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/watch"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -89,7 +92,7 @@ func TestALossyEditWaitsForItsOwnConsent(t *testing.T) {
 	t.Parallel()
 	w := keyedWorld(t)
 	planned := w.predict(&corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}})
-	want(w, "the plan", planned.kinds(), []EffectKind{Refusal})
+	want(w, "the plan", planned.kinds(), []preview.EffectKind{preview.Refusal})
 	w.setConfig("")
 	removal := w.refused("MINIO_KMS_SECRET_KEY would change")
 	w.writes = 0
@@ -105,12 +108,12 @@ func TestALossyEditWaitsForItsOwnConsent(t *testing.T) {
 	w.annotate(v2.AcceptLossAnnotation, w.refused("MINIO_KMS_SECRET_KEY", "MINIO_ROOT_USER"))
 	w.until(v2.ConditionReady)
 	want(w, "the key", w.minio.running.Getenv("MINIO_KMS_SECRET_KEY"), keyTwo)
-	want(w, "IAM is loaded", meta.IsStatusConditionTrue(w.tenant().Status.Conditions, conditionIAMLoaded), true)
+	want(w, "IAM is loaded", meta.IsStatusConditionTrue(w.tenant().Status.Conditions, addons.ConditionIAMLoaded), true)
 
 	w.setConfig("MINIO_ROOT_USER=hunter")
 	w.annotate(v2.AcceptLossAnnotation, w.refused())
 	w.until(v2.ConditionReady)
-	want(w, "a warning that IAM is not loaded", slices.Contains(w.events, reasonIAMNotLoaded), true)
+	want(w, "a warning that IAM is not loaded", slices.Contains(w.events, addons.ReasonIAMNotLoaded), true)
 	w.annotate(v2.AcceptLossAnnotation, "")
 	w.until(v2.ConditionReady)
 }
@@ -189,7 +192,7 @@ func TestAnOlderReleaseWaitsForConsent(t *testing.T) {
 	d := diskWorld(t, on(pool("a", 2, 2), fixed, "1Gi"))
 	d.setImage(oldImage)
 	consent := d.refused("2024-12-18", "2025-01-18")
-	want(d.world, "the plan", d.predict().kinds(), []EffectKind{Refusal})
+	want(d.world, "the plan", d.predict().kinds(), []preview.EffectKind{preview.Refusal})
 	d.annotate(v2.AcceptLossAnnotation, consent)
 	d.until(v2.ConditionReady)
 	want(d.world, "the image", d.minio.running.Image, oldImage)
@@ -198,7 +201,7 @@ func TestAnOlderReleaseWaitsForConsent(t *testing.T) {
 	d.until(v2.ConditionReady)
 	back := d.tenant()
 	back.Spec.Image = oldImage
-	want(d.world, "the plan to take it back", d.predict(back).kinds(), []EffectKind{Refusal})
+	want(d.world, "the plan to take it back", d.predict(back).kinds(), []preview.EffectKind{preview.Refusal})
 	d.setImage(oldImage)
 	d.refused()
 }
@@ -242,7 +245,7 @@ func TestAKeyFileIsGuardedLikeAVariable(t *testing.T) {
 		want(d.world, name+" has the file at the restart", mounts(pod.Spec), true)
 	}
 	d.until(v2.ConditionReady)
-	want(d.world, "the Secret is watched", Reads(d.tenant(), file), true)
+	want(d.world, "the Secret is watched", watch.Reads(d.tenant(), file), true)
 
 	file.Data["key"] = []byte(keyTwo)
 	d.must(d.api.Update(t.Context(), file))
@@ -285,7 +288,7 @@ func TestKESKeepsItsKeyStore(t *testing.T) {
 	before := template()
 	setStore("endpoint: v, prefix: p")
 	consent := w.refused("keystore.vault.prefix")
-	want(w, "the plan", w.predict().kinds(), []EffectKind{Refusal})
+	want(w, "the plan", w.predict().kinds(), []preview.EffectKind{preview.Refusal})
 	want(w, "the template of KES", template(), before)
 	w.annotate(v2.AcceptLossAnnotation, consent)
 	w.tick(1)
@@ -322,6 +325,6 @@ func TestThePlanSaysWhatANewPasswordEnds(t *testing.T) {
 	t.Parallel()
 	w := readyWorld(t, pool("a", 1, 1))
 	plan := w.predict(&corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials + "MINIO_ROOT_PASSWORD=hunter3hunter3")}})
-	want(w, "effects", plan.kinds(), []EffectKind{Pause})
+	want(w, "effects", plan.kinds(), []preview.EffectKind{preview.Pause})
 	want(w, "a note on sessions", strings.Contains(strings.Join(plan.Notes, " "), "ends every session"), true)
 }

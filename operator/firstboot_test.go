@@ -13,6 +13,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
@@ -31,7 +32,7 @@ func (w *world) inspectDrives() {
 		}
 		var config names.PodConfig
 		w.must(json.Unmarshal([]byte(pod.Spec.Containers[0].Env[i].Value), &config))
-		said := status.Pods{pod.Name: &pod}.Agent(pod.Name)
+		said := snapshot.Pods{pod.Name: &pod}.Agent(pod.Name)
 		said.Inspection = &names.Inspection{SubPath: config.SubPath}
 		for _, path := range config.Drives {
 			said.Inspection.Drives = append(said.Inspection.Drives, names.Drive{Path: path, Formatted: w.minio.running.Pools.Has(pod.Name)})

@@ -143,7 +143,7 @@ func (o *oldWorld) tick() {
 	}
 	o.now = o.now.Add(4 * time.Second)
 	o.reconciler.reader = leaseReader{o.api, o}
-	o.reconciler.dial = func(_, _ string, gen protocol.Content) (servers.Admin, error) {
+	o.reconciler.servers.Dial = func(_, _ string, gen protocol.Content) (servers.Admin, error) {
 		return oldServer{fakeServer{fakeMinIO: &o.minio, fakeStore: &o.store}, o, gen}, nil
 	}
 	o.reconcile()

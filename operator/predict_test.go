@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -10,44 +9,33 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/preview"
 )
 
-// predict fails the test if Predict sends any write, even as a dry run, or tells a secret.
-func (w *world) predict(edits ...client.Object) Prediction {
+type prediction struct{ preview.Prediction }
+
+// predict fails the test if the prediction tells a secret.
+func (w *world) predict(edits ...client.Object) prediction {
 	w.t.Helper()
-	wrote := errors.New("a prediction wrote")
-	readOnly := interceptor.NewClient(w.api, interceptor.Funcs{
-		Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error { return wrote },
-		Update: func(context.Context, client.WithWatch, client.Object, ...client.UpdateOption) error { return wrote },
-		Delete: func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error { return wrote },
-		Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
-			return wrote
-		},
-		Apply: func(context.Context, client.WithWatch, runtime.ApplyConfiguration, ...client.ApplyOption) error {
-			return wrote
-		},
-	})
-	prediction, err := Predict(w.t.Context(), readOnly, key(tenantName), edits)
+	p, err := preview.Predict(w.t.Context(), w.api, key(tenantName), edits)
 	w.must(err)
-	if text, _ := json.Marshal(prediction); strings.Contains(string(text), "hunter") {
+	if text, _ := json.Marshal(p); strings.Contains(string(text), "hunter") {
 		w.t.Errorf("a secret is told: %s", text)
 	}
-	return prediction
+	return prediction{p}
 }
 
-func (p Prediction) kinds() (kinds []EffectKind) {
+func (p prediction) kinds() (kinds []preview.EffectKind) {
 	for _, e := range p.Effects {
 		kinds = append(kinds, e.Kind)
 	}
 	return kinds
 }
 
-func (p Prediction) items(kind EffectKind) (items []string) {
+func (p prediction) items(kind preview.EffectKind) (items []string) {
 	for _, e := range p.Effects {
 		if e.Kind == kind {
 			items = append(items, e.Items...)
@@ -71,22 +59,22 @@ func tryPredictions(t *testing.T, only ...string) {
 	for _, c := range []struct {
 		name  string
 		edit  edit
-		kinds []EffectKind
+		kinds []preview.EffectKind
 	}{
 		{"a comment", setting("# hunter3\n"), nil},
 		{"another order of pools", spec(func(s *v2.TenantSpec) { slices.Reverse(s.Pools) }), nil},
-		{"a Service", spec(func(s *v2.TenantSpec) { s.ExposeServices = &v2.ExposeServices{MinIO: true} }), []EffectKind{LiveUpdate}},
-		{"a setting", setting("MINIO_X=hunter3\n"), []EffectKind{Pause}},
-		{"a pool's pods", spec(func(s *v2.TenantSpec) { s.Pools[0].Annotations = map[string]string{"note": "new"} }), []EffectKind{Roll}},
-		{"the image", spec(func(s *v2.TenantSpec) { s.Image = "minio:2" }), []EffectKind{Pause, Roll}},
-		{"a new pool", spec(func(s *v2.TenantSpec) { s.Pools = append(s.Pools, on(pool("c", 1, 4), fixed, "1Gi")) }), []EffectKind{AddPool}},
-		{"a drain", spec(func(s *v2.TenantSpec) { s.Pools[1].Decommission = true }), []EffectKind{Drain}},
-		{"larger volumes", spec(func(s *v2.TenantSpec) { s.Pools[0] = on(s.Pools[0], elastic, "2Gi") }), []EffectKind{GrowVolumes}},
-		{"other volumes", spec(func(s *v2.TenantSpec) { s.Pools[0] = movedTo(s.Pools[0], fixed, "1Gi") }), []EffectKind{ReplaceVolumes}},
-		{"other volumes without consent", spec(func(s *v2.TenantSpec) { s.Pools[0] = on(s.Pools[0], fixed, "1Gi") }), []EffectKind{Refusal}},
-		{"more servers", spec(func(s *v2.TenantSpec) { s.Pools[0].Servers = 8 }), []EffectKind{Refusal}},
-		{"a pool's entry gone", spec(func(s *v2.TenantSpec) { s.Pools = s.Pools[:1] }), []EffectKind{Refusal}},
-		{"a short password", setting("MINIO_ROOT_PASSWORD=hunter\n"), []EffectKind{Refusal}},
+		{"a Service", spec(func(s *v2.TenantSpec) { s.ExposeServices = &v2.ExposeServices{MinIO: true} }), []preview.EffectKind{preview.LiveUpdate}},
+		{"a setting", setting("MINIO_X=hunter3\n"), []preview.EffectKind{preview.Pause}},
+		{"a pool's pods", spec(func(s *v2.TenantSpec) { s.Pools[0].Annotations = map[string]string{"note": "new"} }), []preview.EffectKind{preview.Roll}},
+		{"the image", spec(func(s *v2.TenantSpec) { s.Image = "minio:2" }), []preview.EffectKind{preview.Pause, preview.Roll}},
+		{"a new pool", spec(func(s *v2.TenantSpec) { s.Pools = append(s.Pools, on(pool("c", 1, 4), fixed, "1Gi")) }), []preview.EffectKind{preview.AddPool}},
+		{"a drain", spec(func(s *v2.TenantSpec) { s.Pools[1].Decommission = true }), []preview.EffectKind{preview.Drain}},
+		{"larger volumes", spec(func(s *v2.TenantSpec) { s.Pools[0] = on(s.Pools[0], elastic, "2Gi") }), []preview.EffectKind{preview.GrowVolumes}},
+		{"other volumes", spec(func(s *v2.TenantSpec) { s.Pools[0] = movedTo(s.Pools[0], fixed, "1Gi") }), []preview.EffectKind{preview.ReplaceVolumes}},
+		{"other volumes without consent", spec(func(s *v2.TenantSpec) { s.Pools[0] = on(s.Pools[0], fixed, "1Gi") }), []preview.EffectKind{preview.Refusal}},
+		{"more servers", spec(func(s *v2.TenantSpec) { s.Pools[0].Servers = 8 }), []preview.EffectKind{preview.Refusal}},
+		{"a pool's entry gone", spec(func(s *v2.TenantSpec) { s.Pools = s.Pools[:1] }), []preview.EffectKind{preview.Refusal}},
+		{"a short password", setting("MINIO_ROOT_PASSWORD=hunter\n"), []preview.EffectKind{preview.Refusal}},
 	} {
 		if only != nil && !slices.Contains(only, c.name) {
 			continue
@@ -102,7 +90,7 @@ func tryPredictions(t *testing.T, only ...string) {
 			want(d.world, "notes", slices.ContainsFunc(p.Notes, func(n string) bool { return strings.Contains(n, "without the edit") }), false)
 
 			d.must(errors.Join(d.api.Update(t.Context(), tenant), d.api.Update(t.Context(), secret)))
-			if slices.Contains(c.kinds, Refusal) {
+			if slices.Contains(c.kinds, preview.Refusal) {
 				d.until(v2.ConditionStalled)
 				want(d.world, "reason", meta.FindStatusCondition(d.tenant().Status.Conditions, v2.ConditionStalled).Reason, p.Effects[0].Reason)
 			} else {
@@ -120,22 +108,22 @@ func tryPredictions(t *testing.T, only ...string) {
 					grown = append(grown, name)
 				}
 			}
-			pauses := min(len(p.items(Pause)), 1) + min(len(p.items(AddPool)), 1) + len(p.items(Drain))
+			pauses := min(len(p.items(preview.Pause)), 1) + min(len(p.items(preview.AddPool)), 1) + len(p.items(preview.Drain))
 			want(d.world, "pauses", len(d.commits), pauses)
-			want(d.world, "replaced pods", slices.Sorted(slices.Values(replaced)), p.items(Roll))
-			want(d.world, "grown volumes", slices.Sorted(slices.Values(grown)), p.items(GrowVolumes))
-			want(d.world, "deleted volumes", slices.Sorted(slices.Values(d.deleted)), p.items(ReplaceVolumes))
+			want(d.world, "replaced pods", slices.Sorted(slices.Values(replaced)), p.items(preview.Roll))
+			want(d.world, "grown volumes", slices.Sorted(slices.Values(grown)), p.items(preview.GrowVolumes))
+			want(d.world, "deleted volumes", slices.Sorted(slices.Values(d.deleted)), p.items(preview.ReplaceVolumes))
 		})
 	}
 }
 
 func TestAPredictionKnowsAFailedGenerationAndANewTenant(t *testing.T) {
 	w := newWorld(t, pool("a", 2, 2))
-	want(w, "before the first pass", w.predict().items(AddPool), []string{"a"})
+	want(w, "before the first pass", w.predict().items(preview.AddPool), []string{"a"})
 	w.until(v2.ConditionReady)
 	w.setConfig(fatalSetting + "=hunter3\n")
 	w.until(v2.ConditionStalled, "back on generation")
-	want(w, "the same again", w.predict().kinds(), []EffectKind{Refusal})
+	want(w, "the same again", w.predict().kinds(), []preview.EffectKind{preview.Refusal})
 	good := &corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}}
 	want(w, "the edit undone", w.predict(good).kinds(), nil)
 }
@@ -145,7 +133,7 @@ func TestAPredictionWaitsForAdoption(t *testing.T) {
 	o := newOldWorld(t, pool("a", 4, 1))
 	want(o.world, "before consent", o.predict().Effects[0].Reason, "NotAdopted")
 	o.annotate(v2.AdoptAnnotation, "true")
-	if _, err := Predict(t.Context(), o.api, key(tenantName), nil); err == nil || !strings.Contains(err.Error(), "adopt --dry-run") {
+	if _, err := preview.Predict(t.Context(), o.api, key(tenantName), nil); err == nil || !strings.Contains(err.Error(), "adopt --dry-run") {
 		t.Errorf("during adoption: %v", err)
 	}
 	o.until(v2.ConditionReady)
@@ -167,5 +155,5 @@ func TestOnlyAChangedUserSecretIsAnUpdate(t *testing.T) {
 	w.edit(func(t *v2.Tenant) { t.Spec.Users = []corev1.LocalObjectReference{{Name: user.Name}} })
 	want(w, "the same Secret", w.predict(user).kinds(), nil)
 	user.Data["CONSOLE_SECRET_KEY"] = []byte("hunter4hunter4")
-	want(w, "another password", w.predict(user).items(LiveUpdate), []string{"the user in Secret alice"})
+	want(w, "another password", w.predict(user).items(preview.LiveUpdate), []string{"the user in Secret alice"})
 }

@@ -16,8 +16,8 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/addons/provision"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/provision"
 	"lockstep.local/lockstep/operator/publish"
 )
 

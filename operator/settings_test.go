@@ -30,7 +30,7 @@ func TestTheHealthIntervalIsFollowed(t *testing.T) {
 	t.Parallel()
 	w, asked := readyWorld(t, pool("a", 4, 1)), 0
 	w.reconciler.options.HealthInterval = 5 * time.Minute
-	w.reconciler.dial = func(address, serverName string, gen protocol.Content) (servers.Admin, error) {
+	w.reconciler.servers.Dial = func(address, serverName string, gen protocol.Content) (servers.Admin, error) {
 		admin, err := w.minio.dial(address, serverName, gen)
 		return countingServer{admin, &asked}, err
 	}

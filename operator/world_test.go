@@ -32,6 +32,7 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/internal/record"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/desired"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/protocol"
 )
@@ -180,9 +181,9 @@ func (w *world) startOperator() {
 			return w.write(func() error { return c.SubResource(sub).Update(ctx, o, opts...) })
 		},
 	})
-	w.reconciler = newReconciler(counted, w.api, w, Options{Options: render.Options{Image: "lockstep", ClusterDomain: "cluster.local"}})
+	w.reconciler = newReconciler(counted, w.api, w, Options{Options: desired.Options{Options: render.Options{Image: "lockstep", ClusterDomain: "cluster.local"}}})
 	w.reconciler.digestRounds = 1
-	w.reconciler.now, w.reconciler.dial = func() time.Time { return w.now }, w.minio.dial
+	w.reconciler.now, w.reconciler.servers.Dial = func() time.Time { return w.now }, w.minio.dial
 	w.dead = false
 	w.minio.dropWatches()
 	if w.disks != nil && w.disks.applier != nil {

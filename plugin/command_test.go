@@ -13,6 +13,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -82,7 +83,7 @@ func TestStatusShowsDrivesAndProgress(t *testing.T) {
 	}}
 	pod.Annotations = map[string]string{names.AppliedGeneration: "1", names.RunningGeneration: "1"}
 	committed := &protocol.Ref{Number: 1, Pools: protocol.Pools{{StatefulSet: "store-a", Servers: 11, Drives: 4}}}
-	text := observation{tenant, status.Pods{"store-a-0": pod}, &protocol.Record{Committed: committed}}.overview().text()
+	text := observation{tenant, snapshot.Pods{"store-a-0": pod}, &protocol.Record{Committed: committed}}.overview().text()
 	for _, pattern := range []string{
 		`store-a-0 +true +1 +1 +- +serving +3/4 \(1 healing\)`, `store-a-9 +false +- +- +does not exist +down +0/4\nstore-a-10 `,
 		`margin 0`, `drain of pool a: Running, 40%, 7 objects \(2.0 KiB\)`, `healing: 3 of about 9`, `1 of 11 pods`,

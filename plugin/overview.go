@@ -14,6 +14,7 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/internal/record"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -71,7 +72,7 @@ const stateUnknown = "Unknown"
 // observation is a tenant's objects at one moment.
 type observation struct {
 	tenant *v2.Tenant
-	pods   status.Pods
+	pods   snapshot.Pods
 	// record is nil if it is missing or out of the user's reach.
 	record *protocol.Record
 }
@@ -82,7 +83,7 @@ func (c cluster) observe(ctx context.Context, name string) (observation, error) 
 		return observation{}, err
 	}
 	o := observation{tenant: tenant}
-	if o.pods, err = status.ReadPods(ctx, c, tenant); err != nil {
+	if o.pods, err = snapshot.ReadPods(ctx, c, tenant); err != nil {
 		return o, err
 	}
 	var cm corev1.ConfigMap

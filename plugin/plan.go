@@ -13,13 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/operator"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/preview"
+	"lockstep.local/lockstep/operator/watch"
 )
 
 // Plan is what plan prints: a prediction for each tenant that the files concern.
 type Plan struct {
-	Items []operator.Prediction `json:"items"`
+	Items []preview.Prediction `json:"items"`
 }
 
 type planOptions struct {
@@ -67,9 +68,9 @@ func (o *planOptions) run(cmd *cobra.Command, connect connector) error {
 	if err != nil {
 		return err
 	}
-	plan := Plan{Items: []operator.Prediction{}}
+	plan := Plan{Items: []preview.Prediction{}}
 	for _, key := range tenants {
-		prediction, err := operator.Predict(cmd.Context(), c.Client, key, edits)
+		prediction, err := preview.Predict(cmd.Context(), c.Client, key, edits)
 		if err != nil {
 			return fmt.Errorf("tenant %s: %w", key, err)
 		}
@@ -146,7 +147,7 @@ func (c cluster) concerned(ctx context.Context, edits []client.Object) ([]client
 			}
 		}
 		for _, t := range listed[namespace].Items {
-			if operator.Reads(&t, edit) {
+			if watch.Reads(&t, edit) {
 				keys = append(keys, client.ObjectKeyFromObject(&t))
 			}
 		}
@@ -159,7 +160,7 @@ func (p Plan) judge(exitCode bool) error {
 	var worst error
 	for _, prediction := range p.Items {
 		for _, effect := range prediction.Effects {
-			if effect.Kind == operator.Refusal {
+			if effect.Kind == preview.Refusal {
 				return &verdict{ExitStalled, "tenant " + prediction.Tenant + " would stall"}
 			}
 			if exitCode {

@@ -26,6 +26,8 @@ import (
 	"lockstep.local/lockstep/internal/version"
 	"lockstep.local/lockstep/operator"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/desired"
+	"lockstep.local/lockstep/operator/watch"
 )
 
 func main() {
@@ -43,9 +45,9 @@ func main() {
 
 func run() error {
 	options := operator.Options{
-		DefaultMinIOImage: cmp.Or(os.Getenv("TENANT_MINIO_IMAGE"), v2.DefaultImage),
-		DefaultKESImage:   os.Getenv("TENANT_KES_IMAGE"),
-		Signer:            os.Getenv("MINIO_OPERATOR_CSR_SIGNER_NAME"),
+		Options:         desired.Options{DefaultMinIOImage: cmp.Or(os.Getenv("TENANT_MINIO_IMAGE"), v2.DefaultImage)},
+		DefaultKESImage: os.Getenv("TENANT_KES_IMAGE"),
+		Signer:          os.Getenv("MINIO_OPERATOR_CSR_SIGNER_NAME"),
 	}
 	options.ImagePullPolicy = corev1.PullPolicy(os.Getenv("LOCKSTEP_IMAGE_PULL_POLICY"))
 	options.ImagePullSecrets = listFromEnv("LOCKSTEP_IMAGE_PULL_SECRETS")
@@ -57,7 +59,7 @@ func run() error {
 	}
 	managerOptions := manager.Options{
 		Scheme:                        runtime.NewScheme(),
-		Client:                        operator.ClientOptions(),
+		Client:                        watch.ClientOptions(),
 		LeaderElectionID:              "lockstep",
 		LeaderElectionNamespace:       os.Getenv("LOCKSTEP_NAMESPACE"),
 		LeaderElectionReleaseOnCancel: true,
@@ -78,7 +80,7 @@ func run() error {
 		return err
 	}
 	noteIgnoredSettings()
-	if managerOptions.Cache, err = operator.CacheOptions(listFromEnv("WATCHED_NAMESPACE")); err != nil {
+	if managerOptions.Cache, err = watch.CacheOptions(listFromEnv("WATCHED_NAMESPACE")); err != nil {
 		return err
 	}
 	if err := errors.Join(clientgoscheme.AddToScheme(managerOptions.Scheme), v2.AddToScheme(managerOptions.Scheme)); err != nil {

@@ -25,6 +25,7 @@ import (
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -46,7 +47,7 @@ type Options struct {
 }
 
 // servers reaches old and new pods alike, with the credentials of that content.
-func (o Options) servers(t *v2.Tenant, pods status.Pods, gen protocol.Content) *servers.Servers {
+func (o Options) servers(t *v2.Tenant, pods snapshot.Pods, gen protocol.Content) *servers.Servers {
 	return servers.Access{Dial: o.Dial, ClusterDomain: o.ClusterDomain}.To(t, protocol.Generation{Content: gen}, pods)
 }
 
@@ -76,19 +77,19 @@ func (a *Adopter) Step(ctx context.Context) (err error) {
 	if a.objects, err = readObjects(ctx, a.Reader, a.Tenant); err != nil {
 		return err
 	}
-	wish, old := a.Tenant.Annotations[v2.AdoptAnnotation], a.oldObjects()
+	asked, old := a.Tenant.Annotations[v2.AdoptAnnotation], a.oldObjects()
 	begun := a.State != nil && (a.State.Phase != Checked || len(a.oldSets()) < len(a.sets))
 	switch {
-	case wish == Release:
+	case asked == Release:
 		return a.halt(ctx, "Lockstep has released this tenant, and changes nothing of it while %s is %q", v2.AdoptAnnotation, Release)
 	case len(old) == 0 && !a.State.UnderWay():
 		return nil
 	case begun && a.State.Phase != Checked && (len(a.oldSets()) > 0 || a.State.Phase == Done):
 		return a.halt(ctx, "minio/operator has taken back %s, so Lockstep leaves this tenant alone. To adopt it again, stop minio/operator, "+
 			"wait until all pods are of its making, and delete ConfigMap %s", status.List(old), StateName(a.Tenant))
-	case begun && wish != Consent:
+	case begun && asked != Consent:
 		return a.halt(ctx, "adoption is half done; set %s to %q to go on, or to %q to go back", v2.AdoptAnnotation, Consent, Release)
-	case wish != Consent && wish != CheckOnly:
+	case asked != Consent && asked != CheckOnly:
 		return a.halt(ctx, "minio/operator made %s, so Lockstep leaves this tenant alone; set the annotation %s to %q for a report, or to %q to adopt it",
 			status.List(old), v2.AdoptAnnotation, CheckOnly, Consent)
 	case !begun:
@@ -115,10 +116,7 @@ func (a *Adopter) halt(ctx context.Context, format string, args ...any) error {
 
 func (a *Adopter) load(ctx context.Context) error {
 	a.Publisher.Pods = a.pods
-	if err := a.Publisher.LoadRecord(ctx); err != nil {
-		return err
-	}
-	return a.Publisher.LoadSecret(ctx)
+	return a.Publisher.Load(ctx)
 }
 
 // begin runs the checks and stores what they found. It is repeated until a

@@ -11,7 +11,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 )
 
 // oldInitContainer is in every pod of minio/operator since v5.
@@ -41,17 +41,12 @@ func envOf(c *corev1.Container, name string) (value string, set bool) {
 // objects are a tenant's StatefulSets and pods, old and new.
 type objects struct {
 	sets map[string]*appsv1.StatefulSet
-	pods status.Pods
+	pods snapshot.Pods
 }
 
 func readObjects(ctx context.Context, reader client.Reader, t *v2.Tenant) (objects, error) {
-	sets, pods, err := status.ReadPools(ctx, reader, t)
+	sets, pods, err := snapshot.ReadPools(ctx, reader, t)
 	return objects{sets, pods}, err
-}
-
-// HasOld reports whether minio/operator made any of a tenant's StatefulSets or pods.
-func HasOld(sets map[string]*appsv1.StatefulSet, pods status.Pods) bool {
-	return len(objects{sets, pods}.oldObjects()) > 0
 }
 
 func (o objects) oldSets() []string {

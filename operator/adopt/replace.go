@@ -108,7 +108,7 @@ func (a *Adopter) releaseHold(ctx context.Context) error {
 	if pod := a.pods[hold.Pod]; pod != nil && string(pod.UID) == hold.UID && pod.DeletionTimestamp != nil {
 		return wait("waiting for pod %s to stop", hold.Pod)
 	}
-	return a.Publisher.Release(ctx)
+	return a.Publisher.Unlock(ctx)
 }
 
 // nextPod names the old pod that may go now, or says why none may. Both are "" at the end.

@@ -61,7 +61,7 @@ func poolList(t *v2.Tenant, getenv func(string) string) (protocol.Pools, error) 
 	if err != nil {
 		return nil, objection(err.Error())
 	}
-	plan := pools.NewPlan(t, protocol.Record{}, nil, &pools.Ledger{}, nil)
+	plan := pools.NewPlan(t, protocol.Record{}, nil, &pools.Stamps{}, nil)
 	layout, _ := plan.Layout(erasure) // Only a plan with members is refused whole.
 	if len(plan.Findings) > 0 {
 		return nil, objection(plan.Findings[0].Message)

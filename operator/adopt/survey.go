@@ -12,7 +12,7 @@ import (
 	"lockstep.local/lockstep/operator/heal"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -21,7 +21,7 @@ func (a *Adopter) heal(ctx context.Context, gen *protocol.Generation) (*heal.Hea
 	healer := &heal.Healer{
 		Client: a.Client, Reader: a.Reader, Events: a.Events, Tenant: a.Tenant, Record: a.Publisher.Record, Memory: a.Healing, Now: a.Now(),
 		Servers: servers.Access{Dial: a.Dial, ClusterDomain: a.ClusterDomain}.To(a.Tenant, *gen, a.pods),
-		Serves: func(pods status.Pods, name string) bool {
+		Serves: func(pods snapshot.Pods, name string) bool {
 			return pods.Down(name) == "" && (IsOld(pods[name].Spec) || pods.Serves(name, gen.Number))
 		},
 		// The first pod's successor calls for an audit in any case.

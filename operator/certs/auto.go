@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -72,9 +71,9 @@ func (is *Issuer) store(ctx context.Context, secret *corev1.Secret, p pair, issu
 	switch {
 	case is.DryRun:
 	case secret.ResourceVersion == "":
-		err = is.Client.Create(ctx, secret, client.FieldOwner(names.FieldManager))
+		err = is.Client.Create(ctx, secret)
 	default:
-		err = is.Client.Update(ctx, secret, client.FieldOwner(names.FieldManager))
+		err = is.Client.Update(ctx, secret)
 	}
 	if err != nil {
 		return fmt.Errorf("write Secret %s: %w", secret.Name, err)

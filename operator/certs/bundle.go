@@ -17,6 +17,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -24,6 +25,9 @@ import (
 type Invalid struct{ Message string }
 
 func (e *Invalid) Error() string { return e.Message }
+
+// StallReason is that of the Stalled condition.
+func (e *Invalid) StallReason() string { return status.InvalidCertificate }
 
 func invalidf(format string, args ...any) error { return &Invalid{fmt.Sprintf(format, args...)} }
 

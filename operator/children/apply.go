@@ -19,6 +19,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
 // Refusal is a fault that the tenant's owner has to mend. Trying again does not help.
@@ -29,6 +30,9 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// StallReason is that of the Stalled condition.
+func (r *Refusal) StallReason() string { return status.InvalidSpec }
 
 // Enough for some thousand tenants. A forgotten object costs one idle apply.
 const rememberedObjects = 1 << 15
@@ -81,8 +85,8 @@ func (a *Applier) apply(ctx context.Context, want client.Object, prepare func(li
 		return apierrors.NewConflict(schema.GroupResource{Resource: config.GetKind()}, want.GetName(), errors.New("it was deleted meanwhile"))
 	}
 	if err == nil {
-		if owner := OtherOwner(live, want.GetLabels()[v2.TenantLabel]); owner != "" {
-			return &Refusal{Message: what + " exists and belongs to " + owner, Taken: true}
+		if err := refusalIfTaken(what, live, want); err != nil {
+			return err
 		}
 		if last, _ := a.applied.Get(live.GetUID()); last == fingerprint(body, live) {
 			return nil
@@ -128,6 +132,13 @@ func fingerprint(wanted []byte, live client.Object) [sha256.Size]byte {
 		state = fmt.Sprintf("%d %q %q %d", live.GetGeneration(), live.GetLabels(), live.GetAnnotations(), len(live.GetOwnerReferences()))
 	}
 	return sha256.Sum256(fmt.Append(nil, state, string(wanted)))
+}
+
+func refusalIfTaken(what string, live, want client.Object) error {
+	if owner := OtherOwner(live, want.GetLabels()[v2.TenantLabel]); owner != "" {
+		return &Refusal{Message: what + " exists and belongs to " + owner, Taken: true}
+	}
+	return nil
 }
 
 func refusalIfInvalid(what string, err error) error {

@@ -31,5 +31,5 @@ func ClaimFields(ctx context.Context, c client.Client, live client.Object, manag
 	if err != nil || patch == nil {
 		return err
 	}
-	return c.Patch(ctx, live, client.RawPatch(types.JSONPatchType, patch), client.FieldOwner(names.FieldManager))
+	return c.Patch(ctx, live, client.RawPatch(types.JSONPatchType, patch))
 }

@@ -20,27 +20,19 @@ import (
 // once its successor exists. tls is that of the committed generation. A fault
 // in one Service does not keep the others from being applied.
 func (a *Applier) Services(ctx context.Context, t *v2.Tenant, tls bool) error {
-	var live corev1.ServiceList
-	if err := a.cached.List(ctx, &live, client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}); err != nil {
-		return fmt.Errorf("list Services: %w", err)
-	}
-	handSet, err := handSetTypes(live.Items)
+	wanted, live, err := services(ctx, a.cached, t, tls)
 	if err != nil {
 		return err
 	}
-	wanted := render.Services(t, tls, handSet)
 	var faults []error
 	for _, want := range wanted {
 		err := a.apply(ctx, want, func(live client.Object) error { return a.leaveLoadBalancer(ctx, live, want.Spec.Type) })
-		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Taken && want.Name == t.MinIOServiceName() {
-			refusal.Message += "; give this tenant's Service another name in spec.services.minio.name"
-		}
-		faults = append(faults, err)
+		faults = append(faults, withAdvice(err, t, want))
 	}
 	if err := errors.Join(faults...); err != nil {
 		return err
 	}
-	for _, svc := range live.Items {
+	for _, svc := range live {
 		isWanted := slices.ContainsFunc(wanted, func(want *corev1.Service) bool { return want.Name == svc.Name })
 		if !isWanted && svc.Labels[v2.FeatureLabel] == "" && metav1.IsControlledBy(&svc, t) {
 			if err := a.cached.Delete(ctx, &svc, client.Preconditions{UID: &svc.UID}); client.IgnoreNotFound(err) != nil {
@@ -49,6 +41,22 @@ func (a *Applier) Services(ctx context.Context, t *v2.Tenant, tls bool) error {
 		}
 	}
 	return nil
+}
+
+func services(ctx context.Context, reader client.Reader, t *v2.Tenant, tls bool) (wanted []*corev1.Service, live []corev1.Service, _ error) {
+	var list corev1.ServiceList
+	if err := reader.List(ctx, &list, client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}); err != nil {
+		return nil, nil, fmt.Errorf("list Services: %w", err)
+	}
+	handSet, err := handSetTypes(list.Items)
+	return render.Services(t, tls, handSet), list.Items, err
+}
+
+func withAdvice(err error, t *v2.Tenant, want *corev1.Service) error {
+	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Taken && want.Name == t.MinIOServiceName() {
+		refusal.Message += "; give this tenant's Service another name in spec.services.minio.name"
+	}
+	return err
 }
 
 // handSetTypes finds the Services whose type another manager has taken from us.
@@ -78,5 +86,5 @@ func (a *Applier) leaveLoadBalancer(ctx context.Context, live client.Object, to 
 	svc.Spec.Type = to
 	svc.Spec.LoadBalancerSourceRanges = nil
 	delete(svc.Annotations, corev1.AnnotationLoadBalancerSourceRangesKey)
-	return a.cached.Patch(ctx, svc, patch, client.FieldOwner(names.FieldManager))
+	return a.cached.Patch(ctx, svc, patch)
 }

@@ -11,12 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
 // Invalid is a fault in the user's input. Any other error may pass by itself.
 type Invalid struct{ Cause string }
 
 func (e *Invalid) Error() string { return e.Cause }
+
+// StallReason is that of the Stalled condition.
+func (e *Invalid) StallReason() string { return status.InvalidConfiguration }
 
 // References lists the Secrets and ConfigMaps that this package may read.
 func References(t *v2.Tenant) (secrets, configMaps []string) {

@@ -17,7 +17,6 @@ import (
 	"lockstep.local/lockstep/internal/annotations"
 	"lockstep.local/lockstep/internal/catchup"
 	"lockstep.local/lockstep/internal/minio"
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
@@ -172,7 +171,7 @@ func (h *Healer) ask(ctx context.Context, pod *corev1.Pod, request catchup.Reque
 	}
 	body := annotations.Patch{UID: string(pod.UID), Values: map[string]string{catchup.RequestAnnotation: catchup.Encode(request)}}.JSON()
 	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
-	if err := h.Client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); client.IgnoreNotFound(err) != nil {
+	if err := h.Client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("ask pod %s to catch up: %w", pod.Name, err)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -40,7 +41,7 @@ type Healer struct {
 	Record  protocol.Record
 	Servers *servers.Servers
 	// Serves reports whether a pod's server takes writes.
-	Serves func(pods status.Pods, name string) bool
+	Serves func(pods snapshot.Pods, name string) bool
 	// Unaudited spares a pool of which nothing is known its audit.
 	Unaudited bool
 	Memory    *Memory
@@ -97,7 +98,7 @@ func (h *Healer) Survey(ctx context.Context) *servers.Survey {
 }
 
 // Healed says of each pool whether its drives have every write. The pods may be newer than those that Step saw.
-func (h *Healer) Healed(pods status.Pods) map[string]safety.Answer {
+func (h *Healer) Healed(pods snapshot.Pods) map[string]safety.Answer {
 	started := slices.ContainsFunc(h.pools().Members(), func(pod string) bool {
 		now, serves := h.startOf(pods, pod)
 		return serves && now != h.state.Starts[pod]
@@ -134,8 +135,22 @@ func (h *Healer) Findings() (findings []*status.Finding) {
 	return findings
 }
 
+// Report leaves out a wait while the tenant has another, which is mostly its cause or its consequence. h may be nil.
+func (h *Healer) Report(report *status.Report) {
+	if h == nil {
+		return
+	}
+	report.RequeueWithin(h.Poll)
+	others := len(report.Findings) > 0
+	for _, finding := range h.Findings() {
+		if finding.Stalled || !others {
+			report.Add(finding)
+		}
+	}
+}
+
 // Inform adds to the facts what only MinIO can tell.
-func (h *Healer) Inform(ctx context.Context, f *safety.Facts, pods status.Pods) (err error) {
+func (h *Healer) Inform(ctx context.Context, f *safety.Facts, pods snapshot.Pods) (err error) {
 	f.Survey = h.Survey(ctx)
 	f.Audits, err = h.audits(ctx)
 	f.Healed = h.Healed(pods)

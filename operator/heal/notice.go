@@ -13,7 +13,7 @@ import (
 
 	"lockstep.local/lockstep/internal/catchup"
 	"lockstep.local/lockstep/internal/minio"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -23,7 +23,7 @@ func digest(text string) string {
 }
 
 // startOf returns false for a pod whose server does not serve.
-func (h *Healer) startOf(pods status.Pods, name string) (start, bool) {
+func (h *Healer) startOf(pods snapshot.Pods, name string) (start, bool) {
 	if !h.Serves(pods, name) {
 		return start{}, false
 	}

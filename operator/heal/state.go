@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/status"
@@ -115,9 +114,9 @@ func (h *Healer) save(ctx context.Context) error {
 	patch := client.MergeFromWithOptions(h.stored.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	h.stored.Data = map[string]string{stateKey: string(text)}
 	if h.stored.ResourceVersion == "" {
-		err = h.Client.Create(ctx, h.stored, client.FieldOwner(names.FieldManager))
+		err = h.Client.Create(ctx, h.stored)
 	} else {
-		err = h.Client.Patch(ctx, h.stored, patch, client.FieldOwner(names.FieldManager))
+		err = h.Client.Patch(ctx, h.stored, patch)
 	}
 	if err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", h.stored.Name, err)

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -30,7 +31,7 @@ type State struct {
 	// OwnImage is the image of Lockstep.
 	OwnImage string
 	Record   protocol.Record
-	Pods     status.Pods
+	Pods     snapshot.Pods
 	Sets     map[string]*appsv1.StatefulSet
 }
 
@@ -40,8 +41,8 @@ type Plan struct {
 	Exporters map[string][]corev1.EphemeralContainer
 	// Carried lists the other images whose server a new pod must get.
 	Carried []string
-	// Hold keeps a generation with the wanted image from being proposed.
-	Hold *status.Finding
+	// Blocked keeps a generation with the wanted image from being proposed.
+	Blocked *status.Finding
 	// Coming is an image that is on its way to being proposed. A pod that is
 	// replaced now would be replaced twice.
 	Coming string
@@ -56,7 +57,7 @@ func NewPlan(s State) Plan {
 		_ = p.fetch(s, pending.Image) // It is proposed already, so there is nothing to hold.
 	}
 	if s.Wanted != s.Current {
-		if p.Hold = p.fetch(s, s.Wanted); pending == nil && (p.Hold == nil || !p.Hold.Stalled) {
+		if p.Blocked = p.fetch(s, s.Wanted); pending == nil && (p.Blocked == nil || !p.Blocked.Stalled) {
 			p.Coming = s.Wanted
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -50,8 +50,8 @@ func (p Plan) String() string {
 	for _, image := range p.Carried {
 		parts = append(parts, "carry "+image)
 	}
-	if p.Hold != nil {
-		parts = append(parts, fmt.Sprint("hold ", p.Hold.Reason))
+	if p.Blocked != nil {
+		parts = append(parts, fmt.Sprint("hold ", p.Blocked.Reason))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -113,7 +113,7 @@ func TestPlan(t *testing.T) {
 	} {
 		s := State{
 			Current: "old", Wanted: "new", Record: protocol.Record{Committed: &protocol.Ref{Number: 1, ID: "g1", Image: "old"}},
-			Pods: status.Pods{"a": pod("a", set("old"), names.AgentStatus{}), "b": pod("b", set("old"), names.AgentStatus{})},
+			Pods: snapshot.Pods{"a": pod("a", set("old"), names.AgentStatus{}), "b": pod("b", set("old"), names.AgentStatus{})},
 			Sets: map[string]*appsv1.StatefulSet{"set": set("old")},
 		}
 		if c.arrange(&s); NewPlan(s).String() != c.want {

@@ -8,12 +8,12 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/render"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 )
 
 // Releases returns what the pods have found by running the server of an image:
 // days in order, and then names.UnknownRelease. A tag that has moved gives several.
-func Releases(pods status.Pods, image string) []string {
+func Releases(pods snapshot.Pods, image string) []string {
 	var found []string
 	for name, pod := range pods {
 		said := pods.Agent(name)

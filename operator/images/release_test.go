@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/internal/names"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 )
 
 func TestReleasesComeFromTheBinaries(t *testing.T) {
-	pods := status.Pods{
+	pods := snapshot.Pods{
 		"a": pod("a", set("old"), names.AgentStatus{Release: "2024-12-18", Exports: []names.Export{{Image: "new", Release: "2025-04-08"}}}),
 		"b": pod("b", set("new"), names.AgentStatus{Release: "2025-01-20"}),
 		"c": pod("c", set("old"), names.AgentStatus{}),
@@ -28,7 +28,7 @@ func TestOnePodIsAskedIfNoAgentReportsTheRelease(t *testing.T) {
 	silent := names.AgentStatus{Exports: []names.Export{{Image: "new"}}}
 	s := State{
 		Current: "old", Wanted: "new", OwnImage: "lockstep", Sets: map[string]*appsv1.StatefulSet{"set": set("old", "new")},
-		Pods: status.Pods{"a": pod("a", set("old"), silent), "b": pod("b", set("old"), silent)},
+		Pods: snapshot.Pods{"a": pod("a", set("old"), silent), "b": pod("b", set("old"), silent)},
 	}
 	plan := NewPlan(s)
 	asked := plan.Exporters["a"]

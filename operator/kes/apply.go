@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 )
@@ -27,14 +26,17 @@ func isKES(t *v2.Tenant, set *appsv1.StatefulSet) bool {
 func (k *Keeper) apply(ctx context.Context, t *v2.Tenant, want, live *appsv1.StatefulSet) error {
 	wantedHash := hash(want.Spec.Template)
 	want.Annotations[v2.TemplateHashAnnotation] = wantedHash
+	if live.ResourceVersion != "" && (!isKES(t, live) || belongsToAnother(t, live)) {
+		return &children.Refusal{Message: "StatefulSet " + live.Name + " exists and is not this tenant's KES", Taken: true}
+	}
+	if k.Issuer.DryRun {
+		return nil
+	}
 	if err := k.applyService(ctx, t); err != nil {
 		return err
 	}
 	if live.ResourceVersion == "" {
 		return k.Applier.Apply(ctx, want)
-	}
-	if !isKES(t, live) || belongsToAnother(t, live) {
-		return &children.Refusal{Message: "StatefulSet " + live.Name + " exists and is not this tenant's KES", Taken: true}
 	}
 	want.Spec.PodManagementPolicy = live.Spec.PodManagementPolicy // It is immutable.
 	inherited := live.Spec.Template.Annotations[filesAnnotation] == ""
@@ -52,7 +54,7 @@ func (k *Keeper) apply(ctx context.Context, t *v2.Tenant, want, live *appsv1.Sta
 		patched.Spec.Replicas = want.Spec.Replicas
 	}
 	if !equality.Semantic.DeepEqual(patched, live) {
-		if err := k.Client.Patch(ctx, patched, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}), client.FieldOwner(names.FieldManager)); err != nil {
+		if err := k.Client.Patch(ctx, patched, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{})); err != nil {
 			return fmt.Errorf("patch StatefulSet %s: %w", live.Name, err)
 		}
 		patched.DeepCopyInto(live)
@@ -108,7 +110,7 @@ func (k *Keeper) applyService(ctx context.Context, t *v2.Tenant) error {
 		for _, label := range []string{v2.TenantLabel, v2.FeatureLabel} {
 			metav1.SetMetaDataLabel(&live.ObjectMeta, label, want.Labels[label])
 		}
-		if err := k.Client.Patch(ctx, live, patch, client.FieldOwner(names.FieldManager)); err != nil {
+		if err := k.Client.Patch(ctx, live, patch); err != nil {
 			return fmt.Errorf("label Service %s: %w", want.Name, err)
 		}
 	}

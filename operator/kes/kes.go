@@ -34,7 +34,7 @@ const (
 	KeysInPod = "KESKeysInPod"
 )
 
-// Keeper keeps the key servers.
+// Keeper keeps the key servers. If its Issuer is set to DryRun, it applies nothing, and needs only that and a Reader.
 type Keeper struct {
 	Client client.Client
 	// Reader is uncached.
@@ -54,6 +54,8 @@ type State struct {
 	Serving bool
 	// Store says where the keys are, once the StatefulSet has been given that place.
 	Store []guard.Setting
+	// Objects are the Service and the StatefulSet as they should be.
+	Objects []client.Object
 	// Err is why the spec is not in effect, or nil.
 	Err error
 }
@@ -95,7 +97,7 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 		state.Err = err
 		return state
 	}
-	state.Store = store.place
+	state.Store, state.Objects = store.place, []client.Object{service(t), want}
 	current := rolledOut(want, live)
 	if state.Serving || state.Files != nil {
 		state.Files = pairs.Files(current)

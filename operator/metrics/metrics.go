@@ -16,6 +16,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -57,14 +58,6 @@ func Leader(elected <-chan struct{}) prometheus.Collector {
 	})
 }
 
-// Snapshot is what one pass over a tenant found.
-type Snapshot struct {
-	Status v2.TenantStatus
-	// Record and Committed are nil if they are not at hand.
-	Record    *protocol.Record
-	Committed *protocol.Generation
-}
-
 // Tenants is a prometheus.Collector. Its zero value is ready for use.
 type Tenants struct {
 	mu    sync.Mutex
@@ -80,18 +73,19 @@ type gauges struct {
 }
 
 // Show replaces the tenant's series.
-func (t *Tenants) Show(key types.NamespacedName, s Snapshot) {
+func (t *Tenants) Show(s snapshot.Snapshot) {
+	key, status := types.NamespacedName{Namespace: s.Tenant.Namespace, Name: s.Tenant.Name}, s.Tenant.Status
 	g := &gauges{key: key}
-	g.addConditions(s.Status.Conditions)
+	g.addConditions(status.Conditions)
 	// Without a record, the rest of the status is old or minio/operator's.
-	if s.Record != nil {
-		g.addBarrier(s.Status.Config, *s.Record)
-		g.addDrives(s.Status)
-		g.addPools(s.Status.Pools)
+	if s.Record.UID != "" {
+		g.addBarrier(status.Config, s.Record)
+		g.addDrives(status)
+		g.addPools(status.Pools)
 	}
-	if s.Committed != nil {
-		g.addExpiry("leaf", s.Committed.Leaves)
-		g.addExpiry("ca", s.Committed.CAs)
+	if committed := s.Committed(); committed != nil {
+		g.addExpiry("leaf", committed.Leaves)
+		g.addExpiry("ca", committed.CAs)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

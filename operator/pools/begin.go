@@ -80,7 +80,7 @@ func (d *Drainer) ahead(s subject) string {
 		if other.Name == s.Name {
 			continue
 		}
-		state, stamp := d.states[d.indexOf(other.Name)], d.Plan.ledger.stamps[other.Name]
+		state, stamp := d.states[d.indexOf(other.Name)], d.Plan.stamps.byPool[other.Name]
 		busy := state.Drain == minio.DrainRunning || d.Memory.of(other.Name).start != nil
 		finishing := other.Role == Leaving || (other.unwanted() && state.Drain == minio.DrainComplete && stamp.Remains == "")
 		// One that has begun goes before one that has not, and otherwise the list decides.
@@ -196,7 +196,7 @@ func (d *Drainer) start(ctx context.Context, s subject, buckets []servers.Bucket
 	if err != nil {
 		return err
 	}
-	d.hold(s.Pool)
+	d.block(s.Pool)
 	d.poll(fastPoll)
 	if in.closed {
 		r.dropGuard()

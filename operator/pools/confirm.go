@@ -52,7 +52,7 @@ func (d *Drainer) heedPods(ctx context.Context) error {
 		return nil
 	}
 	for _, pool := range d.Plan.With(Member, Leaving) {
-		s := subject{Pool: pool, stamp: d.Plan.ledger.stamps[pool.Name]}
+		s := subject{Pool: pool, stamp: d.Plan.stamps.byPool[pool.Name]}
 		if !s.stamp.Stage.empty() {
 			continue
 		}
@@ -102,12 +102,12 @@ func (d *Drainer) pinParity(ctx context.Context, s subject) (done bool, err erro
 		parity = &storage.Parity
 	}
 	for _, pool := range members[1:] {
-		stamp, found := d.Plan.ledger.stamps[pool.Name]
+		stamp, found := d.Plan.stamps.byPool[pool.Name]
 		if !found {
 			return false, status.Wait(status.Draining, "pool "+pool.Name+" has no stamped PVC on which to note the parity")
 		}
 		stamp.Parity = parity
-		if err := d.Plan.ledger.write(ctx, stamp); err != nil {
+		if err := d.Plan.stamps.write(ctx, stamp); err != nil {
 			return false, err
 		}
 	}

@@ -12,9 +12,11 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/heal"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -25,12 +27,12 @@ const (
 	slowPoll = 5 * time.Second
 )
 
-// Unreachable is added to a finding that MinIO could have settled.
-const Unreachable = " (the operator cannot reach MinIO on port 9000; its log has the cause)"
+// unreachable is added to a finding that MinIO could have settled.
+const unreachable = " (the operator cannot reach MinIO on port 9000; its log has the cause)"
 
 // DrainBegun reports whether the pool's drain is one that decommission: false would cancel.
 func (p *Plan) DrainBegun(pool string) bool {
-	stamp := p.ledger.stamps[pool]
+	stamp := p.stamps.byPool[pool]
 	return stamp.Stage != "" && !stamp.ByHand
 }
 
@@ -61,8 +63,8 @@ type Drainer struct {
 
 // Result is what a step found.
 type Result struct {
-	// Hold keeps new generations back: a restart would stop the drain for minutes.
-	Hold *status.Finding
+	// Blocked keeps new generations back: a restart would stop the drain for minutes.
+	Blocked *status.Finding
 	// Restamped is set if a pool has just begun or ceased to leave, which outdates the plan.
 	Restamped bool
 	// Renew lists the pods that must be replaced, if their successors would differ, before their pool can go.
@@ -117,7 +119,7 @@ func (d *Drainer) Step(ctx context.Context) (Result, error) {
 	d.states, err = d.Servers.Pools(ctx)
 	if err != nil {
 		logr.FromContextOrDiscard(ctx).Info("cannot ask MinIO about its pools", "error", err.Error())
-		d.unasked(members, Unreachable)
+		d.unasked(members, unreachable)
 		return d.result, nil
 	}
 	d.result.Status = map[string]*v2.DrainStatus{}
@@ -138,7 +140,7 @@ func (d *Drainer) Step(ctx context.Context) (Result, error) {
 
 func (d *Drainer) subjectOf(pool Pool) subject {
 	index := d.indexOf(pool.Name)
-	return subject{pool, d.Servers.Generation.Pools[index], index, d.states[index], d.Plan.ledger.stamps[pool.Name], d.Memory.of(pool.Name)}
+	return subject{pool, d.Servers.Generation.Pools[index], index, d.states[index], d.Plan.stamps.byPool[pool.Name], d.Memory.of(pool.Name)}
 }
 
 // indexOf finds a member in the committed list. Outside a round that holds them all.
@@ -148,11 +150,11 @@ func (d *Drainer) indexOf(name string) int {
 
 func (d *Drainer) unasked(members []Pool, why string) {
 	for _, pool := range members {
-		stamp := d.Plan.ledger.stamps[pool.Name]
+		stamp := d.Plan.stamps.byPool[pool.Name]
 		going := pool.unwanted() || stamp.ByHand
-		// A drain that may be running keeps its hold, unless the user has called it off.
+		// A drain that may be running goes on blocking changes, unless the user has called it off.
 		if stamp.Stage == Draining && going {
-			d.hold(pool)
+			d.block(pool)
 		}
 		switch {
 		case pool.Spec == nil:
@@ -174,7 +176,7 @@ func (d *Drainer) stepPool(ctx context.Context, s subject) error {
 	r := s.removal
 	switch {
 	case r.start != nil:
-		d.hold(s.Pool)
+		d.block(s.Pool)
 		d.wait("MinIO is starting the drain of pool %s, for which it first heals every bucket", s.Name)
 	case !s.unwanted() && !s.stamp.ByHand:
 		return d.callOff(ctx, s)
@@ -249,7 +251,7 @@ func (d *Drainer) setStage(ctx context.Context, s *subject, stage Stage) error {
 		return status.Stall(status.InvalidPool, "pool "+s.Name+" has no stamped PVC on which to note its drain; restore its entry in spec.pools and let its pods start")
 	}
 	s.stamp.Stage = stage
-	return d.Plan.ledger.write(ctx, s.stamp)
+	return d.Plan.stamps.write(ctx, s.stamp)
 }
 
 // lastToStay refuses the drain of a pool whose objects would have nowhere to go.
@@ -261,8 +263,8 @@ func (p *Plan) lastToStay(pool Pool) bool {
 	return true
 }
 
-func (d *Drainer) hold(pool Pool) {
-	d.result.Hold = status.Wait(status.Draining, fmt.Sprintf(
+func (d *Drainer) block(pool Pool) {
+	d.result.Blocked = status.Wait(status.Draining, fmt.Sprintf(
 		"a change of configuration waits until the drain of pool %s has ended; cancel the drain to apply it sooner", pool.Name))
 }
 
@@ -297,4 +299,21 @@ func (d *Drainer) poll(after time.Duration) {
 	if d.result.Poll == 0 || after < d.result.Poll {
 		d.result.Poll = after
 	}
+}
+
+// Undrained returns what Step would find without an answer from MinIO.
+func (p *Plan) Undrained() []*status.Finding {
+	d := Drainer{Plan: p}
+	d.unasked(p.With(Member), "")
+	return d.result.Findings
+}
+
+// KeepNames reports whether MinIO will know its pools by the same names under the generation that is pending.
+func KeepNames(s snapshot.Snapshot) bool {
+	committed, next := s.Committed(), s.Generation(cmp.Or(s.Record.Pending(), s.Record.Committed))
+	if committed == nil || next == nil {
+		return false
+	}
+	before, after := config.PoolArguments(committed.Content), config.PoolArguments(next.Content)
+	return len(after) >= len(before) && slices.Equal(before, after[:len(before)])
 }

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
 // inspect says what keeps a record that commits nothing from starting MinIO on the
 // list. It comes before the stamps, so that a spec which it refuses binds no later one.
-func (p *Plan) inspect(list protocol.Pools, pods status.Pods) *status.Finding {
+func (p *Plan) inspect(list protocol.Pools, pods snapshot.Pods) *status.Finding {
 	// Servers that outlived a lost record have shown that their drives are right.
 	serves := slices.ContainsFunc(list.Members(), func(pod string) bool { return pods.Running(pod) != 0 })
 	if p.record.Committed != nil || serves {
@@ -22,7 +23,7 @@ func (p *Plan) inspect(list protocol.Pools, pods status.Pods) *status.Finding {
 	if wait := p.awaitInspections(list, pods); wait != nil {
 		return wait
 	}
-	var all []status.PoolDrives
+	var all []snapshot.PoolDrives
 	for _, pool := range list {
 		all = append(all, pods.Drives(pool))
 	}
@@ -31,14 +32,14 @@ func (p *Plan) inspect(list protocol.Pools, pods status.Pods) *status.Finding {
 			return refusal
 		}
 	}
-	if len(all) > 0 && !all[0].HasStore() && all[0].Claims() != nil && slices.ContainsFunc(all, status.PoolDrives.HasStore) {
+	if len(all) > 0 && !all[0].HasStore() && all[0].Claims() != nil && slices.ContainsFunc(all, snapshot.PoolDrives.HasStore) {
 		return status.Stall(status.UnfitDrives, fmt.Sprintf("the first pool, %s, is blank (PVC %s) while a later one holds data; "+
 			"MinIO would make it a deployment of its own and never start. List the pools that hold data first", all[0].Name, status.List(all[0].Claims())))
 	}
 	return nil
 }
 
-func (p *Plan) awaitInspections(list protocol.Pools, pods status.Pods) *status.Finding {
+func (p *Plan) awaitInspections(list protocol.Pools, pods snapshot.Pods) *status.Finding {
 	if down := pods.DownAmong(list.Members()); down != nil {
 		return status.Wait(status.PodsUnavailable, status.List(down)+". MinIO starts once every pod has inspected its drives")
 	}
@@ -60,7 +61,7 @@ func (p *Plan) awaitInspections(list protocol.Pools, pods status.Pods) *status.F
 	return status.Wait(status.Staging, "the drives of "+status.List(silent)+" are not inspected yet. If this lasts, read the agent's log there or delete the pod")
 }
 
-func (p *Plan) judge(drives status.PoolDrives) *status.Finding {
+func (p *Plan) judge(drives snapshot.PoolDrives) *status.Finding {
 	pool := p.Pools[p.index(drives.Name)]
 	refuse := func(faults []string, wayOn string) *status.Finding {
 		return status.Stall(status.UnfitDrives, status.List(faults)+". "+wayOn)

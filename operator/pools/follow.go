@@ -23,7 +23,7 @@ const (
 // follow deals with a drain that MinIO calls running.
 func (d *Drainer) follow(ctx context.Context, s subject) error {
 	r := s.removal
-	d.hold(s.Pool)
+	d.block(s.Pool)
 	if d.Now.Sub(s.state.Started) < time.Minute {
 		d.poll(fastPoll)
 	}

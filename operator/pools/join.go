@@ -5,41 +5,42 @@ import (
 	"fmt"
 	"slices"
 
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
 // Admit returns the list to propose: the members and, once every pod of every
-// joining pool runs, those pools too. The PVCs of all of them are then stamped.
+// joining pool runs, those pools too.
 // At a first boot the list is empty until the drives have passed inspection. Later,
 // the agents check that a new pool's drives are blank and writable before they apply.
-func (p *Plan) Admit(ctx context.Context, layout Layout, pods status.Pods) (protocol.Pools, error) {
+func (p *Plan) Admit(layout Layout) protocol.Pools {
 	list := layout.Members
 	// After the loss of a record the members come back first. Only against a
 	// committed list can agents tell that a pool is new, and check its drives.
 	recovering := p.record.Committed == nil && len(list) > 0
 	if len(layout.Joining) > 0 {
-		if wait := p.awaitPods(layout.Joining, pods); wait != nil {
+		if wait := p.awaitPods(layout.Joining, p.pods); wait != nil {
 			p.Findings = append(p.Findings, wait)
 		} else if !recovering {
 			list = slices.Concat(list, layout.Joining)
 		}
 	}
 	if p.record.Round != nil {
-		return list, nil
+		return list
 	}
-	if finding := p.inspect(list, pods); finding != nil {
+	if finding := p.inspect(list, p.pods); finding != nil {
 		p.Findings = append(p.Findings, finding)
-		return nil, nil
+		return nil
 	}
-	return list, p.stamp(ctx, list)
+	return list
 }
 
-func (p *Plan) awaitPods(joining protocol.Pools, pods status.Pods) *status.Finding {
+func (p *Plan) awaitPods(joining protocol.Pools, pods snapshot.Pods) *status.Finding {
 	var waiting, causes []string
 	for _, pool := range joining {
 		down := pods.DownAmong(protocol.Pools{pool}.Members())
-		if missing := p.ledger.missingClaims(pool.Name, p.Pools[p.index(pool.Name)].Shape); down == nil && len(missing) > 0 {
+		if missing := p.stamps.missingClaims(pool.Name, p.Pools[p.index(pool.Name)].Shape); down == nil && len(missing) > 0 {
 			down = []string{"there is no PVC " + status.List(missing)}
 		}
 		if down != nil {
@@ -53,13 +54,16 @@ func (p *Plan) awaitPods(joining protocol.Pools, pods status.Pods) *status.Findi
 		status.List(waiting), status.List(causes)))
 }
 
-// stamp brings the stamps of the listed pools up to date, also on PVCs that were replaced.
-func (p *Plan) stamp(ctx context.Context, list protocol.Pools) error {
+// Stamp brings the stamps of the listed pools up to date, also on PVCs that were replaced.
+func (p *Plan) Stamp(ctx context.Context, list protocol.Pools) error {
+	if p.record.Round != nil {
+		return nil
+	}
 	position := 0
 	var parity *int
 	for _, listed := range list {
 		pool := p.Pools[p.index(listed.Name)]
-		s, found := p.ledger.stamps[pool.Name]
+		s, found := p.stamps.byPool[pool.Name]
 		if !found || (pool.Role == Joining && s.Record != p.record.UID) {
 			s = Stamp{Pool: pool.Name, Record: p.record.UID}
 			if pool.Role == Joining {
@@ -70,7 +74,7 @@ func (p *Plan) stamp(ctx context.Context, list protocol.Pools) error {
 			s.Parity = parity
 		}
 		s.Position, s.Shape, s.SetSize = max(s.Position, position), pool.Shape, listed.SetSize
-		if err := p.ledger.write(ctx, s); err != nil {
+		if err := p.stamps.write(ctx, s); err != nil {
 			return err
 		}
 		position, parity = s.Position+1, s.Parity
@@ -79,7 +83,7 @@ func (p *Plan) stamp(ctx context.Context, list protocol.Pools) error {
 }
 
 func (p *Plan) nextPosition() int {
-	stamps := p.ledger.inOrder()
+	stamps := p.stamps.inOrder()
 	if len(stamps) == 0 {
 		return 0
 	}

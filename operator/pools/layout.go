@@ -25,7 +25,7 @@ func (p *Plan) Layout(erasure minio.Erasure) (Layout, *status.Finding) {
 	var layout Layout
 	members := p.List(Member)
 	if len(members) > 0 {
-		layout.PinnedParity = p.ledger.stamps[members[0].Name].Parity
+		layout.PinnedParity = p.stamps.byPool[members[0].Name].Parity
 		erasure = erasure.WithDefault(layout.PinnedParity)
 	}
 	var err error

@@ -9,7 +9,7 @@ import (
 
 // Newcomers returns the PVCs that have taken the place of a stamped one, in a
 // pool that may hold data. Admit is about to stamp them.
-func (l *Ledger) Newcomers(rec protocol.Record) []*metav1.PartialObjectMetadata {
+func (l *Stamps) Newcomers(rec protocol.Record) []*metav1.PartialObjectMetadata {
 	var claims []*metav1.PartialObjectMetadata
 	for _, s := range l.inOrder() {
 		committed := namesPool(protocol.Record{Committed: rec.Committed}, s.Pool)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
@@ -49,14 +50,23 @@ type Plan struct {
 
 	tenant *v2.Tenant
 	record protocol.Record
-	ledger *Ledger
-	pods   status.Pods
+	stamps *Stamps
+	pods   snapshot.Pods
+}
+
+// PlanOf is NewPlan for a Snapshot.
+func PlanOf(s snapshot.Snapshot, stamps *Stamps) *Plan {
+	var running protocol.Pools
+	if g := s.Running(); g != nil {
+		running = g.Pools
+	}
+	return NewPlan(s.Tenant, s.Record, running, stamps, s.Pods)
 }
 
 // NewPlan matches the spec to the pools that exist, by name. running is the
 // list of the generation that the pods run, which counts while nothing is committed.
-func NewPlan(t *v2.Tenant, rec protocol.Record, running protocol.Pools, ledger *Ledger, pods status.Pods) *Plan {
-	p := &Plan{tenant: t, record: rec, ledger: ledger, pods: pods}
+func NewPlan(t *v2.Tenant, rec protocol.Record, running protocol.Pools, stamps *Stamps, pods snapshot.Pods) *Plan {
+	p := &Plan{tenant: t, record: rec, stamps: stamps, pods: pods}
 	p.addListed(running)
 	var joining []Pool
 	for _, spec := range t.NamedPools() {
@@ -102,7 +112,7 @@ func (p *Plan) addListed(running protocol.Pools) {
 	if p.record.Committed != nil {
 		return
 	}
-	for _, s := range p.ledger.inOrder() {
+	for _, s := range p.stamps.inOrder() {
 		// A record that is lost may have committed it. That it has left, only its stamp or servers that run without it can show.
 		left := s.Stage == Drained || (s.Stage == Emptied && len(running) > 0)
 		if s.Record != p.record.UID && !left {
@@ -113,7 +123,7 @@ func (p *Plan) addListed(running protocol.Pools) {
 
 // mayLeave reports whether the list may be proposed without a pool that it has.
 func (p *Plan) mayLeave(pool Pool) bool {
-	stage := p.ledger.stamps[pool.Name].Stage
+	stage := p.stamps.byPool[pool.Name].Stage
 	if p.record.Committed == nil {
 		// Only a pool of a committed list is sure to have pods that vote.
 		return stage == Drained
@@ -122,7 +132,7 @@ func (p *Plan) mayLeave(pool Pool) bool {
 }
 
 func (p *Plan) shapeOfListed(listed protocol.Pool) Shape {
-	if s, found := p.ledger.stamps[listed.Name]; found {
+	if s, found := p.stamps.byPool[listed.Name]; found {
 		return s.Shape
 	}
 	var spec v2.Pool
@@ -145,7 +155,7 @@ func shapeOf(t *v2.Tenant, spec v2.Pool) Shape {
 }
 
 func (p *Plan) roleOfUnlisted(spec v2.Pool) Role {
-	if p.ledger.stamps[spec.Name].Stage.empty() {
+	if p.stamps.byPool[spec.Name].Stage.empty() {
 		if !spec.Decommission {
 			p.refuse("pool %s was drained and removed, and its old drives cannot rejoin; delete its entry or set decommission: true. "+
 				"To add capacity, use a new name or first delete that pool's PVCs", spec.Name)
@@ -157,7 +167,7 @@ func (p *Plan) roleOfUnlisted(spec v2.Pool) Role {
 	}
 	// PVCs that came back without their annotations may be half drained.
 	shape := shapeOf(p.tenant, spec)
-	hasClaims := len(p.ledger.missingClaims(spec.Name, shape)) < shape.Servers*shape.Drives
+	hasClaims := len(p.stamps.missingClaims(spec.Name, shape)) < shape.Servers*shape.Drives
 	if hasClaims && p.record.Committed == nil && len(p.With(Member)) == 0 {
 		return Joining
 	}
@@ -190,7 +200,7 @@ func (p *Plan) index(name string) int {
 }
 
 func (p *Plan) position(name string) int {
-	if s, found := p.ledger.stamps[name]; found && s.Record == p.record.UID {
+	if s, found := p.stamps.byPool[name]; found && s.Record == p.record.UID {
 		return s.Position
 	}
 	return math.MaxInt

@@ -12,7 +12,7 @@ import (
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/servers"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -82,7 +82,7 @@ func describe(s subject) *v2.DrainStatus {
 
 // Describe returns status.pools. drains is a Result's Status; where that is
 // nil, what the status said before stands.
-func (p *Plan) Describe(drains map[string]*v2.DrainStatus, pods status.Pods, exists func(statefulSet string) bool) []v2.PoolStatus {
+func (p *Plan) Describe(drains map[string]*v2.DrainStatus, pods snapshot.Pods, exists func(statefulSet string) bool) []v2.PoolStatus {
 	before := map[string]v2.PoolStatus{}
 	for _, pool := range p.tenant.Status.Pools {
 		before[pool.Name] = pool

@@ -27,15 +27,15 @@ func (p *Plan) Retire(ctx context.Context, rec protocol.Record, sets map[string]
 		i := p.index(name)
 		return (i < 0 || p.Pools[i].Role == Removed) && !namesPool(rec, name)
 	}
-	for _, s := range p.ledger.inOrder() {
+	for _, s := range p.stamps.inOrder() {
 		if gone(s.Pool) && s.Record == rec.UID && s.Stage == "" {
-			if err := p.ledger.erase(ctx, s.Pool); err != nil {
+			if err := p.stamps.erase(ctx, s.Pool); err != nil {
 				return err
 			}
 		}
 		if gone(s.Pool) && s.Stage == Emptied {
 			s.Stage = Drained
-			err := p.ledger.write(ctx, s)
+			err := p.stamps.write(ctx, s)
 			if err != nil {
 				return err
 			}
@@ -47,7 +47,7 @@ func (p *Plan) Retire(ctx context.Context, rec protocol.Record, sets map[string]
 		if name != p.tenant.StatefulSetName(pool) || !metav1.IsControlledBy(set, p.tenant) || set.DeletionTimestamp != nil {
 			continue
 		}
-		drained := p.ledger.stamps[pool].Stage.empty()
+		drained := p.stamps.byPool[pool].Stage.empty()
 		if !gone(pool) {
 			if drained {
 				p.Findings = append(p.Findings, status.Wait(status.RemovingPool, "pool "+pool+" is drained, and goes once its pods have found their drives empty and the servers run without it"))
@@ -75,7 +75,7 @@ func (p *Plan) deleteSet(ctx context.Context, set *appsv1.StatefulSet) error {
 		return status.Stall(status.InvalidPool, "deleting StatefulSet "+set.Name+" would delete its PVCs; "+
 			"set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain, or delete it yourself")
 	}
-	return p.ledger.client.Delete(ctx, set, client.Preconditions{UID: &set.UID, ResourceVersion: &set.ResourceVersion})
+	return p.stamps.client.Delete(ctx, set, client.Preconditions{UID: &set.UID, ResourceVersion: &set.ResourceVersion})
 }
 
 func namesPool(rec protocol.Record, name string) bool {

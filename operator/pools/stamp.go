@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/annotations"
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
@@ -85,25 +84,25 @@ type Shape struct {
 	SubPath   string `json:"subPath"`
 }
 
-// Ledger reads and writes the stamps of one tenant.
-type Ledger struct {
+// Stamps reads and writes the stamps of one tenant.
+type Stamps struct {
 	client client.Client
 	tenant *v2.Tenant
 	claims map[string]*metav1.PartialObjectMetadata
 	// stamped lists, by pool, the claims that carry its stamp.
 	stamped map[string][]string
-	stamps  map[string]Stamp
+	byPool  map[string]Stamp
 }
 
-// ReadLedger reads the stamps through an uncached reader. It goes by names,
+// ReadStamps reads the stamps through an uncached reader. It goes by names,
 // because a PVC that was made ahead of its StatefulSet has no labels.
-func ReadLedger(ctx context.Context, reader client.Reader, writer client.Client, t *v2.Tenant) (*Ledger, error) {
+func ReadStamps(ctx context.Context, reader client.Reader, writer client.Client, t *v2.Tenant) (*Stamps, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
 	if err := reader.List(ctx, &list, client.InNamespace(t.Namespace)); err != nil {
 		return nil, fmt.Errorf("list PVCs: %w", err)
 	}
-	l := &Ledger{client: writer, tenant: t, claims: map[string]*metav1.PartialObjectMetadata{}, stamped: map[string][]string{}, stamps: map[string]Stamp{}}
+	l := &Stamps{client: writer, tenant: t, claims: map[string]*metav1.PartialObjectMetadata{}, stamped: map[string][]string{}, byPool: map[string]Stamp{}}
 	ours := regexp.MustCompile(`\d-` + regexp.QuoteMeta(t.Name) + `-.+-\d+$`)
 	for i := range list.Items {
 		claim := &list.Items[i]
@@ -125,8 +124,8 @@ func ReadLedger(ctx context.Context, reader client.Reader, writer client.Client,
 			s.Stage = Draining
 		}
 		l.stamped[s.Pool] = append(l.stamped[s.Pool], claim.Name)
-		if best, found := l.stamps[s.Pool]; !found || s.Revision > best.Revision {
-			l.stamps[s.Pool] = s
+		if best, found := l.byPool[s.Pool]; !found || s.Revision > best.Revision {
+			l.byPool[s.Pool] = s
 		}
 	}
 	return l, nil
@@ -136,7 +135,7 @@ func (s Stamp) readable() bool {
 	return s.Version == stampVersion && s.Servers >= 1 && s.Servers <= protocol.MaxMembers && s.Drives >= 1 && s.Drives <= protocol.MaxDrives
 }
 
-func (l *Ledger) claimNames(pool string, shape Shape) []string {
+func (l *Stamps) claimNames(pool string, shape Shape) []string {
 	spec := v2.Pool{Name: pool}
 	spec.VolumeClaimTemplate.Name = shape.Claim
 	var claims []string
@@ -149,20 +148,20 @@ func (l *Ledger) claimNames(pool string, shape Shape) []string {
 }
 
 // missingClaims lists the pool's PVCs that do not exist.
-func (l *Ledger) missingClaims(pool string, shape Shape) []string {
+func (l *Stamps) missingClaims(pool string, shape Shape) []string {
 	return slices.DeleteFunc(l.claimNames(pool, shape), func(name string) bool { return l.claims[name] != nil })
 }
 
 // inOrder returns the stamps by position.
-func (l *Ledger) inOrder() []Stamp {
-	return slices.SortedFunc(maps.Values(l.stamps), func(a, b Stamp) int {
+func (l *Stamps) inOrder() []Stamp {
+	return slices.SortedFunc(maps.Values(l.byPool), func(a, b Stamp) int {
 		return cmp.Or(cmp.Compare(a.Position, b.Position), cmp.Compare(a.Pool, b.Pool))
 	})
 }
 
 // write puts the stamp on each existing PVC of its pool that lacks it.
-func (l *Ledger) write(ctx context.Context, s Stamp) error {
-	old := l.stamps[s.Pool]
+func (l *Stamps) write(ctx context.Context, s Stamp) error {
+	old := l.byPool[s.Pool]
 	s.Version, s.Tenant, s.Revision = stampVersion, l.tenant.Name, old.Revision
 	if !reflect.DeepEqual(s, old) {
 		s.Revision++
@@ -182,32 +181,32 @@ func (l *Ledger) write(ctx context.Context, s Stamp) error {
 		stamped = append(stamped, name)
 	}
 	if stamped != nil {
-		l.stamps[s.Pool], l.stamped[s.Pool] = s, stamped
+		l.byPool[s.Pool], l.stamped[s.Pool] = s, stamped
 	}
 	return nil
 }
 
 // erase takes the stamp off a pool that never held data.
-func (l *Ledger) erase(ctx context.Context, pool string) error {
+func (l *Stamps) erase(ctx context.Context, pool string) error {
 	for _, name := range l.stamped[pool] {
 		if err := l.annotate(ctx, name, ""); err != nil {
 			return err
 		}
 	}
-	delete(l.stamps, pool)
+	delete(l.byPool, pool)
 	delete(l.stamped, pool)
 	return nil
 }
 
 // annotate sets a PVC's stamp, or removes it if text is empty.
-func (l *Ledger) annotate(ctx context.Context, name, text string) error {
+func (l *Stamps) annotate(ctx context.Context, name, text string) error {
 	claim := l.claims[name]
 	if claim.Annotations[volumes.StampAnnotation] == text {
 		return nil
 	}
 	body := annotations.Patch{Values: map[string]string{volumes.StampAnnotation: text}}.JSON()
 	target := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: name}}
-	if err := l.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); err != nil {
+	if err := l.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body)); err != nil {
 		return fmt.Errorf("stamp PVC %s: %w", name, err)
 	}
 	claim.Annotations = target.Annotations

@@ -11,7 +11,7 @@ import (
 func (p *Publisher) Store(ctx context.Context, content protocol.Content) (protocol.Generation, error) {
 	g := protocol.Generation{Number: p.lastNumber() + 1, ID: newID(), Content: content}
 	// One that was stored for nothing is used again, so that retries do not fill the Secret.
-	for _, stored := range p.generations {
+	for _, stored := range p.Generations {
 		if stored.Same(content) && !slices.Contains(p.Record.Named(), stored.ID) {
 			g.Number, g.ID = stored.Number, stored.ID
 		}

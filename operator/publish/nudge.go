@@ -63,7 +63,7 @@ func (p *Publisher) Nudge(ctx context.Context) (time.Duration, error) {
 			patches.Go(func() error {
 				touched := pod.DeepCopy()
 				metav1.SetMetaDataAnnotation(&touched.ObjectMeta, NudgeAnnotation, p.Now.UTC().Format(time.RFC3339Nano))
-				if err := p.Client.Patch(ctx, touched, client.MergeFrom(pod), asLockstep); client.IgnoreNotFound(err) != nil {
+				if err := p.Client.Patch(ctx, touched, client.MergeFrom(pod)); client.IgnoreNotFound(err) != nil {
 					return fmt.Errorf("nudge pod %s: %w", name, err)
 				}
 				return nil

@@ -13,48 +13,74 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-// Wish is what the spec asks of the record.
-type Wish struct {
+// Proposal is what the spec asks of the record.
+type Proposal struct {
 	// Content is nil while the spec yields none.
 	Content *protocol.Content
 	// Members is the pools that may hold data. After the loss of a record,
 	// only a generation with just these may be taken up again.
 	Members protocol.Pools
-	// Hold, if set, keeps a new generation back, and says why.
-	Hold *status.Finding
+	// Blocked, if set, keeps a new generation back, and says why.
+	Blocked *status.Finding
 	// Allows, if set, says whether the servers may start with some content. What it
 	// refuses is not proposed even if nothing runs, and is withdrawn if it stands.
 	Allows func(protocol.Content) bool
 }
 
-func (w Wish) refuses(c protocol.Content) bool { return w.Allows != nil && !w.Allows(c) }
+func (p Proposal) refuses(c protocol.Content) bool { return p.Allows != nil && !p.Allows(c) }
 
-// Delay is a wish that has to wait.
+// Delay is a proposal that has to wait.
 type Delay struct {
 	Why *status.Finding
 	// For is zero if only another event ends the wait.
 	For time.Duration
 }
 
-// Propose brings the record in line with the wish and the tenant's holds.
-func (p *Publisher) Propose(ctx context.Context, wish Wish) (Delay, error) {
-	pause := p.Memory.pace.delay(p.Now, p.Record, wish.Content)
+// Publish gets the proposal to the agents: it stores and names its generation, prunes the Secret and nudges the pods.
+func (p *Publisher) Publish(ctx context.Context, report *status.Report, proposal Proposal) {
+	delay, err := p.propose(ctx, proposal)
+	if err == nil {
+		report.Add(delay.Why, p.lostGeneration())
+		report.RequeueWithin(delay.For)
+		err = p.Prune(ctx)
+	}
+	report.Note(ctx, err)
+	if report.Outdated {
+		return
+	}
+	next, err := p.Nudge(ctx)
+	report.RequeueWithin(next)
+	report.Note(ctx, err)
+}
+
+func (p *Publisher) lostGeneration() *status.Finding {
+	if p.Record.Committed == nil || p.Committed() != nil {
+		return nil
+	}
+	return status.Wait(status.GenerationLost, fmt.Sprintf(
+		"Secret %s has lost generation %d; running servers keep it, but a new pod cannot start MinIO until the next generation is committed",
+		p.secret.Name, p.Record.Committed.Number))
+}
+
+// propose brings the record in line with the proposal and the tenant's pause and approval.
+func (p *Publisher) propose(ctx context.Context, proposal Proposal) (Delay, error) {
+	pause := p.Memory.pace.delay(p.Now, p.Record, proposal.Content)
 	if p.Record.Round != nil {
 		// A write now would make the agents' commit conflict, while nothing serves.
 		return Delay{}, nil
 	}
 	var delay Delay
-	target := p.existing(wish)
+	target := p.existing(proposal)
 	switch {
-	case target != nil && wish.refuses(target.Content):
+	case target != nil && proposal.refuses(target.Content):
 		target = nil
-	case target != nil, wish.Content == nil, wish.refuses(*wish.Content):
-	case wish.Hold != nil && p.Generation(p.Record.Committed) != nil:
-		delay.Why = wish.Hold
+	case target != nil, proposal.Content == nil, proposal.refuses(*proposal.Content):
+	case proposal.Blocked != nil && p.Generation(p.Record.Committed) != nil:
+		delay.Why = proposal.Blocked
 	case pause.For > 0:
 		delay = pause
 	default:
-		target = &protocol.Generation{Number: p.lastNumber() + 1, ID: newID(), Content: *wish.Content}
+		target = &protocol.Generation{Number: p.lastNumber() + 1, ID: newID(), Content: *proposal.Content}
 	}
 
 	proposed := p.Record.Proposed
@@ -66,7 +92,7 @@ func (p *Publisher) Propose(ctx context.Context, wish Wish) (Delay, error) {
 		if ref := target.Ref(); !proposed.Is(&ref) {
 			proposed = &ref
 		}
-	case p.outdated(wish):
+	case p.outdated(proposal):
 		proposed = p.Record.Committed
 	}
 	return delay, p.name(ctx, proposed)
@@ -74,17 +100,17 @@ func (p *Publisher) Propose(ctx context.Context, wish Wish) (Delay, error) {
 
 func newID() protocol.ID { return protocol.ID(strings.ToLower(rand.Text()[:16])) }
 
-// existing returns the stored generation that answers the wish, or nil.
-func (p *Publisher) existing(wish Wish) *protocol.Generation {
+// existing returns the stored generation that answers the proposal, or nil.
+func (p *Publisher) existing(proposal Proposal) *protocol.Generation {
 	rec := p.Record
 	// A new record first commits what runs, so that an edit has a verified
 	// generation to fall back on, and a bad spec does not keep pods from booting.
 	if rec.Committed == nil {
-		if running := p.Running(); running != nil && running.Pools.SameList(wish.Members) && !p.mayHaveUpgraded(*running) {
+		if running := p.Running(); running != nil && running.Pools.SameList(proposal.Members) && !p.mayHaveUpgraded(*running) {
 			return running
 		}
 	}
-	if wish.Content == nil {
+	if proposal.Content == nil {
 		return nil
 	}
 	// A failed generation matches here too, which keeps it from being tried again.
@@ -92,13 +118,13 @@ func (p *Publisher) existing(wish Wish) *protocol.Generation {
 	if rec.HasFailed(rec.Committed) {
 		candidates = append(candidates, rec.Verified)
 	}
-	for _, g := range p.generations {
+	for _, g := range p.Generations {
 		if g.Number > p.lastInRecord() { // Stored, but the operator died before it named it.
 			candidates = append(candidates, new(g.Ref()))
 		}
 	}
 	for _, ref := range candidates {
-		if g := p.Generation(ref); g != nil && g.Same(*wish.Content) {
+		if g := p.Generation(ref); g != nil && g.Same(*proposal.Content) {
 			return g
 		}
 	}
@@ -109,7 +135,7 @@ func (p *Publisher) existing(wish Wish) *protocol.Generation {
 // another image. It may have been committed and started before any pod said so,
 // and a binary is never taken back.
 func (p *Publisher) mayHaveUpgraded(running protocol.Generation) bool {
-	for _, g := range p.generations {
+	for _, g := range p.Generations {
 		lacks := func(pod string) bool { return p.Pods.Applied(pod) != 0 && p.Pods.Applied(pod) < g.Number }
 		if g.Number > running.Number && g.Image != running.Image && !slices.ContainsFunc(g.Pools.Members(), lacks) {
 			return true
@@ -120,18 +146,18 @@ func (p *Publisher) mayHaveUpgraded(running protocol.Generation) bool {
 
 // outdated reports whether the standing proposal must go even though nothing
 // takes its place yet: agents cannot get it, it is refused, or it has the wrong pools.
-func (p *Publisher) outdated(wish Wish) bool {
+func (p *Publisher) outdated(proposal Proposal) bool {
 	rec := p.Record
 	if rec.Proposed == nil || rec.Proposed.Is(rec.Committed) || rec.HasFailed(rec.Proposed) {
 		return false
 	}
-	if g := p.Generation(rec.Proposed); g == nil || wish.refuses(g.Content) {
+	if g := p.Generation(rec.Proposed); g == nil || proposal.refuses(g.Content) {
 		return true
 	}
-	if wish.Content != nil {
-		return !rec.Proposed.Pools.SameList(wish.Content.Pools)
+	if proposal.Content != nil {
+		return !rec.Proposed.Pools.SameList(proposal.Content.Pools)
 	}
-	return !rec.Proposed.Pools.SameList(wish.Members)
+	return !rec.Proposed.Pools.SameList(proposal.Members)
 }
 
 // ForgoRevert keeps the agents from going back to the last verified generation,
@@ -145,7 +171,7 @@ func (p *Publisher) ForgoRevert(ctx context.Context) error {
 	return p.swap(ctx, next)
 }
 
-// name writes the proposal and the holds into the record, if they differ.
+// name writes the proposal, the pause and the approval into the record, if they differ.
 func (p *Publisher) name(ctx context.Context, proposed *protocol.Ref) error {
 	rec := p.Record
 	next := rec.Next()

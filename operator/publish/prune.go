@@ -19,7 +19,7 @@ func (p *Publisher) Prune(ctx context.Context) error {
 		keep = append(keep, running.ID)
 	}
 	data := maps.Clone(p.secret.Data)
-	for id, g := range p.generations {
+	for id, g := range p.Generations {
 		if slices.Contains(keep, id) {
 			continue
 		}

@@ -8,6 +8,7 @@
 package publish
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,27 +17,23 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
-// Publisher serves one pass over one tenant. Call LoadRecord and LoadSecret first.
+// Publisher serves one pass over one tenant. Call Load first.
 type Publisher struct {
+	// Snapshot has the record and the Secret as last read or written.
+	snapshot.Snapshot
 	Client client.Client
 	// Reader is uncached.
 	Reader client.Reader
 	Events status.Events
-	Tenant *v2.Tenant
-	Pods   status.Pods
 	Memory *Memory
-	Now    time.Time
 
-	// Record is the record as last read or written.
-	Record protocol.Record
-
-	configMap   *corev1.ConfigMap
-	secret      *corev1.Secret
-	generations map[protocol.ID]protocol.Generation
+	configMap *corev1.ConfigMap
+	secret    *corev1.Secret
 	// swapped is set once this pass has written the record.
 	swapped bool
 }
@@ -49,40 +46,9 @@ type Memory struct {
 	nudges map[string]nudge
 	// renewed is when a certificate was last replaced within a generation.
 	renewed time.Time
+	// These identify what was last applied to the two objects.
+	recordMetadata, secretMetadata string
 }
-
-// Generation returns the generation that ref names, or nil if the Secret lacks it.
-func (p *Publisher) Generation(ref *protocol.Ref) *protocol.Generation {
-	if ref == nil {
-		return nil
-	}
-	if g, found := p.generations[ref.ID]; found {
-		return &g
-	}
-	return nil
-}
-
-// Running returns the newest generation of the Secret that a pod runs, or nil.
-// It is what is left of a lost record.
-func (p *Publisher) Running() *protocol.Generation {
-	var newest *protocol.Generation
-	for _, g := range p.generations {
-		for name := range p.Pods {
-			if p.Pods.Running(name) == g.Number && (newest == nil || g.Number > newest.Number) {
-				newest = &g
-			}
-		}
-	}
-	return newest
-}
-
-// Key returns a secret that lasts as long as the generation Secret, and that users need never see.
-func (p *Publisher) Key() []byte { return p.secret.Data[names.GossipKey] }
-
-// Objects returns the record's ConfigMap and the Secret, as last read or written.
-func (p *Publisher) Objects() (*corev1.ConfigMap, *corev1.Secret) { return p.configMap, p.secret }
-
-var asLockstep = client.FieldOwner(names.FieldManager)
 
 func (p *Publisher) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: p.Tenant.Namespace, Name: name}
@@ -102,4 +68,28 @@ func (p *Publisher) checkOurs(kind string, object client.Object, hasOurKey bool)
 		return nil
 	}
 	return status.Stall(status.UnusableState, "Lockstep needs the name of "+kind+" "+object.GetName()+", which it did not make; rename or delete that object")
+}
+
+// Load reads the record and the Secret, and replaces what is lost.
+func (p *Publisher) Load(ctx context.Context) error {
+	if err := p.loadRecord(ctx); err != nil {
+		return err
+	}
+	return p.loadSecret(ctx)
+}
+
+// Read returns the Snapshot as Load would leave it, but stores nothing. Its Key is nil if the Secret lacks one.
+func Read(ctx context.Context, reader client.Reader, s snapshot.Snapshot) (snapshot.Snapshot, error) {
+	p := Publisher{Snapshot: s, Reader: reader}
+	lost, err := p.readRecord(ctx)
+	if lost != "" {
+		p.Record = protocol.NewRecord("new", "", scheduledServers(s.Pods))
+	}
+	if err == nil {
+		err = p.readSecret(ctx)
+	}
+	if err == nil {
+		p.Key, err = p.secret.Data[names.GossipKey], p.decode(p.secret.Data)
+	}
+	return p.Snapshot, err
 }

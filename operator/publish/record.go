@@ -13,57 +13,58 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/internal/record"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
-// LoadRecord reads the record, and replaces one that is missing (rule 4).
-func (p *Publisher) LoadRecord(ctx context.Context) error {
+// readRecord says why the record must be replaced, if it must.
+func (p *Publisher) readRecord(ctx context.Context) (lost string, err error) {
 	cm := &corev1.ConfigMap{}
-	err := p.Reader.Get(ctx, p.key(names.Record(p.Tenant.Name)), cm)
+	err = p.Reader.Get(ctx, p.key(names.Record(p.Tenant.Name)), cm)
 	if apierrors.IsNotFound(err) {
-		return p.createRecord(ctx, "it did not exist")
+		return "it did not exist", nil
 	}
 	if err != nil {
-		return fmt.Errorf("read the record: %w", err)
+		return "", fmt.Errorf("read the record: %w", err)
 	}
 	p.configMap = cm
 	p.Record, err = record.Read(cm, cm.Data)
-	if err == nil {
-		return nil
+	switch {
+	case err == nil:
+		return "", nil
+	case errors.Is(err, record.ErrMissing):
+		return err.Error(), p.checkOurs("ConfigMap", cm, cm.Data[names.RecordKey] != "")
 	}
-	if !errors.Is(err, record.ErrMissing) {
-		return status.Stall(status.UnusableState, fmt.Sprintf("ConfigMap %s: %v; upgrade the operator", cm.Name, err))
-	}
-	cause := err.Error()
-	if err := p.checkOurs("ConfigMap", cm, cm.Data[names.RecordKey] != ""); err != nil {
+	return "", status.Stall(status.UnusableState, fmt.Sprintf("ConfigMap %s: %v; upgrade the operator", cm.Name, err))
+}
+
+// loadRecord reads the record, and replaces one that is missing (rule 4).
+func (p *Publisher) loadRecord(ctx context.Context) error {
+	lost, err := p.readRecord(ctx)
+	if err != nil || lost == "" {
 		return err
 	}
 	// A UID never has two histories, so the object is not reused.
-	if err := p.Client.Delete(ctx, cm, client.Preconditions{UID: &cm.UID, ResourceVersion: &cm.ResourceVersion}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("delete the unusable record: %w", err)
+	if cm := p.configMap; cm != nil {
+		if err := p.Client.Delete(ctx, cm, client.Preconditions{UID: &cm.UID, ResourceVersion: &cm.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete the unusable record: %w", err)
+		}
 	}
-	return p.createRecord(ctx, cause)
+	return p.createRecord(ctx, lost)
 }
 
 func (p *Publisher) createRecord(ctx context.Context, cause string) error {
 	p.configMap = &corev1.ConfigMap{ObjectMeta: p.meta(names.Record(p.Tenant.Name))}
-	if err := p.Client.Create(ctx, p.configMap, asLockstep); err != nil {
+	if err := p.Client.Create(ctx, p.configMap); err != nil {
 		return fmt.Errorf("create the record: %w", err)
 	}
 	// Read after the create: a pod that is scheduled later can only boot from the new record.
-	pods, err := status.ReadPods(ctx, p.Reader, p.Tenant)
+	pods, err := snapshot.ReadPods(ctx, p.Reader, p.Tenant)
 	if err != nil {
 		return fmt.Errorf("make a new record: %w", err)
 	}
-	var scheduled []string
-	for _, pod := range pods {
-		isServer := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
-		if isServer && pod.Spec.NodeName != "" {
-			scheduled = append(scheduled, pod.Name)
-		}
-	}
-	slices.Sort(scheduled)
+	scheduled := scheduledServers(pods)
 	if err := p.swap(ctx, protocol.NewRecord(string(p.configMap.UID), p.configMap.ResourceVersion, scheduled)); err != nil {
 		return err
 	}
@@ -82,10 +83,21 @@ func (p *Publisher) swap(ctx context.Context, next protocol.Record) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Client.Patch(ctx, p.configMap, client.RawPatch(types.MergePatchType, patch), asLockstep); err != nil {
+	if err := p.Client.Patch(ctx, p.configMap, client.RawPatch(types.MergePatchType, patch)); err != nil {
 		return fmt.Errorf("write the record: %w", err)
 	}
 	next.Stamp = p.configMap.ResourceVersion
 	p.Record, p.swapped = next, true
 	return nil
+}
+
+func scheduledServers(pods snapshot.Pods) (scheduled []string) {
+	for _, pod := range pods {
+		isServer := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
+		if isServer && pod.Spec.NodeName != "" {
+			scheduled = append(scheduled, pod.Name)
+		}
+	}
+	slices.Sort(scheduled)
+	return scheduled
 }

@@ -32,20 +32,24 @@ const gossipKeySize = 32
 
 func secretKey(id protocol.ID) string { return names.GenerationKeyPrefix + string(id) }
 
-// LoadSecret reads the generation Secret. It makes sure of a gossip key, and
-// puts back what the record names if the Secret has lost it and Memory has not.
-func (p *Publisher) LoadSecret(ctx context.Context) error {
+func (p *Publisher) readSecret(ctx context.Context) error {
 	name := names.GenerationSecret(p.Tenant.Name)
 	p.secret = &corev1.Secret{}
 	switch err := p.Reader.Get(ctx, p.key(name), p.secret); {
 	case apierrors.IsNotFound(err):
 		p.secret = &corev1.Secret{ObjectMeta: p.meta(name)}
+		return nil
 	case err != nil:
 		return fmt.Errorf("read the generation Secret: %w", err)
-	default:
-		if err := p.checkOurs("Secret", p.secret, p.secret.Data[names.GossipKey] != nil); err != nil {
-			return err
-		}
+	}
+	return p.checkOurs("Secret", p.secret, p.secret.Data[names.GossipKey] != nil)
+}
+
+// loadSecret reads the generation Secret. It makes sure of a gossip key, and
+// puts back what the record names if the Secret has lost it and Memory has not.
+func (p *Publisher) loadSecret(ctx context.Context) error {
+	if err := p.readSecret(ctx); err != nil {
+		return err
 	}
 	data := map[string][]byte{}
 	maps.Copy(data, p.secret.Data)
@@ -65,7 +69,7 @@ func (p *Publisher) LoadSecret(ctx context.Context) error {
 		return err
 	}
 	if restored {
-		p.Events.Warning("SecretRestored", "put lost generations back into Secret "+name+"; nothing restarts")
+		p.Events.Warning("SecretRestored", "put lost generations back into Secret "+p.secret.Name+"; nothing restarts")
 	}
 	return nil
 }
@@ -84,9 +88,9 @@ func (p *Publisher) restore(data map[string][]byte) (restored bool) {
 	return restored
 }
 
-// decode fills p.generations, and drops from data what is beyond reading.
+// decode fills p.Generations, and drops from data what is beyond reading.
 func (p *Publisher) decode(data map[string][]byte) error {
-	p.generations = map[protocol.ID]protocol.Generation{}
+	p.Generations = map[protocol.ID]protocol.Generation{}
 	for key, value := range data {
 		if !strings.HasPrefix(key, names.GenerationKeyPrefix) {
 			continue
@@ -98,7 +102,7 @@ func (p *Publisher) decode(data map[string][]byte) error {
 		case err != nil || key != secretKey(g.ID):
 			delete(data, key)
 		default:
-			p.generations[g.ID] = g
+			p.Generations[g.ID] = g
 		}
 	}
 	return nil
@@ -110,7 +114,7 @@ func (p *Publisher) writeSecret(ctx context.Context, data map[string][]byte) err
 			return err
 		}
 	}
-	p.Memory.data = data
+	p.Memory.data, p.Key = data, data[names.GossipKey]
 	return nil
 }
 
@@ -120,9 +124,9 @@ func (p *Publisher) putSecret(ctx context.Context, data map[string][]byte) (err 
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, lastNumberAnnotation, strconv.FormatUint(p.lastNumber(), 10))
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, recordVersionAnnotation, p.Record.Stamp)
 	if next.ResourceVersion == "" {
-		err = p.Client.Create(ctx, next, asLockstep)
+		err = p.Client.Create(ctx, next)
 	} else {
-		err = p.Client.Update(ctx, next, asLockstep)
+		err = p.Client.Update(ctx, next)
 	}
 	if err != nil {
 		return fmt.Errorf("write the generation Secret: %w", err)
@@ -134,7 +138,7 @@ func (p *Publisher) putSecret(ctx context.Context, data map[string][]byte) (err 
 // RenewLeaves puts renewed certificates into every generation that trusts just
 // these CAs (rule 9). The one that runs gets them too, however long a newer one waits.
 func (p *Publisher) RenewLeaves(ctx context.Context, cas, leaves []protocol.File) error {
-	for _, g := range p.generations {
+	for _, g := range p.Generations {
 		renewed := g
 		if renewed.CAs, renewed.Leaves = certs.WithPrevious(cas, g.CAs), leaves; renewed.Same(g.Content) {
 			version := p.secret.ResourceVersion
@@ -157,7 +161,9 @@ func (p *Publisher) store(ctx context.Context, g protocol.Generation) error {
 	}
 	data := maps.Clone(p.secret.Data)
 	data[secretKey(g.ID)] = encoded
-	p.generations[g.ID] = g
+	// Earlier Snapshots share the map.
+	p.Generations = maps.Clone(p.Generations)
+	p.Generations[g.ID] = g
 	return p.writeSecret(ctx, data)
 }
 
@@ -167,7 +173,7 @@ func (p *Publisher) lastNumber() uint64 {
 	if n, err := strconv.ParseUint(p.secret.Annotations[lastNumberAnnotation], 10, 53); err == nil {
 		last = max(last, n)
 	}
-	for _, g := range p.generations {
+	for _, g := range p.Generations {
 		last = max(last, g.Number)
 	}
 	for name := range p.Pods {

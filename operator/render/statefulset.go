@@ -25,6 +25,14 @@ type Options struct {
 // minio/operator replaces a pod that lacks this annotation, after a rollback.
 const revisionAnnotation = "min.io/revision"
 
+// Objects are the children that a tenant should have.
+type Objects struct {
+	// AgentPods need the API, and TLS says which ports the Services have.
+	AgentPods []string
+	TLS       bool
+	Sets      []*appsv1.StatefulSet
+}
+
 // StatefulSet builds a pool's StatefulSet. live is the one that exists, or nil:
 // its immutable fields are kept as they are.
 func StatefulSet(t *v2.Tenant, pool v2.Pool, minioImage string, opts Options, live *appsv1.StatefulSet) *appsv1.StatefulSet {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -73,8 +74,8 @@ func (r *Roller) keepBudget(ctx context.Context, pool protocol.Pool, live *polic
 	budget := render.DisruptionBudget(r.Tenant, pool, objection == nil)
 	if objection == nil {
 		budget.Annotations[settledAnnotation] = identity
-	} else if r.progress.EvictionsHeld == "" {
-		r.progress.EvictionsHeld = "pool " + pool.Name + " allows no eviction: " + objection.Why
+	} else if r.evictionsHeld == "" {
+		r.evictionsHeld = "pool " + pool.Name + " allows no eviction: " + objection.Why
 	}
 	return r.Applier.Apply(ctx, budget)
 }
@@ -87,4 +88,17 @@ func (s State) identity(pods []string) string {
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
+}
+
+// showEvictions tells whoever drains a node what that waits for.
+func (r *Roller) showEvictions() {
+	conditions := &r.report.Status.Conditions
+	if r.evictionsHeld == "" {
+		meta.RemoveStatusCondition(conditions, v2.ConditionEvictionsHeld)
+		return
+	}
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: v2.ConditionEvictionsHeld, Status: metav1.ConditionTrue, ObservedGeneration: r.Tenant.Generation,
+		Reason: "PoolNotWhole", Message: r.evictionsHeld,
+	})
 }

@@ -15,7 +15,7 @@ import (
 
 // DeletePod deletes a server's pod under the record's hold, so that no round opens meanwhile. first, if not nil, runs between the two.
 func DeletePod(ctx context.Context, publisher *publish.Publisher, pod protocol.Replacement, first func() error) error {
-	if err := publisher.HoldFor(ctx, pod); err != nil {
+	if err := publisher.LockFor(ctx, pod); err != nil {
 		return err
 	}
 	if first != nil {

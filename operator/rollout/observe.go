@@ -13,14 +13,14 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/safety"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
 
 // ObservePods lists the pods that the StatefulSets call for. Pools go in the order
 // of their names, and each from its last pod to its first, as StatefulSets do.
-func ObservePods(rec protocol.Record, sets []appsv1.StatefulSet, pods status.Pods, now time.Time) (list []safety.Pod) {
+func ObservePods(rec protocol.Record, sets []appsv1.StatefulSet, pods snapshot.Pods, now time.Time) (list []safety.Pod) {
 	for _, set := range slices.SortedFunc(slices.Values(sets), func(a, b appsv1.StatefulSet) int { return cmp.Compare(a.Name, b.Name) }) {
 		for ordinal := int(ptr.Deref(set.Spec.Replicas, 1)) - 1; ordinal >= 0; ordinal-- {
 			pod := safety.Pod{Name: set.Name + "-" + strconv.Itoa(ordinal)}
@@ -36,7 +36,7 @@ func ObservePods(rec protocol.Record, sets []appsv1.StatefulSet, pods status.Pod
 	return list
 }
 
-func observePod(set *appsv1.StatefulSet, pods status.Pods, name string, committed *protocol.Ref) safety.Pod {
+func observePod(set *appsv1.StatefulSet, pods snapshot.Pods, name string, committed *protocol.Ref) safety.Pod {
 	live := pods[name]
 	p := safety.Pod{
 		Name:        name,

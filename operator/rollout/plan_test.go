@@ -15,7 +15,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -183,7 +183,7 @@ func TestWhatIsOutdated(t *testing.T) {
 		set, pod := &appsv1.StatefulSet{}, &corev1.Pod{}
 		set.Spec.Template.Annotations, set.Status.UpdateRevision = c.template, "new"
 		pod.Annotations, pod.Labels = c.pod, map[string]string{appsv1.StatefulSetRevisionLabel: c.revision}
-		if got := observePod(set, status.Pods{"p": pod}, "p", nil).Outdated; got != c.want {
+		if got := observePod(set, snapshot.Pods{"p": pod}, "p", nil).Outdated; got != c.want {
 			t.Errorf("%s: outdated: %t", c.name, got)
 		}
 	}
@@ -207,7 +207,7 @@ func TestAPodWhoseAgentNeverReportsIsRepaired(t *testing.T) {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: names.MinIOContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 		s := outdatedTenant(4)
 		s.upToDate()
-		s.set(observePod(set, status.Pods{"a-3": pod}, "a-3", s.Record.Committed))
+		s.set(observePod(set, snapshot.Pods{"a-3": pod}, "a-3", s.Record.Committed))
 		if got := Plan(s); got.Action != c.want {
 			t.Errorf("%s: got %+v, want %s", c.name, got, c.want)
 		}

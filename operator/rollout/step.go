@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,6 +15,7 @@ import (
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
@@ -48,54 +48,46 @@ type Roller struct {
 	Memory       *Memory
 	Now          time.Time
 
-	state    State
-	pods     status.Pods
-	progress Progress
+	state  State
+	pods   snapshot.Pods
+	report *status.Report
+	// evictionsHeld says why a disruption budget allows none, or is "".
+	evictionsHeld string
 }
 
-// Progress is what status should say.
-type Progress struct {
-	// Due is nil if no step is.
-	Due *status.Finding
-	// Findings are about volumes that no step can change.
-	Findings []*status.Finding
-	// EvictionsHeld says why a disruption budget allows none, or is "".
-	EvictionsHeld string
-	RequeueAfter  time.Duration
-}
-
-// Step takes the next step of a roll, if there is one. The record may be stale, since every write compares and swaps.
-func (r *Roller) Step(ctx context.Context) (Progress, error) {
+// Roll takes the next step of a roll, if there is one. The record may be stale, since every write compares and swaps.
+func (r *Roller) Roll(ctx context.Context, report *status.Report) error {
+	r.report = report
 	if err := r.observe(ctx); err != nil {
-		return Progress{}, err
+		return err
 	}
 	decision, err := r.decide(ctx)
 	if err != nil {
-		return Progress{}, err
+		return err
 	}
-	r.progress.Findings = r.state.Disks.Findings
-	if decision.Action != Done {
-		r.progress.Due = &status.Finding{Reason: cmp.Or(decision.Reason, status.ReplacingPods), Message: decision.Message, Stalled: decision.Stalled}
-	}
+	report.Add(r.state.Disks.Findings...)
 	switch err := r.carryOut(ctx, decision); {
 	case apierrors.IsConflict(err):
-		r.progress.RequeueAfter = drivePoll
+		report.RequeueWithin(drivePoll)
 	case err != nil:
-		return r.progress, err
+		return err
 	}
-	err = r.keepBudgets(ctx)
-	return r.progress, err
+	if err := r.keepBudgets(ctx); err != nil {
+		return err
+	}
+	r.showEvictions()
+	if decision.Action != Done {
+		report.Add(&status.Finding{Reason: cmp.Or(decision.Reason, status.ReplacingPods), Message: decision.Message, Stalled: decision.Stalled})
+	}
+	return nil
 }
 
 func (r *Roller) observe(ctx context.Context) error {
-	byName, pods, err := status.ReadPools(ctx, r.Reader, r.Tenant)
+	byName, pods, err := snapshot.ReadPools(ctx, r.Reader, r.Tenant)
 	if err != nil {
 		return err
 	}
-	var sets []appsv1.StatefulSet
-	for _, set := range byName {
-		sets = append(sets, *set)
-	}
+	sets := snapshot.List(byName)
 	r.pods, r.state = pods, State{Facts: r.Known}
 	s := &r.state
 	s.Record, s.Paused = r.Publisher.Record, r.Tenant.Paused()
@@ -142,9 +134,9 @@ func (r *Roller) survey(ctx context.Context) error {
 	s.Quiet = r.Memory.quiet(s.Facts, r.Now)
 	switch {
 	case s.Survey.Silent != "" || s.Survey.Unseen(s.Survey.Online()) != "":
-		r.progress.RequeueAfter = drivePoll
+		r.report.RequeueWithin(drivePoll)
 	case s.Survey.Healing() != "" || s.Survey.Online() < len(s.Disks.Volumes):
-		r.progress.RequeueAfter = healingPoll
+		r.report.RequeueWithin(healingPoll)
 	}
 	return nil
 }
@@ -154,12 +146,12 @@ func (r *Roller) carryOut(ctx context.Context, d Decision) error {
 	case Replace:
 		return r.replace(ctx, d)
 	case Release:
-		return r.Publisher.Release(ctx)
+		return r.Publisher.Unlock(ctx)
 	case Done:
 		return nil
 	}
 	again, err := r.changeVolumes(ctx, d)
-	r.progress.RequeueAfter = cmp.Or(again, r.progress.RequeueAfter)
+	r.report.RequeueWithin(again)
 	return err
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -26,15 +26,32 @@ type Access struct {
 // Servers reaches the servers of one generation, with its credentials.
 type Servers struct {
 	Generation protocol.Generation
-	Pods       status.Pods
+	Pods       snapshot.Pods
 
 	access Access
 	tenant *v2.Tenant
 }
 
 // To returns the tenant's servers in those pods.
-func (a Access) To(t *v2.Tenant, gen protocol.Generation, pods status.Pods) *Servers {
+func (a Access) To(t *v2.Tenant, gen protocol.Generation, pods snapshot.Pods) *Servers {
 	return &Servers{Generation: gen, Pods: pods, access: a, tenant: t}
+}
+
+// Committed returns nil unless the committed generation is at hand, and not being stopped.
+func (a Access) Committed(s snapshot.Snapshot) *Servers {
+	committed := s.Committed()
+	if committed == nil || s.Record.Round != nil {
+		return nil
+	}
+	return a.To(s.Tenant, *committed, s.Pods)
+}
+
+// Verified is Committed for a generation that is verified.
+func (a Access) Verified(s snapshot.Snapshot) *Servers {
+	if !s.Record.Verified.Is(s.Record.Committed) {
+		return nil
+	}
+	return a.Committed(s)
 }
 
 // Serving lists the pods that are ready and verified to run the generation.

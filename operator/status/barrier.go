@@ -6,12 +6,13 @@ import (
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
 // Barrier says what stands between the record and every server running its
 // proposal, the most telling first.
-func Barrier(rec protocol.Record, pods Pods) []*Finding {
+func Barrier(rec protocol.Record, pods snapshot.Pods) []*Finding {
 	members := rec.Members()
 	findings := []*Finding{failure(rec), blankDrives(rec, pods)}
 	switch pending := rec.Pending(); {
@@ -54,7 +55,7 @@ func hold(rec protocol.Record) *Finding {
 	return nil
 }
 
-func problems(members []string, pods Pods) *Finding {
+func problems(members []string, pods snapshot.Pods) *Finding {
 	var said []string
 	for _, name := range members {
 		switch agent := pods.Agent(name); {
@@ -70,7 +71,7 @@ func problems(members []string, pods Pods) *Finding {
 	return Wait(PodProblem, List(said))
 }
 
-func gossip(members []string, pods Pods) *Finding {
+func gossip(members []string, pods snapshot.Pods) *Finding {
 	var cuts []string
 	for _, name := range members {
 		// A pod that does not run is reported as that, and says nothing of the network.
@@ -101,7 +102,7 @@ func abandoned(rec protocol.Record) *Finding {
 		last.Number, cause, last.BackoffSeconds))
 }
 
-func absent(members []string, pods Pods, changing bool) *Finding {
+func absent(members []string, pods snapshot.Pods, changing bool) *Finding {
 	down := pods.DownAmong(members)
 	if down == nil {
 		return nil
@@ -114,7 +115,7 @@ func absent(members []string, pods Pods, changing bool) *Finding {
 	return Wait(PodsUnavailable, message)
 }
 
-func staging(rec protocol.Record, pods Pods) *Finding {
+func staging(rec protocol.Record, pods snapshot.Pods) *Finding {
 	number := rec.Pending().Number
 	behind := slices.DeleteFunc(rec.Members(), func(name string) bool { return pods.Applied(name) == number || pods.Down(name) != "" })
 	if len(behind) > 0 {
@@ -124,7 +125,7 @@ func staging(rec protocol.Record, pods Pods) *Finding {
 	return Wait(Staging, fmt.Sprintf("generation %d is applied on every running pod", number))
 }
 
-func verifying(rec protocol.Record, pods Pods) *Finding {
+func verifying(rec protocol.Record, pods snapshot.Pods) *Finding {
 	number := rec.Committed.Number
 	behind := slices.DeleteFunc(rec.Members(), func(name string) bool {
 		return (pods.Running(name) == number && pods.Ready(name)) || pods.Down(name) != ""
@@ -134,6 +135,21 @@ func verifying(rec protocol.Record, pods Pods) *Finding {
 		return Wait(Verifying, fmt.Sprintf("MinIO does not yet serve generation %d on %s", number, List(behind)))
 	case !rec.Verified.Is(rec.Committed):
 		return Wait(Verifying, fmt.Sprintf("generation %d is not yet verified on every server", number))
+	}
+	return nil
+}
+
+// blankDrives is for pods that were made anew, on other volumes than they had.
+func blankDrives(rec protocol.Record, pods snapshot.Pods) *Finding {
+	if rec.Committed == nil || rec.Verified == nil {
+		return nil
+	}
+	for _, pool := range rec.Committed.Pools {
+		blank := pods.Drives(pool).BeyondParity()
+		if blank != nil && rec.Verified.Pools.Has(pool.Pod(0)) {
+			return Stall(UnfitDrives, fmt.Sprintf("pool %s has held data, but too many of its drives are blank or unreadable to rebuild it: PVC %s. "+
+				"Bind the volumes that hold the data and delete the pods. If the data is lost for good, see docs/runbooks/unfit-drives.md", pool.Name, List(blank)))
+		}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -15,32 +16,32 @@ func TestBarrierNamesWhoBlocksAndWhatToDo(t *testing.T) {
 	one, two := &protocol.Ref{Number: 1, ID: "one", Pools: list}, &protocol.Ref{Number: 2, ID: "two", Pools: list}
 	const cutOff = `{"version":1,"unreachable":["p-1"]}`
 	for name, c := range map[string]struct {
-		change       func(*protocol.Record, Pods)
+		change       func(*protocol.Record, snapshot.Pods)
 		reason, says string
 	}{
-		"all is well": {func(r *protocol.Record, _ Pods) { r.Proposed = one }, "", ""},
-		"not applied": {func(_ *protocol.Record, p Pods) { p["p-1"].Annotations[names.AppliedGeneration] = "1" }, Staging, "not yet applied on p-1;"},
-		"absent":      {func(_ *protocol.Record, p Pods) { delete(p, "p-1") }, PodsUnavailable, "p-1 does not exist. A pod without a node is left out"},
-		"no image": {func(_ *protocol.Record, p Pods) {
+		"all is well": {func(r *protocol.Record, _ snapshot.Pods) { r.Proposed = one }, "", ""},
+		"not applied": {func(_ *protocol.Record, p snapshot.Pods) { p["p-1"].Annotations[names.AppliedGeneration] = "1" }, Staging, "not yet applied on p-1;"},
+		"absent":      {func(_ *protocol.Record, p snapshot.Pods) { delete(p, "p-1") }, PodsUnavailable, "p-1 does not exist. A pod without a node is left out"},
+		"no image": {func(_ *protocol.Record, p snapshot.Pods) {
 			p["p-1"].Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}
 		}, PodsUnavailable, "p-1 has container minio in ImagePullBackOff"},
-		"unreachable": {func(_ *protocol.Record, p Pods) { p["p-0"].Annotations[names.AgentStatusAnnotation] = cutOff }, GossipBlocked, "p-0 cannot reach [p-1] on gossip port 7946"},
-		"unreachable because absent": {func(_ *protocol.Record, p Pods) {
+		"unreachable": {func(_ *protocol.Record, p snapshot.Pods) { p["p-0"].Annotations[names.AgentStatusAnnotation] = cutOff }, GossipBlocked, "p-0 cannot reach [p-1] on gossip port 7946"},
+		"unreachable because absent": {func(_ *protocol.Record, p snapshot.Pods) {
 			p["p-0"].Annotations[names.AgentStatusAnnotation], p["p-1"].Spec.NodeName = cutOff, ""
 		}, PodsUnavailable, "p-1 is not scheduled"},
-		"problem": {func(_ *protocol.Record, p Pods) {
+		"problem": {func(_ *protocol.Record, p snapshot.Pods) {
 			p["p-0"].Annotations[names.AgentStatusAnnotation] = `{"version":1,"problem":"foreign drive"}`
 		}, PodProblem, "p-0: foreign drive"},
-		"no vote": {func(r *protocol.Record, _ Pods) {
+		"no vote": {func(r *protocol.Record, _ snapshot.Pods) {
 			r.Last = &protocol.Result{Number: 4, Outcome: protocol.Abandoned, Target: 2, Missing: []string{"p-1"}}
 		}, RoundAbandoned, "p-1 did not vote"},
-		"approval":   {func(r *protocol.Record, _ Pods) { r.AwaitsApproval = true }, AwaitingApproval, "lockstep/approve=two"},
-		"unverified": {func(r *protocol.Record, _ Pods) { r.Committed = two }, Verifying, "generation 2 on p-0, p-1"},
-		"failed for good": {func(r *protocol.Record, _ Pods) {
+		"approval":   {func(r *protocol.Record, _ snapshot.Pods) { r.AwaitsApproval = true }, AwaitingApproval, "lockstep/approve=two"},
+		"unverified": {func(r *protocol.Record, _ snapshot.Pods) { r.Committed = two }, Verifying, "generation 2 on p-0, p-1"},
+		"failed for good": {func(r *protocol.Record, _ snapshot.Pods) {
 			r.Committed, r.Verified, r.Failed = two, nil, &protocol.Failure{ID: "two", Number: 2, Pod: "p-0", Error: "bad key"}
 		}, GenerationFailed, "bad key. There is no verified generation"},
 	} {
-		rec, pods := protocol.Record{Committed: one, Verified: one, Proposed: two}, Pods{}
+		rec, pods := protocol.Record{Committed: one, Verified: one, Proposed: two}, snapshot.Pods{}
 		for _, name := range list.Members() {
 			pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node"}}
 			pod.Annotations = map[string]string{names.AppliedGeneration: "2", names.RunningGeneration: "1"}

@@ -12,7 +12,8 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-const maxMessage = 4 << 10
+// MaxMessage is for a condition, and well below the schema's limit.
+const MaxMessage = 4 << 10
 
 // SetConditions sums findings up as kstatus wants them: Ready without any,
 // Stalled if one needs the user, and otherwise Reconciling.
@@ -51,7 +52,7 @@ func summary(findings []*Finding) Finding {
 			waits = append(waits, f.Message)
 		}
 	}
-	sum.Message = Clip(strings.Join(slices.Concat(stalls, waits), "; "), maxMessage)
+	sum.Message = Clip(strings.Join(slices.Concat(stalls, waits), "; "), MaxMessage)
 	return sum
 }
 

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/api/sts/v1beta1"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
@@ -91,7 +90,7 @@ func (r *reporter) report(ctx context.Context) (faults error) {
 		}
 		if meta.SetStatusCondition(&b.Status.Conditions, c) {
 			b.Status.CurrentState = c.Reason
-			faults = errors.Join(faults, client.IgnoreNotFound(r.client.Status().Update(ctx, &b, client.FieldOwner(names.FieldManager))))
+			faults = errors.Join(faults, client.IgnoreNotFound(r.client.Status().Update(ctx, &b)))
 		}
 	}
 	return faults

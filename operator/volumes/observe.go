@@ -14,6 +14,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -46,7 +47,7 @@ type Cluster struct {
 	// so that it could be made again. The others' volumes are only repaired.
 	Applied   []string
 	Sets      []appsv1.StatefulSet
-	Pods      status.Pods
+	Pods      snapshot.Pods
 	Claims    map[string]*corev1.PersistentVolumeClaim
 	Expansion func(class string) Expansion
 	Now       time.Time

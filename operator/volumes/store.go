@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/annotations"
-	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/status"
 )
 
@@ -101,7 +100,7 @@ func (s Store) Grow(ctx context.Context, list []Volume) (*status.Finding, error)
 		before := &corev1.PersistentVolumeClaim{ObjectMeta: s.meta(v.Object)}
 		claim := before.DeepCopy()
 		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: v.GrowTo}
-		err := s.Client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(names.FieldManager))
+		err := s.Client.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 			refused, refusal = append(refused, v), err
 		} else if err != nil {
@@ -146,7 +145,7 @@ func (s Store) annotate(ctx context.Context, kind client.Object, o Object, key, 
 	body := annotations.Patch{ResourceVersion: o.Version, Values: map[string]string{key: value}}.JSON()
 	kind.SetNamespace(s.Namespace)
 	kind.SetName(o.Name)
-	if err := s.Client.Patch(ctx, kind, client.RawPatch(types.MergePatchType, body), client.FieldOwner(names.FieldManager)); err != nil {
+	if err := s.Client.Patch(ctx, kind, client.RawPatch(types.MergePatchType, body)); err != nil {
 		return fmt.Errorf("write %s on %s: %w", key, o.Name, err)
 	}
 	return nil

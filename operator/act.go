@@ -1,0 +1,136 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"lockstep.local/lockstep/operator/addons"
+	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/desired"
+	"lockstep.local/lockstep/operator/heal"
+	"lockstep.local/lockstep/operator/health"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/publish"
+	"lockstep.local/lockstep/operator/rollout"
+	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/snapshot"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
+)
+
+// act takes the tenant a step towards want. A step that fails does not stop the later ones.
+func (r *Reconciler) act(ctx context.Context, st stored, in desired.Inputs, want desired.State, m *memory, report *status.Report) {
+	s := st.publisher.Snapshot
+	// Nothing is proposed that the PVCs could not tell of after the loss of the record.
+	err := cmp.Or(want.Plan.Stamp(ctx, want.Admitted), st.reviewer.Store(ctx, r.client))
+	report.Note(ctx, err)
+	if err != nil {
+		want.Content = nil
+	}
+
+	healer, err := r.heal(ctx, s, m, report)
+	report.Note(ctx, err)
+	if report.Outdated {
+		return
+	}
+
+	// A running drain blocks the proposal, and one that has finished changes the plan.
+	drains, err := r.drain(ctx, s, want, healer, m, report)
+	report.Note(ctx, err)
+	if err != nil {
+		want.Content = nil // The stamps may be ahead of the plan.
+	}
+	report.Outdated = report.Outdated || (drains.Restamped && err == nil)
+	if report.Outdated {
+		return
+	}
+
+	report.Add(want.Images.Blocked, want.Objection)
+	report.Note(ctx, children.AddEphemerals(ctx, r.client, s.Pods, want.Images.Exporters))
+	applied, faults := r.applier.Objects(ctx, s.Tenant, want.Objects)
+	report.Note(ctx, faults...)
+	if report.Outdated {
+		return
+	}
+
+	st.publisher.Publish(ctx, report, publish.Proposal{
+		Content: want.Content, Members: want.Plan.List(pools.Member),
+		Blocked: cmp.Or(drains.Blocked, want.Images.Blocked, want.Objection, want.AwaitsKES),
+		Allows:  func(c protocol.Content) bool { return st.reviewer.Allows(ctx, c) },
+	})
+	if report.Outdated {
+		return
+	}
+	s = st.publisher.Snapshot
+	report.Note(ctx, want.Plan.Retire(ctx, s.Record, s.Sets, report.Events), st.publisher.ApplyMetadata(ctx, r.applier))
+
+	checker := health.Checker{Servers: r.servers.Verified(s), Healer: healer, Interval: r.options.HealthInterval, Memory: &m.health}
+	report.Note(ctx, checker.Check(ctx, s, report))
+	if report.Outdated {
+		return
+	}
+
+	// Pods come last, so that a generation that this pass has proposed goes first.
+	roller := rollout.Roller{
+		Client: r.client, Reader: r.reader, Applier: r.applier, Publisher: st.publisher, Healer: healer, Events: report.Events, Tenant: s.Tenant,
+		Known: facts(s, want, drains), Pools: want.Plan.Volumes(), Applied: applied, DrivesUnwell: m.health.DrivesUnwell, Memory: &m.rollout, Now: s.Now,
+	}
+	report.Note(ctx, roller.Roll(ctx, report))
+	if report.Outdated {
+		return
+	}
+
+	s = st.publisher.Snapshot
+	report.Findings = slices.Concat(want.Plan.Findings, report.Findings, status.Barrier(s.Record, s.Pods))
+	healer.Report(report)
+	described := want.Plan.Describe(drains.Status, s.Pods, func(name string) bool { return s.Sets[name] != nil })
+	report.Describe(s, described, want.RunsIn(s) && len(want.Plan.With(pools.Joining, pools.Leaving)) == 0)
+
+	// The add-ons come after all else, so that they hold nothing up, and their findings follow what may have caused them.
+	extras := addons.Keeper{
+		Snapshot: s, Client: r.client, Reader: r.reader, Applier: r.applier, Servers: r.servers.Verified(s), Wanted: want.Content, KES: in.KES.Err,
+		ClusterDomain: r.options.ClusterDomain, MonitorLabels: r.options.MonitorLabels, Clock: r.now, Memory: &m.addons, Report: report,
+	}
+	extras.Keep(ctx)
+}
+
+// heal comes before every step that may wait for it. The Healer is nil while MinIO cannot be asked.
+func (r *Reconciler) heal(ctx context.Context, s snapshot.Snapshot, m *memory, report *status.Report) (*heal.Healer, error) {
+	running := r.servers.Committed(s)
+	if running == nil {
+		return nil, nil
+	}
+	healer := &heal.Healer{
+		Client: r.client, Reader: r.reader, Events: report.Events, Tenant: s.Tenant, Record: s.Record, Servers: running, Memory: &m.heal, Now: s.Now,
+		Serves: func(pods snapshot.Pods, name string) bool { return pods.Serves(name, running.Generation.Number) },
+	}
+	if err := healer.Step(ctx); err != nil {
+		return nil, err
+	}
+	return healer, nil
+}
+
+func (r *Reconciler) drain(ctx context.Context, s snapshot.Snapshot, want desired.State, healer *heal.Healer, m *memory, report *status.Report) (pools.Result, error) {
+	drainer := pools.Drainer{Plan: want.Plan, Events: report.Events, Memory: &m.drains, Wake: r.waker.For(s.Tenant), Now: s.Now}
+	if running := r.servers.Verified(s); running != nil && healer != nil && pools.KeepNames(s) {
+		drainer.Servers, drainer.Healer, drainer.Facts = running, healer, facts(s, want, pools.Result{})
+		drainer.Settled = s.Record.Pending() == nil && want.RunsIn(s)
+	}
+	drains, err := drainer.Step(ctx)
+	report.Add(drains.Findings...)
+	report.RequeueWithin(drains.Poll)
+	return drains, err
+}
+
+// facts returns what the safety checks may know before any of them has asked MinIO.
+func facts(s snapshot.Snapshot, want desired.State, drains pools.Result) safety.Facts {
+	f := safety.Facts{
+		Record: s.Record, Paused: s.Tenant.Paused(), Pods: rollout.ObservePods(s.Record, snapshot.List(s.Sets), s.Pods, s.Now),
+		Draining: drains.Blocked != nil, Renew: drains.Renew, KeysMissing: want.KeysMissing, KeyFileChanged: want.KeyFileChanged,
+	}
+	if want.Content != nil {
+		f.ComingImage = want.Images.Coming
+	}
+	return f
+}

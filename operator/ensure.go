@@ -1,0 +1,81 @@
+package operator
+
+import (
+	"context"
+
+	"lockstep.local/lockstep/operator/adopt"
+	"lockstep.local/lockstep/operator/desired"
+	"lockstep.local/lockstep/operator/edits"
+	"lockstep.local/lockstep/operator/inputs"
+	"lockstep.local/lockstep/operator/kes"
+	"lockstep.local/lockstep/operator/pools"
+	"lockstep.local/lockstep/operator/publish"
+	"lockstep.local/lockstep/operator/snapshot"
+	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/operator/volumes"
+)
+
+// stored has the keepers of what Lockstep stores for a tenant: the record and the Secret, and the two annotations of its PVCs.
+type stored struct {
+	publisher *publish.Publisher
+	stamps    *pools.Stamps
+	reviewer  *edits.Reviewer
+}
+
+// ensure brings about all that deciding needs: an adopted tenant, its stored state, its certificates and its key server.
+func (r *Reconciler) ensure(ctx context.Context, s snapshot.Snapshot, m *memory, report *status.Report) (stored, desired.Inputs, error) {
+	publisher := &publish.Publisher{Snapshot: s, Client: r.client, Reader: r.reader, Events: report.Events, Memory: &m.publish}
+	adopter := adopt.Adopter{
+		Options: adopt.Options{Options: r.options.Options.Options, Dial: r.servers.Dial}, Client: r.client, Reader: r.reader, Applier: r.applier,
+		Events: report.Events, Publisher: new(*publisher), Tenant: s.Tenant, Now: r.now, Healing: &m.heal,
+	}
+	if err := adopter.Finish(ctx, s, report); err != nil {
+		return stored{}, desired.Inputs{}, err
+	}
+	st, err := r.load(ctx, publisher, m)
+	if err != nil {
+		return stored{}, desired.Inputs{}, err
+	}
+	keeper := kes.Keeper{Client: r.client, Reader: r.reader, Applier: r.applier, Issuer: r.issuer, DefaultImage: r.options.DefaultKESImage}
+	in := inputs.Resolver{Reader: r.reader, Issuer: r.issuer, KES: keeper}.Resolve(ctx, publisher.Snapshot, st.stamps, st.reviewer)
+	report.Note(ctx, in.Faults...)
+	for _, bundle := range in.Renewals {
+		report.Status.Certificates = bundle.Status
+		report.RequeueWithin(bundle.RenewAt.Sub(s.Now))
+		if err := publisher.RenewLeaves(ctx, bundle.CAs, bundle.Leaves); err != nil {
+			report.Note(ctx, err)
+			in.Bundle = nil
+			break
+		}
+	}
+	if in.Bundle != nil {
+		report.WarnOfExpiry(in.Bundle.Expiring(s.Tenant, s.Now), s.Now)
+	}
+	return st, in.Inputs, nil
+}
+
+// load reads what is stored, and replaces what is lost.
+func (r *Reconciler) load(ctx context.Context, publisher *publish.Publisher, m *memory) (stored, error) {
+	if err := publisher.Load(ctx); err != nil {
+		return stored{}, err
+	}
+	s := publisher.Snapshot
+	stamps, err := pools.ReadStamps(ctx, r.reader, r.client, s.Tenant)
+	if err != nil {
+		return stored{}, err
+	}
+	// This must come before the new PVCs are stamped, because a stamped one without the mark counts as healed.
+	claims := volumes.Store{Client: r.client, Reader: r.reader, Namespace: s.Tenant.Namespace}
+	if err := claims.MarkNew(ctx, stamps.Newcomers(s.Record)); err != nil {
+		return stored{}, err
+	}
+	reviewer := &edits.Reviewer{
+		Snapshot: s, Reader: r.reader, Stamps: stamps, Servers: r.servers.Verified(s),
+		ClusterDomain: r.options.ClusterDomain, Rounds: r.digestRounds, Memory: &m.edits,
+	}
+	revertHarms, err := reviewer.Recall(ctx)
+	if revertHarms {
+		err = publisher.ForgoRevert(ctx)
+	}
+	return stored{publisher, stamps, reviewer}, err
+}

@@ -1,0 +1,67 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+func ofPools(t *v2.Tenant) []client.ListOption {
+	return []client.ListOption{client.InNamespace(t.Namespace), client.MatchingLabels{v2.TenantLabel: t.Name}, client.HasLabels{v2.PoolLabel}}
+}
+
+// ReadPods returns the pods of the tenant's pools.
+func ReadPods(ctx context.Context, reader client.Reader, t *v2.Tenant) (Pods, error) {
+	var list corev1.PodList
+	if err := reader.List(ctx, &list, ofPools(t)...); err != nil {
+		return nil, fmt.Errorf("list pods: %w", err)
+	}
+	pods := Pods{}
+	for i := range list.Items {
+		pods[list.Items[i].Name] = &list.Items[i]
+	}
+	return pods, nil
+}
+
+// ReadPools returns the StatefulSets of the tenant's pools by name, and their pods as read after them.
+func ReadPools(ctx context.Context, reader client.Reader, t *v2.Tenant) (map[string]*appsv1.StatefulSet, Pods, error) {
+	var list appsv1.StatefulSetList
+	if err := reader.List(ctx, &list, ofPools(t)...); err != nil {
+		return nil, nil, fmt.Errorf("list StatefulSets: %w", err)
+	}
+	sets := map[string]*appsv1.StatefulSet{}
+	for i := range list.Items {
+		sets[list.Items[i].Name] = &list.Items[i]
+	}
+	pods, err := ReadPods(ctx, reader, t)
+	return sets, pods, err
+}
+
+// ReadySince is zero for a pod that is not ready.
+func (p Pods) ReadySince(name string) time.Time {
+	if !p.Ready(name) {
+		return time.Time{}
+	}
+	conditions := p[name].Status.Conditions
+	return conditions[slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })].LastTransitionTime.Time
+}
+
+// Serves reports whether the pod is ready and verified to run the generation of that number.
+func (p Pods) Serves(name string, generation uint64) bool {
+	return p.Ready(name) && p.Running(name) == generation
+}
+
+// List returns copies of the StatefulSets.
+func List(sets map[string]*appsv1.StatefulSet) (list []appsv1.StatefulSet) {
+	for _, set := range sets {
+		list = append(list, *set)
+	}
+	return list
+}

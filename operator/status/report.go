@@ -1,0 +1,168 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	// IdlePoll is how often an idle tenant is looked at.
+	IdlePoll = time.Minute
+	// ErrorRetry follows an error that may pass by itself.
+	ErrorRetry = 2 * time.Second
+	// maxConflicts in a row are no race any more, and are reported like other errors.
+	maxConflicts = 10
+	// warningGap is how long Kubernetes keeps an Event by default.
+	warningGap = time.Hour
+)
+
+// Memory outlives a pass.
+type Memory struct {
+	conflicts int
+	// expiring is what was last said of certificates, at warned.
+	expiring []string
+	warned   time.Time
+}
+
+// Report gathers what one pass has to tell. No step decides by it.
+type Report struct {
+	// Status is the tenant's, for the fields that steps fill in.
+	Status   *v2.TenantStatus
+	Events   Events
+	Findings []*Finding
+	// Outdated is set once the pass is known to have seen an old state. It then ends early, and another follows at once.
+	Outdated     bool
+	RequeueAfter time.Duration
+
+	tenant *v2.Tenant
+	before v2.TenantStatus
+	memory *Memory
+}
+
+// NewReport begins a pass.
+func NewReport(t *v2.Tenant, recorder events.EventRecorder, memory *Memory) *Report {
+	return &Report{Status: &t.Status, Events: tenantEvents{recorder, t}, RequeueAfter: IdlePoll, tenant: t, before: *t.Status.DeepCopy(), memory: memory}
+}
+
+// Add leaves out nil, and what it has already.
+func (r *Report) Add(findings ...*Finding) {
+	for _, f := range findings {
+		if f != nil && !slices.Contains(r.Findings, f) {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+}
+
+// Note turns errors into findings, so that a bad spec stalls while later steps still repair what runs.
+func (r *Report) Note(ctx context.Context, errs ...error) {
+	for _, err := range errs {
+		switch finding := FindingOf(err); {
+		case err == nil || finding != nil:
+			r.Add(finding)
+		case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && (r.Outdated || r.memory.conflicts < maxConflicts):
+			if !r.Outdated {
+				r.memory.conflicts++
+			}
+			r.Outdated = true
+		default:
+			log.FromContext(ctx).Error(err, "a step failed")
+			r.Add(Wait(Retrying, err.Error()))
+			r.RequeueWithin(ErrorRetry)
+		}
+	}
+}
+
+// stalling is an error that only the tenant's owner can put right.
+type stalling interface {
+	error
+	StallReason() string
+}
+
+// FindingOf returns nil for an error that may pass when it is tried again.
+func FindingOf(err error) *Finding {
+	if finding, ok := errors.AsType[*Finding](err); ok {
+		return finding
+	}
+	if cause, ok := errors.AsType[stalling](err); ok {
+		return Stall(cause.StallReason(), err.Error())
+	}
+	return nil
+}
+
+// RequeueWithin ignores a duration that is not positive.
+func (r *Report) RequeueWithin(d time.Duration) {
+	if d > 0 {
+		r.RequeueAfter = min(r.RequeueAfter, d)
+	}
+}
+
+// WarnOfExpiry leaves an Event and no finding, because the spec is still in effect.
+func (r *Report) WarnOfExpiry(warnings []string, now time.Time) {
+	m := r.memory
+	if len(warnings) > 0 && (!slices.Equal(warnings, m.expiring) || now.Sub(m.warned) >= warningGap) {
+		r.Events.Warning("CertificateExpiring", strings.Join(warnings, "; "))
+		m.warned = now
+	}
+	m.expiring = warnings
+}
+
+// Describe fills in the generations and the pools. Whatever the steps said, a tenant whose spec is not in effect is not ready.
+func (r *Report) Describe(s snapshot.Snapshot, pools []v2.PoolStatus, inEffect bool) {
+	number := func(ref *protocol.Ref) int64 {
+		if ref == nil {
+			return 0
+		}
+		return int64(ref.Number)
+	}
+	rec := s.Record
+	r.Status.Config = v2.ConfigStatus{Proposed: number(rec.Proposed), Committed: number(rec.Committed), Verified: number(rec.Verified)}
+	if rec.Proposed != nil {
+		r.Status.Config.ProposedID = string(rec.Proposed.ID)
+	}
+	r.Status.Pools, r.Status.AvailableReplicas = pools, 0
+	for _, pool := range pools {
+		r.Status.AvailableReplicas += pool.ReadyServers
+	}
+	removed := slices.DeleteFunc(Removed(r.tenant), func(field string) bool { return slices.Contains(r.before.NotInEffect, field) })
+	if len(removed) > 0 {
+		r.Events.Warning("RemovedField", "minio/operator removed "+List(removed)+", which has no effect and can be deleted")
+	}
+	r.Status.NotInEffect = slices.Concat(Idle(r.tenant), render.NotInEffect(r.tenant))
+	if !inEffect && len(r.Findings) == 0 {
+		r.Add(Wait(Settling, "the spec is not yet in effect"))
+		r.RequeueWithin(ErrorRetry)
+	}
+}
+
+// Write sums the findings up, and writes the status if it has changed.
+func (r *Report) Write(ctx context.Context, c client.Client) error {
+	r.memory.conflicts = 0
+	// minio/operator may still keep the other fields.
+	if !slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Reason == NotAdopted }) {
+		r.Status.CurrentState, r.Status.SyncVersion = CurrentState(r.Findings), v2.SyncVersion
+	}
+	SetConditions(r.tenant, r.Findings)
+	if equality.Semantic.DeepEqual(r.before, *r.Status) {
+		return nil
+	}
+	if err := c.Status().Update(ctx, r.tenant); err != nil {
+		return fmt.Errorf("write the status: %w", err)
+	}
+	Announce(r.Events, r.before, r.tenant.Status)
+	return nil
+}
