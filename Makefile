@@ -83,7 +83,7 @@ sim-long:
 
 model:
 	@$(TOOLS) check
-	model/check.sh
+	protocol/model/check.sh
 
 fuzz:
 	@grep -r --include='*_test.go' -oP '^func \KFuzz\w+' . | while IFS=: read -r file name; do \

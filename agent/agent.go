@@ -17,7 +17,7 @@ import (
 	"lockstep.local/lockstep/agent/gossip"
 	"lockstep.local/lockstep/agent/heal"
 	"lockstep.local/lockstep/agent/kube"
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/metrics"
 	"lockstep.local/lockstep/agent/stage"
 	"lockstep.local/lockstep/internal/names"
@@ -101,8 +101,9 @@ func Run(ctx context.Context, cfg Config) error {
 	go a.watchRecord(ctx)
 	go a.followLauncher(ctx)
 	go a.keepAnnotated(ctx)
-	if a.loop(ctx); a.fatal == nil {
-		a.farewell(ctx)
+	a.loop(ctx)
+	if a.fatal == nil {
+		a.takeDrivesOffline(ctx)
 	}
 	if a.gossip != nil {
 		return errors.Join(a.fatal, a.gossip.Close())
@@ -144,7 +145,8 @@ func (a *agent) step(ctx context.Context) {
 		event := a.queue[0]
 		a.queue = a.queue[1:]
 		for _, effect := range a.node.Step(time.Since(a.began), event) {
-			if a.carryOut(ctx, effect); a.fatal != nil {
+			a.carryOut(ctx, effect)
+			if a.fatal != nil {
 				return
 			}
 		}
@@ -168,15 +170,15 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 	case protocol.Drain:
 		a.drainClients(ctx, e)
 	case protocol.Freeze:
-		a.command(launcher.OpFreeze, nil)
+		a.command(control.OpFreeze, nil)
 	case protocol.Thaw:
-		a.command(launcher.OpThaw, nil)
+		a.command(control.OpThaw, nil)
 	case protocol.Admit:
 		a.admitClients()
 	case protocol.Stop:
 		a.stopMinIO(e)
 	case protocol.Release:
-		a.command(launcher.OpRelease, nil)
+		a.command(control.OpRelease, nil)
 	case protocol.Fetch:
 		go a.fetch(ctx)
 	case protocol.Write:

@@ -74,24 +74,25 @@ func (a *agent) keepAnnotated(ctx context.Context) {
 		if err != nil && !failing {
 			a.Log.Warn("cannot annotate the pod", "error", err)
 		}
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			pause(ctx, protocol.RetryInterval)
 		}
 	}
 }
 
-// annotate reads the pod, and follows the loop's wishes until it is time to read it again.
+// annotate reads the pod, and follows what the loop wants shown until it is time to read it again.
 func (a *agent) annotate(ctx context.Context, succeeded func()) error {
 	have, err := a.API.Annotations(ctx)
 	if err != nil {
 		return err
 	}
 	for recheck := time.After(recheckInterval); ; {
-		wish, ok := ask(ctx, a, func() shown { return a.shown })
+		wanted, ok := ask(ctx, a, func() shown { return a.shown })
 		if !ok {
 			return ctx.Err()
 		}
-		if want := wish.over(have); want != have {
+		if want := wanted.over(have); want != have {
 			if err := a.API.Annotate(ctx, want); err != nil {
 				return err
 			}
@@ -99,13 +100,13 @@ func (a *agent) annotate(ctx context.Context, succeeded func()) error {
 		}
 		succeeded()
 		a.post(ctx, func() {
-			if wish.awaited != "" && wish.awaited == a.shown.awaited {
+			if wanted.awaited != "" && wanted.awaited == a.shown.awaited {
 				a.shown.awaited = ""
-				a.raise(protocol.Applied{ID: wish.awaited})
+				a.raise(protocol.Applied{ID: wanted.awaited})
 			}
 		})
 		select {
-		case <-wish.changed:
+		case <-wanted.changed:
 		case <-recheck:
 			return nil
 		case <-ctx.Done():

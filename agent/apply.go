@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -67,9 +67,9 @@ func (a *agent) check(ctx context.Context, work protocol.Apply, newPeers bool) e
 }
 
 // launcherState returns the launcher's state, with a new look at the drives if inspect is set.
-func (a *agent) launcherState(ctx context.Context, inspect bool) (launcher.State, error) {
+func (a *agent) launcherState(ctx context.Context, inspect bool) (control.State, error) {
 	if inspect {
-		a.post(ctx, func() { a.command(launcher.OpInspect, nil) })
+		a.post(ctx, func() { a.command(control.OpInspect, nil) })
 	}
 	for deadline := time.Now().Add(maxCheckDelay); time.Now().Before(deadline); pause(ctx, minCheckDelay/4) {
 		s, ok := ask(ctx, a, func() server { return a.server })
@@ -80,13 +80,13 @@ func (a *agent) launcherState(ctx context.Context, inspect bool) (launcher.State
 			return s.state, nil
 		}
 	}
-	return launcher.State{}, errNoLauncher
+	return control.State{}, errNoLauncher
 }
 
 // checkNewDrives admits only blank drives to a new pool. With another
 // deployment's, no server of the tenant would start; with this one's, what an
 // earlier pool left behind would come back as objects.
-func checkNewDrives(drives []launcher.Drive) error {
+func checkNewDrives(drives []control.Drive) error {
 	for _, drive := range drives {
 		switch {
 		case drive.Formatted:

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/gate"
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
 )
@@ -65,13 +66,14 @@ func (a *agent) knownPeers(more ...netip.Addr) []netip.Addr {
 func (a *agent) drainClients(ctx context.Context, drain protocol.Drain) {
 	g := gate.Gate{Port: names.MinIOPort, Peers: a.knownPeers()}
 	err := g.Close(maxClientHold)
-	if a.problems.hold = describe(cannotHold, err); err != nil {
+	a.problems.hold = describe(cannotHold, err)
+	if err != nil {
 		a.raise(protocol.Drained(drain))
 		return
 	}
 	a.Log.Info("holding clients back")
 	gen, _ := a.disk.Generation(a.server.active)
-	busy := launcher.Busy(a.Dirs.Certs, launcher.Start{Env: a.disk.Environment(gen), TLS: gen.TLS, Host: a.host(a.Pod)})
+	busy := local.New(names.MinIOPort, a.Dirs.Certs, control.Start{TLS: gen.TLS, Host: a.host(a.Pod)}, a.disk.Environment(gen)).Busy
 	go func() {
 		draining, cancel := context.WithTimeout(ctx, protocol.DrainWait)
 		defer cancel()

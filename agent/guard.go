@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/minio"
 )
 
@@ -22,7 +22,7 @@ var errClientsWait = errors.New("clients wait until it has looked for its drives
 
 // guards says whether a start should keep clients out until the server sees enough drives.
 func (a *agent) guards() bool {
-	return a.launcherKnows(launcher.OpAdmit) && len(a.record.Committed.Pools.Members()) > 1
+	return a.launcherKnows(control.OpAdmit) && len(a.record.Committed.Pools.Members()) > 1
 }
 
 // followGuard keeps the launcher told of the peers for as long as it keeps everyone else out.
@@ -61,7 +61,7 @@ func (a *agent) tellPeers(ctx context.Context, members []string) {
 			peers := a.knownPeers(slices.Concat(told, resolved)...)
 			if !slices.Equal(peers, told) {
 				told = peers
-				a.tell(launcher.Command{Op: launcher.OpPeers, Peers: peers})
+				a.tell(control.Command{Op: control.OpPeers, Peers: peers})
 			}
 		})
 	}
@@ -89,7 +89,7 @@ func (a *agent) admit(ctx context.Context, client *minio.Client, began time.Time
 	case minio.IsLockedOut(err):
 		return errClientsWait
 	case err == nil:
-		a.post(ctx, func() { a.command(launcher.OpAdmit, nil) })
+		a.post(ctx, func() { a.command(control.OpAdmit, nil) })
 	}
 	return err
 }

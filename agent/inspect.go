@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"time"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
 )
 
 const (
-	// inspectInterval is how soon a drive that a person has mended is noticed.
+	// inspectInterval is how soon a drive that a person has fixed is noticed.
 	inspectInterval = 3 * time.Second
 	vouchTimeout    = 15 * time.Second
 	vouchInterval   = 500 * time.Millisecond
@@ -30,14 +30,14 @@ type inspecting struct {
 // inspects says whether the pod is before a first boot: its container's, or its record's.
 func (a *agent) inspects() bool {
 	state := a.server.state
-	return a.record != nil && a.launcherKnows(launcher.OpSearch) && state.Generation == "" && (state.Starts == 0 || a.record.Committed == nil)
+	return a.record != nil && a.launcherKnows(control.OpSearch) && state.Generation == "" && (state.Starts == 0 || a.record.Committed == nil)
 }
 
 // lookAtDrives keeps the inspection up to date, outside rounds, which it could delay.
 func (a *agent) lookAtDrives() {
 	if a.inspects() && a.record.Round == nil && time.Since(a.inspecting.inspectedAt) >= inspectInterval {
 		a.inspecting.inspectedAt = time.Now()
-		a.command(launcher.OpInspect, nil)
+		a.command(control.OpInspect, nil)
 	}
 }
 

@@ -33,26 +33,22 @@ func (a *agent) useGossipKey(ctx context.Context) {
 			a.Metrics.Bytes.WithLabelValues(string(what)).Add(float64(bytes))
 		},
 	})
-	if a.problems.gossip = describe("cannot start gossip", err); err != nil {
+	a.problems.gossip = describe("cannot start gossip", err)
+	if err != nil {
 		return
 	}
-	if a.gossip = g; a.record != nil {
+	a.gossip = g
+	if a.record != nil {
 		g.Expect(a.record.Members())
 	}
 }
 
-// resolvePeer lists the addresses of the pod's own family first: agents of older releases listen on no other.
-func (a *agent) resolvePeer(ctx context.Context, pod string) ([]netip.AddrPort, error) {
+func (a *agent) resolvePeer(ctx context.Context, pod string) (peers []netip.AddrPort, _ error) {
 	addrs, err := a.Lookup(ctx, a.host(pod))
-	var own, other []netip.AddrPort
 	for _, addr := range addrs {
-		if peer := netip.AddrPortFrom(addr.Unmap(), a.Gossip.Port()); peer.Addr().Is4() == a.Gossip.Addr().Is4() {
-			own = append(own, peer)
-		} else {
-			other = append(other, peer)
-		}
+		peers = append(peers, netip.AddrPortFrom(addr.Unmap(), a.Gossip.Port()))
 	}
-	return append(own, other...), err
+	return peers, err
 }
 
 func (a *agent) resolveAll(ctx context.Context, pods []string) (all []netip.Addr, err error) {

@@ -29,7 +29,8 @@ func (a *agent) fetch(ctx context.Context) {
 	a.post(ctx, func() {
 		// An outage is one line in the log, not one a second.
 		if problem := describe("cannot read the record", err); problem != a.problems.record {
-			if a.problems.record = problem; err != nil {
+			a.problems.record = problem
+			if err != nil {
 				a.Log.Warn(problem)
 			}
 		}

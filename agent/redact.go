@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -25,7 +25,7 @@ var fatalLine = regexp.MustCompile(`(?m)^(FATAL|ERROR|panic:|fatal error:|\{"lev
 
 // explainExit returns MinIO's own account of its end, on one line, with no part
 // of any variable's value in it.
-func explainExit(exit launcher.Exit, env []protocol.Var) string {
+func explainExit(exit control.Exit, env []protocol.Var) string {
 	found := fatalLine.FindAllStringIndex(exit.Output, -1)
 	if len(found) == 0 {
 		return exit.Status

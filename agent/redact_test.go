@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -19,13 +19,13 @@ func TestExplainExit(t *testing.T) {
 	}
 	for output, want := range map[string]string{
 		"INFO: hello\nFATAL Failed to connect to KMS: invalid secret key format\n": "exit status 1: FATAL Failed to connect to KMS: invalid secret key format",
-		"ERROR old\nFATAL bad value 'not-a-key'\n      > HINT: mend it\n":          "exit status 1: FATAL bad value '***' > HINT: mend it",
+		"ERROR old\nFATAL bad value 'not-a-key'\n      > HINT: fix it\n":           "exit status 1: FATAL bad value '***' > HINT: fix it",
 		"FATAL user bob with password pw1 refused":                                 "exit status 1: FATAL user *** with password *** refused",
 		"FATAL no drive at http://t-a-{0...3}/export":                              "exit status 1: FATAL no drive at http://t-a-{0...3}/export",
 		"INFO: serving not-a-key\n":                                                "exit status 1",
 		"FATAL " + strings.Repeat("é", maxReasonSize):                              "exit status 1: FATAL " + strings.Repeat("é", (maxReasonSize-6)/2) + "...",
 	} {
-		if got := explainExit(launcher.Exit{Status: "exit status 1", Output: output}, env); got != want {
+		if got := explainExit(control.Exit{Status: "exit status 1", Output: output}, env); got != want {
 			t.Errorf("%q gives\n%s\nwant\n%s", output, got, want)
 		}
 	}

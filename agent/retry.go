@@ -10,7 +10,7 @@ import (
 type patience struct {
 	minDelay, maxDelay time.Duration
 	share              int
-	// complainAfter keeps what mends itself in a moment out of the pod's status.
+	// complainAfter keeps what fixes itself in a moment out of the pod's status.
 	complainAfter time.Duration
 }
 

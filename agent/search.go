@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
@@ -23,7 +23,7 @@ var (
 
 // searches is the agent's side of the launcher's searches for objects (rule 10).
 type searches struct {
-	waiting map[uint64]chan launcher.Searched
+	waiting map[uint64]chan control.Searched
 	// remains is the last object found. It counts while its generation is pending.
 	remains *names.Remains
 }
@@ -33,7 +33,7 @@ type driveError struct{ path, fault string }
 
 func (e *driveError) Error() string { return "drive " + e.path + " " + e.fault }
 
-// driveOf returns the mount point of the drive that only a person can mend, or "".
+// driveOf returns the mount point of the drive that only a person can fix, or "".
 func driveOf(err error) string {
 	if fault, ok := errors.AsType[*driveError](err); ok {
 		return fault.path
@@ -66,7 +66,7 @@ func (a *agent) searchInRound(ctx context.Context, search protocol.Search) {
 	}()
 }
 
-func anyFind(drives []launcher.SearchedDrive) error {
+func anyFind(drives []control.SearchedDrive) error {
 	for _, drive := range drives {
 		if len(drive.Finds) > 0 {
 			return &objectError{drive.Path, drive.Finds[0].Bucket}
@@ -110,7 +110,7 @@ func (a *agent) searchAhead(ctx context.Context) error {
 }
 
 // excuse returns the fingerprints of all finds, if none of them matters.
-func (a *agent) excuse(ctx context.Context, drives []launcher.SearchedDrive) (harmless []string, err error) {
+func (a *agent) excuse(ctx context.Context, drives []control.SearchedDrive) (harmless []string, err error) {
 	client, err := a.runningServer(ctx)
 	if err != nil {
 		// Under a record that commits nothing no server will start, so the pool must first come back.
@@ -155,9 +155,9 @@ func (a *agent) runningServer(ctx context.Context) (*minio.Client, error) {
 }
 
 // searchDrives returns an error unless every drive could be searched.
-func (a *agent) searchDrives(ctx context.Context, harmless []string) ([]launcher.SearchedDrive, error) {
+func (a *agent) searchDrives(ctx context.Context, harmless []string) ([]control.SearchedDrive, error) {
 	type begun struct {
-		answer <-chan launcher.Searched
+		answer <-chan control.Searched
 		listed bool
 		err    error
 	}
@@ -185,7 +185,7 @@ func (a *agent) searchDrives(ctx context.Context, harmless []string) ([]launcher
 
 // unsearched does not take a blank drive of a listed pool for an empty one. MinIO
 // formats a new drive within seconds, so this may be a mount that hides the real one.
-func unsearched(drives []launcher.SearchedDrive, listed bool) error {
+func unsearched(drives []control.SearchedDrive, listed bool) error {
 	for _, drive := range drives {
 		switch {
 		case drive.Problem != "":
@@ -197,25 +197,25 @@ func unsearched(drives []launcher.SearchedDrive, listed bool) error {
 	return nil
 }
 
-func (a *agent) beginSearch(harmless []string) (<-chan launcher.Searched, error) {
+func (a *agent) beginSearch(harmless []string) (<-chan control.Searched, error) {
 	switch {
 	case a.server.conn == nil:
 		return nil, errNoLauncher
-	case !a.launcherKnows(launcher.OpSearch):
+	case !a.launcherKnows(control.OpSearch):
 		return nil, errOldLauncher
 	}
-	s, answer := &a.searches, make(chan launcher.Searched, 1)
+	s, answer := &a.searches, make(chan control.Searched, 1)
 	if s.waiting == nil {
-		s.waiting = map[uint64]chan launcher.Searched{}
+		s.waiting = map[uint64]chan control.Searched{}
 	}
 	// Random, so that a search which an earlier agent began answers none of ours.
 	number := rand.Uint64()
 	s.waiting[number] = answer
-	a.tell(launcher.Command{Op: launcher.OpSearch, Search: &launcher.Search{Number: number, Harmless: harmless}})
+	a.tell(control.Command{Op: control.OpSearch, Search: &control.Search{Number: number, Harmless: harmless}})
 	return answer, nil
 }
 
-func (s *searches) onAnswer(answer launcher.Searched) {
+func (s *searches) onAnswer(answer control.Searched) {
 	if waiter := s.waiting[answer.Number]; waiter != nil {
 		waiter <- answer
 		delete(s.waiting, answer.Number)
@@ -235,7 +235,7 @@ func (a *agent) showProof(status *names.AgentStatus) {
 		return
 	}
 	if committed := a.record.Committed; committed == nil || len(committed.Pools) > 1 {
-		status.ProvesEmpty = a.launcherKnows(launcher.OpSearch)
+		status.ProvesEmpty = a.launcherKnows(control.OpSearch)
 	}
 	pending := a.record.Pending()
 	if remains := a.searches.remains; remains != nil && (pending == nil || string(pending.ID) != remains.Generation) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/kube"
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -14,10 +14,10 @@ const redialInterval = 100 * time.Millisecond
 
 // server is the agent's link to the launcher.
 type server struct {
-	conn *launcher.Conn
+	conn *control.Conn
 	// sent is the last command on conn. A state says nothing until it has caught up.
 	sent  uint64
-	state launcher.State
+	state control.State
 	// exitKnown says that state.Exit has been reported.
 	exitKnown bool
 	// active is the generation whose files MinIO reads.
@@ -33,7 +33,7 @@ type server struct {
 
 func (a *agent) followLauncher(ctx context.Context) {
 	for ok := true; ok; ok = pause(ctx, redialInterval) {
-		conn, err := launcher.Dial(ctx, a.Socket)
+		conn, err := control.Dial(ctx, a.Socket)
 		if err != nil {
 			continue
 		}
@@ -59,7 +59,7 @@ func (a *agent) onLauncherLost() {
 	a.raise(protocol.LauncherLost{})
 }
 
-func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state launcher.State) {
+func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state control.State) {
 	s := &a.server
 	s.conn, s.state = conn, state
 	if state.Searched != nil {
@@ -76,8 +76,11 @@ func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state 
 	a.followGuard(ctx)
 	if running == "" {
 		a.endVerification()
-	} else if s.active = running; !state.Held && s.cancelVerify == nil {
-		a.beginVerification(ctx, running)
+	} else {
+		s.active = running
+		if !state.Held && s.cancelVerify == nil {
+			a.beginVerification(ctx, running)
+		}
 	}
 	a.raise(a.process())
 }
@@ -85,7 +88,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *launcher.Conn, state 
 func (a *agent) process() protocol.Process {
 	state := a.server.state
 	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held, Preparing: state.Preparing, Gated: a.clients.gated}
-	p.Freezes, p.Blank = a.launcherKnows(launcher.OpThaw), a.blank()
+	p.Freezes, p.Blank = a.launcherKnows(control.OpThaw), a.blank()
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
 		p.Binaries = binaries(state)
@@ -98,7 +101,7 @@ func (a *agent) process() protocol.Process {
 	return p
 }
 
-func binaries(state launcher.State) protocol.Binaries {
+func binaries(state control.State) protocol.Binaries {
 	var all protocol.Binaries
 	if state.Binary != "" {
 		all = append(all, protocol.Binary{Image: state.Image, Checksum: state.Binary})
@@ -111,7 +114,7 @@ func binaries(state launcher.State) protocol.Binaries {
 	return all
 }
 
-func (a *agent) onExit(ctx context.Context, exit launcher.Exit) {
+func (a *agent) onExit(ctx context.Context, exit control.Exit) {
 	id := protocol.ID(exit.Generation)
 	reason := exit.Status
 	// Without the generation there is no telling what in the output is secret.
@@ -130,9 +133,10 @@ func (a *agent) startMinIO(start protocol.Start) {
 	gen, found := a.disk.Generation(start.ID)
 	err := errNotStaged
 	if found {
-		_, err = a.disk.Activate(gen)
+		err = a.disk.Activate(gen)
 	}
-	if a.problems.start = describe("cannot write MinIO's files", err); err != nil {
+	a.problems.start = describe("cannot write MinIO's files", err)
+	if err != nil {
 		a.raise(protocol.Exited{ID: start.ID, Error: a.problems.start})
 		a.raise(a.process())
 		return
@@ -149,19 +153,19 @@ func (a *agent) startMinIO(start protocol.Start) {
 	if run.Guard || (run.Hold && a.clients.peers != nil) {
 		run.Peers = a.knownPeers()
 	}
-	a.command(launcher.OpStart, run)
+	a.command(control.OpStart, run)
 }
 
 func (a *agent) prepareMinIO(prepare protocol.Prepare) {
 	if gen, found := a.disk.Generation(prepare.ID); found {
-		a.command(launcher.OpPrepare, a.describeStart(gen, prepare.Binary))
+		a.command(control.OpPrepare, a.describeStart(gen, prepare.Binary))
 	} else {
 		a.raise(a.process())
 	}
 }
 
-func (a *agent) describeStart(gen protocol.Generation, binary protocol.Binary) *launcher.Start {
-	return &launcher.Start{
+func (a *agent) describeStart(gen protocol.Generation, binary protocol.Binary) *control.Start {
+	return &control.Start{
 		Generation: string(gen.ID), Env: a.disk.Environment(gen), Flags: gen.Flags, TLS: gen.TLS, Host: a.host(a.Pod),
 		Image: binary.Image, Binary: binary.Checksum,
 	}
@@ -172,23 +176,23 @@ func (a *agent) stopMinIO(stop protocol.Stop) {
 	if stop.Retire {
 		a.server.stoppedAt = time.Time{}
 		a.showRunning(0)
-		a.command(launcher.OpRetire, nil)
+		a.command(control.OpRetire, nil)
 		return
 	}
 	if a.server.stoppedAt.IsZero() {
 		a.server.stoppedAt = time.Now()
 	}
-	a.command(launcher.OpStop, nil)
+	a.command(control.OpStop, nil)
 }
 
-func (a *agent) launcherKnows(op launcher.Op) bool { return slices.Contains(a.server.state.Knows, op) }
+func (a *agent) launcherKnows(op control.Op) bool { return slices.Contains(a.server.state.Knows, op) }
 
-func (a *agent) command(op launcher.Op, start *launcher.Start) {
-	a.tell(launcher.Command{Op: op, Start: start})
+func (a *agent) command(op control.Op, start *control.Start) {
+	a.tell(control.Command{Op: op, Start: start})
 }
 
 // tell drops the connection if it fails. The next one tells what became of the command.
-func (a *agent) tell(command launcher.Command) {
+func (a *agent) tell(command control.Command) {
 	s := &a.server
 	if s.conn == nil {
 		return

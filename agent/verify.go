@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/protocol"
 )
@@ -49,7 +49,7 @@ func (a *agent) localClient(gen protocol.Generation) (*minio.Client, error) {
 	if !gen.TLS {
 		return minio.NewClientWithTLS(a.MinIO, nil, gen.Content)
 	}
-	config, err := launcher.LocalTLS(a.Dirs.Certs, a.host(a.Pod))
+	config, err := local.TLS(a.Dirs.Certs, a.host(a.Pod))
 	if err != nil {
 		return nil, err
 	}

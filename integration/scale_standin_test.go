@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/integration/lab"
 )
 
@@ -70,9 +70,9 @@ func (s *standInServers) addLauncher(t testing.TB, dir string) (socket string) {
 			return
 		}
 		defer conn.Close()
-		state := launcher.State{Version: launcher.Version, Image: standInImage, Binary: "sum"}
+		state := control.State{Version: control.Version, Image: standInImage, Binary: "sum"}
 		for commands, states := json.NewDecoder(conn), json.NewEncoder(conn); states.Encode(state) == nil; {
-			var command launcher.Command
+			var command control.Command
 			if commands.Decode(&command) != nil {
 				return
 			}
@@ -82,19 +82,19 @@ func (s *standInServers) addLauncher(t testing.TB, dir string) (socket string) {
 	return socket
 }
 
-func (s *standInServers) carryOut(command launcher.Command, state *launcher.State) {
+func (s *standInServers) carryOut(command control.Command, state *control.State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch state.Seq = command.Seq; command.Op {
-	case launcher.OpStart:
+	case control.OpStart:
 		state.Generation, state.Held = command.Start.Generation, true
-	case launcher.OpStop:
+	case control.OpStop:
 		if s.serving == s.members {
 			s.stoppedAt, s.callsBefore = time.Now(), s.apiCalls
 		}
 		state.Generation = ""
 		s.serving--
-	case launcher.OpRelease:
+	case control.OpRelease:
 		state.Held = false
 		if s.serving++; s.serving == s.members {
 			s.last = standInPause{time.Since(s.stoppedAt), s.apiCalls - s.callsBefore}

@@ -30,8 +30,8 @@ func TestWriteConfig(t *testing.T) {
 	first := tn.WaitReady()
 	before, load := tn.Snapshot(), tn.StartLoad()
 
-	// Going from Stalled to Ready proves that the operator has read the mended input.
-	mend := func(tn *lab.Tenant, text string) {
+	// Going from Stalled to Ready proves that the operator has read the fixed input.
+	fix := func(tn *lab.Tenant, text string) {
 		tn.T.Helper()
 		setEnv(tn)
 		tn.SetRawConfig(text)
@@ -48,7 +48,7 @@ func TestWriteConfig(t *testing.T) {
 					t.Error("the tenant is both Stalled and Ready")
 				}
 				lab.Must(t, tn.Conceals(canary))
-				mend(tn, good)
+				fix(tn, good)
 			})
 		}
 	})
@@ -70,7 +70,7 @@ func TestWriteConfig(t *testing.T) {
 				tn := tn.In(t)
 				tn.SetRawConfig("broken")
 				tn.WaitCondition(v2.ConditionStalled)
-				mend(tn, text)
+				fix(tn, text)
 			})
 		}
 	})

@@ -19,9 +19,9 @@ import (
 
 func TestAnOldTenantIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	for wish, text := range map[string]string{"": "leaves this tenant alone", "false": "leaves this tenant alone", adopt.CheckOnly: "every check passes"} {
+	for asked, text := range map[string]string{"": "leaves this tenant alone", "false": "leaves this tenant alone", adopt.CheckOnly: "every check passes"} {
 		o := newOldWorld(t, pool("a", 4, 1))
-		o.annotate(v2.AdoptAnnotation, wish)
+		o.annotate(v2.AdoptAnnotation, asked)
 		o.until(v2.ConditionStalled, "NotAdopted", text)
 		want(o.world, "writes, with that of the conditions", o.writes, 1)
 		want(o.world, "the state", o.tenant().Status.CurrentState, v2.StateInitialized)
@@ -202,7 +202,12 @@ func adoptWithDeath(t *testing.T, p v2.Pool, write int) bool {
 
 func TestAdoptionResumes(t *testing.T) {
 	t.Parallel()
-	want(&world{t: t}, "the operator died", adoptWithDeath(t, pool("a", 4, 1), 22), true)
+	// The long test dies after every write. This stride reaches every phase.
+	write := 1
+	for adoptWithDeath(t, pool("a", 4, 1), write) {
+		write += 5
+	}
+	want(&world{t: t}, "the operator died in each pod's turn", write > 22, true)
 }
 
 func TestCredentialsOfTheOtherSpellingAreKept(t *testing.T) {

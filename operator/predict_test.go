@@ -45,12 +45,9 @@ func (p prediction) items(kind preview.EffectKind) (items []string) {
 	return items
 }
 
+// Each prediction is held against what the reconciler then does.
 func TestPredictionsComeTrue(t *testing.T) {
-	tryPredictions(t, "a setting", "a pool's pods", "more servers")
-}
-
-// tryPredictions holds each prediction against what the reconciler then does, for the named edits or else all.
-func tryPredictions(t *testing.T, only ...string) {
+	t.Parallel()
 	type edit func(*v2.TenantSpec, *corev1.Secret)
 	setting := func(lines string) edit {
 		return func(_ *v2.TenantSpec, s *corev1.Secret) { s.Data["config.env"] = []byte(credentials + lines) }
@@ -76,9 +73,6 @@ func tryPredictions(t *testing.T, only ...string) {
 		{"a pool's entry gone", spec(func(s *v2.TenantSpec) { s.Pools = s.Pools[:1] }), []preview.EffectKind{preview.Refusal}},
 		{"a short password", setting("MINIO_ROOT_PASSWORD=hunter\n"), []preview.EffectKind{preview.Refusal}},
 	} {
-		if only != nil && !slices.Contains(only, c.name) {
-			continue
-		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			d := diskWorld(t, on(pool("a", 4, 1), elastic, "1Gi"), on(pool("b", 1, 4), fixed, "1Gi"))

@@ -109,7 +109,7 @@ func (w *world) runAgents() {
 		}
 		w.annotatePods(rec.Committed.Pools.Members(), names.RunningGeneration, rec.Committed.Number)
 		next.Verified = rec.Committed
-	case pending != nil && proven && w.annotatePods(w.voters(rec), names.AppliedGeneration, pending.Number) && !rec.Held():
+	case pending != nil && proven && w.annotatePods(w.voters(rec), names.AppliedGeneration, pending.Number) && !rec.Suspended():
 		next.Round, w.staged = &protocol.Round{Number: rec.Revision, Target: pending.Ref()}, *pending
 	default:
 		return

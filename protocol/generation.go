@@ -73,7 +73,8 @@ func (c Content) Getenv(name string) string {
 // RootCredentials returns the root user and password, in either spelling.
 func (c Content) RootCredentials() (user, password string) {
 	get := func(name string) string { return strings.TrimSpace(c.Getenv(name)) }
-	if user, password = get("MINIO_ROOT_USER"), get("MINIO_ROOT_PASSWORD"); user != "" && password != "" {
+	user, password = get("MINIO_ROOT_USER"), get("MINIO_ROOT_PASSWORD")
+	if user != "" && password != "" {
 		return user, password
 	}
 	return get("MINIO_ACCESS_KEY"), get("MINIO_SECRET_KEY")

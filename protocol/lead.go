@@ -40,7 +40,7 @@ func (l *lead) onProposal(now time.Duration) {
 func (n *Node) leadWork() {
 	l, rec := &n.lead, n.rec
 	target := rec.Pending()
-	if rec.Held() {
+	if rec.Suspended() {
 		target = nil
 	}
 	unverified := rec.Committed != nil && !rec.Committed.Is(rec.Verified)

@@ -69,7 +69,7 @@ func (n *Node) Step(now time.Duration, event Event) []Effect {
 		if n.rec.Round != nil {
 			n.finishRound()
 		} else {
-			n.condemn()
+			n.markFailed()
 			n.leadWork()
 		}
 		n.tell()

@@ -195,14 +195,14 @@ func (r Ref) sameBinary(other Ref) bool {
 	return r.Binary == other.Binary || (r.Binary == "" && r.Image == other.Image)
 }
 
-// Held reports whether a hold or a missing approval keeps Pending from being opened.
-func (r Record) Held() bool {
+// Suspended reports whether a pause or a missing approval keeps Pending from being opened.
+func (r Record) Suspended() bool {
 	return r.Paused || r.Replacing != nil || (r.AwaitsApproval && r.Pending().Is(r.Proposed) && !r.mayRevert())
 }
 
-// HoldFor returns the write that the operator must land before it deletes a
-// pod (rule 6). It refuses while a round is open or another pod is held.
-func (r Record) HoldFor(pod Replacement) (Record, bool) {
+// LockFor returns the write that the operator must land before it deletes a
+// pod (rule 6). It refuses while a round is open or another pod has the lock.
+func (r Record) LockFor(pod Replacement) (Record, bool) {
 	if r.Round != nil || r.Replacing != nil {
 		return r, false
 	}

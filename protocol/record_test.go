@@ -38,7 +38,7 @@ func TestPendingAndHeld(t *testing.T) {
 		if got := c.rec.Pending(); got != c.pending && !got.Is(c.pending) {
 			t.Errorf("%s: pending is %+v, want %+v", c.name, got, c.pending)
 		}
-		if got := c.rec.Held(); got != c.held {
+		if got := c.rec.Suspended(); got != c.held {
 			t.Errorf("%s: held is %t", c.name, got)
 		}
 	}
@@ -76,16 +76,16 @@ func TestNamed(t *testing.T) {
 	}
 }
 
-func TestHoldFor(t *testing.T) {
+func TestLockFor(t *testing.T) {
 	idle, pod := NewRecord("u", "7", nil), Replacement{Pod: "a-0", UID: "1"}
-	held, ok := idle.HoldFor(pod)
+	held, ok := idle.LockFor(pod)
 	if !ok || *held.Replacing != pod || held.Revision != idle.Revision+1 || held.Stamp != idle.Stamp {
 		t.Errorf("got %+v, %t", held, ok)
 	}
-	if _, ok := held.HoldFor(Replacement{Pod: "a-1"}); ok {
+	if _, ok := held.LockFor(Replacement{Pod: "a-1"}); ok {
 		t.Error("two pods are held at once")
 	}
-	if _, ok := (Record{Round: &Round{}}).HoldFor(pod); ok {
+	if _, ok := (Record{Round: &Round{}}).LockFor(pod); ok {
 		t.Error("a pod is held during a round")
 	}
 }

@@ -112,9 +112,9 @@ func (n *Node) idle() bool {
 	return !n.canRun()
 }
 
-// condemn records that a generation which was never verified keeps exiting.
+// markFailed records that a generation which was never verified keeps exiting.
 // Record.Pending then decides whether there is one to go back to (rule 5).
-func (n *Node) condemn() {
+func (n *Node) markFailed() {
 	rec := n.rec
 	if n.server.exits < FatalExits || n.server.healthy != "" || rec.Committed == nil ||
 		rec.Committed.Is(rec.Verified) || rec.HasFailed(rec.Committed) || !n.mayWrite() {

@@ -44,7 +44,7 @@ const (
 	MinRestartDelay = 200 * time.Millisecond
 	MaxRestartDelay = 30 * time.Second
 	StableRun       = time.Minute
-	// FatalExits is how many exits in a row condemn a generation that was never verified.
+	// FatalExits is how many exits in a row fail a generation that was never verified.
 	FatalExits = 3
 
 	// ReadInterval is how often the record is read although nothing hints at a change.

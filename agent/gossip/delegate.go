@@ -47,7 +47,8 @@ func (d delegate) NotifyLeave(node *memberlist.Node) {
 	pod, _, _ := strings.Cut(node.Name, nameSeparator)
 	d.g.mu.Lock()
 	defer d.g.mu.Unlock()
-	if delete(d.g.live[pod], node.Name); len(d.g.live[pod]) == 0 {
+	delete(d.g.live[pod], node.Name)
+	if len(d.g.live[pod]) == 0 {
 		delete(d.g.live, pod)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 const (
@@ -28,7 +30,7 @@ var withheld = []string{envFileVariable, "MINIO_ARGS", "MINIO_VOLUMES", "MINIO_E
 //
 // The zero value is no process, and its channels never fire.
 type ahead struct {
-	start   Start
+	start   control.Start
 	process *process
 	pipe    *os.File
 	// loaded fires once the process waits at the pipe or has ended, and is nil from then on.
@@ -37,7 +39,7 @@ type ahead struct {
 	expired <-chan time.Time
 }
 
-func startAhead(cfg Config, server binary, start Start) (ahead, error) {
+func startAhead(cfg Config, server binary, start control.Start) (ahead, error) {
 	if !hasRoomForAnother(cfg.cgroupDir) {
 		return ahead{}, errors.New("the container is near its memory limit")
 	}
@@ -47,7 +49,7 @@ func startAhead(cfg Config, server binary, start Start) (ahead, error) {
 	}
 	defer func() { _ = input.Close() }()
 	p := newProcess(cfg, server, start)
-	env := maps.Clone(p.api.env)
+	env := maps.Clone(p.env)
 	for _, name := range withheld {
 		delete(env, name)
 	}
@@ -81,14 +83,14 @@ func hasUnread(pipe *os.File) bool {
 
 // take lets the process go on if it is the one that start asks for. Otherwise
 // it discards it and returns nil.
-func (a *ahead) take(start Start) *process {
+func (a *ahead) take(start control.Start) *process {
 	start.Hold, start.Guard, start.Peers = false, false, nil
 	p, pipe := a.process, a.pipe
 	if p == nil || p.ended() || !reflect.DeepEqual(a.start, start) {
 		a.discard()
 		return nil
 	}
-	file, err := os.ReadFile(p.api.env[envFileVariable])
+	file, err := os.ReadFile(p.env[envFileVariable])
 	if err != nil {
 		a.discard()
 		return nil
@@ -96,7 +98,7 @@ func (a *ahead) take(start Start) *process {
 	// This makes its variables those of a plain start, which peers compare.
 	var text bytes.Buffer
 	for _, name := range withheld {
-		if value, set := p.api.env[name]; set {
+		if value, set := p.env[name]; set {
 			fmt.Fprintf(&text, "%s=\"%s\"\n", name, value)
 		}
 	}

@@ -9,10 +9,12 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 // withFile is a generation as the agent lays it out, with a file larger than a pipe holds.
-func (p *pod) withFile(id string) *Start {
+func (p *pod) withFile(id string) *control.Start {
 	path := filepath.Join(p.dir, id+".env")
 	text := "export PADDING=\"" + strings.Repeat("x", 100<<10) + "\"\nexport IN_FILE=\"" + id + "\"\n"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -22,11 +24,11 @@ func (p *pod) withFile(id string) *Start {
 }
 
 // prepare returns the process once it waits at its pipe.
-func (p *pod) prepare(start *Start) (pid int) {
+func (p *pod) prepare(start *control.Start) (pid int) {
 	p.t.Helper()
 	p.unset("loaded")
-	p.do(OpPrepare, start)
-	p.await("it has loaded", func(s State) bool { return !s.Preparing })
+	p.do(control.OpPrepare, start)
+	p.await("it has loaded", func(s control.State) bool { return !s.Preparing })
 	return must(strconv.Atoi(string(must(os.ReadFile(filepath.Join(p.dir, "loaded"))))))
 }
 
@@ -34,7 +36,7 @@ func TestAProcessStartedAheadWaitsForItsStart(t *testing.T) {
 	p := newPod(t, nil)
 	old := p.serve()
 	p.set(loadsSlowly)
-	p.do(OpPrepare, p.withFile("b"))
+	p.do(control.OpPrepare, p.withFile("b"))
 	if !p.state.Preparing {
 		t.Error("a process that has not reached its pipe counts as loaded")
 	}
@@ -43,7 +45,7 @@ func TestAProcessStartedAheadWaitsForItsStart(t *testing.T) {
 	if p.state.Generation != "a" || awaitReport(t, p.dir).PID != old.PID {
 		t.Fatalf("the next process went on beside the old: %+v", p.state)
 	}
-	p.do(OpStop, nil)
+	p.do(control.OpStop, nil)
 	if p.state.Generation != "" || reaped(pid) {
 		t.Fatalf("after the stop: state %+v, next process %q", p.state, processState(pid))
 	}
@@ -54,8 +56,8 @@ func TestAProcessStartedAheadWaitsForItsStart(t *testing.T) {
 	if ahead.PID != pid || p.state.Generation != "b" {
 		t.Fatalf("process %d runs %q, but %d was loaded", ahead.PID, p.state.Generation, pid)
 	}
-	p.await("it is held", func(s State) bool { return s.Held })
-	p.do(OpStop, nil)
+	p.await("it is held", func(s control.State) bool { return s.Held })
+	p.do(control.OpStop, nil)
 	plain := p.start(p.withFile("b"))
 	if !slices.Equal(slices.Sorted(slices.Values(ahead.Env)), slices.Sorted(slices.Values(plain.Env))) || !slices.Contains(ahead.Env, "IN_FILE=b") {
 		t.Error("its variables are not those of a plain start")
@@ -66,7 +68,7 @@ func TestAServerThatIgnoresThePipeKnowsNoDrive(t *testing.T) {
 	t.Setenv("MINIO_VOLUMES", "/from-the-image")
 	p := newPod(t, nil)
 	p.set(ignoresEnvFile)
-	p.do(OpPrepare, p.withFile("a"))
+	p.do(control.OpPrepare, p.withFile("a"))
 	for _, entry := range awaitReport(t, p.dir).Env {
 		if strings.Contains(entry, "/export") || strings.Contains(entry, "/from-the-image") {
 			t.Errorf("it was given %s", entry)
@@ -126,7 +128,7 @@ func TestNothingIsStartedAheadNearTheMemoryLimit(t *testing.T) {
 				}
 			}
 			p.set(loadsSlowly)
-			if p.do(OpPrepare, p.withFile("a")); p.state.Preparing != c.room {
+			if p.do(control.OpPrepare, p.withFile("a")); p.state.Preparing != c.room {
 				t.Errorf("started ahead: %t", p.state.Preparing)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -31,12 +32,12 @@ type timing struct {
 	// before that leaves drives unseen for 15 s.
 	redial  time.Duration
 	maxHold time.Duration
-	// maxLobby is how long after the thaw clients may still have to wait.
-	maxLobby time.Duration
+	// maxConnectionHold is how long after the thaw clients may still have to wait.
+	maxConnectionHold time.Duration
 	// rescan outlasts the 15 s after which MinIO looks for the drives that it has missed.
 	rescan time.Duration
-	// maxGuardedLobby is how long after MinIO listens a guard may keep connections waiting.
-	maxGuardedLobby time.Duration
+	// maxGuardedHold is how long after MinIO listens a guard may keep connections waiting.
+	maxGuardedHold time.Duration
 	// maxAhead outlasts kubelet's slowest delivery of a Secret to a peer.
 	maxAhead time.Duration
 
@@ -71,7 +72,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		pod:          pod,
 		binaries:     serverPaths(),
 		exportDir:    ExportDir,
-		socket:       Socket,
+		socket:       control.Socket,
 		certsDir:     names.CertsDir,
 		cgroupDir:    "/sys/fs/cgroup",
 		minioPort:    names.MinIOPort,
@@ -80,22 +81,22 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		stderr:       os.Stderr,
 		log:          log,
 		timing: timing{
-			redial:          2 * time.Second,
-			maxHold:         8 * time.Second,
-			maxLobby:        4 * time.Second,
-			rescan:          17 * time.Second,
-			maxGuardedLobby: 45 * time.Second,
-			freezeDrain:     50 * time.Millisecond,
-			maxFreeze:       3 * time.Second,
-			maxAhead:        2 * time.Minute,
-			stopDrain:       250 * time.Millisecond,
-			exitDrain:       15 * time.Second,
-			linger:          2 * time.Second,
-			kill:            5 * time.Second,
-			poll:            2 * time.Second,
-			readyFor:        30 * time.Second,
-			doubt:           2 * time.Second,
-			inspect:         2 * time.Second,
+			redial:            2 * time.Second,
+			maxHold:           8 * time.Second,
+			maxConnectionHold: 4 * time.Second,
+			rescan:            17 * time.Second,
+			maxGuardedHold:    45 * time.Second,
+			freezeDrain:       50 * time.Millisecond,
+			maxFreeze:         3 * time.Second,
+			maxAhead:          2 * time.Minute,
+			stopDrain:         250 * time.Millisecond,
+			exitDrain:         15 * time.Second,
+			linger:            2 * time.Second,
+			kill:              5 * time.Second,
+			poll:              2 * time.Second,
+			readyFor:          30 * time.Second,
+			doubt:             2 * time.Second,
+			inspect:           2 * time.Second,
 		},
 	}, nil
 }

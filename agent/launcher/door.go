@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/netip"
 	"time"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 // door keeps clients from a MinIO that has just started. Until it has joined its
@@ -13,20 +15,20 @@ import (
 //
 // The zero value is open, and its channels never fire.
 type door struct {
-	peers []netip.Addr
-	lobby lobby
+	peers          []netip.Addr
+	connectionHold connectionHold
 	// joined fires when the server takes writes, or clients have waited long enough for that.
 	joined    <-chan struct{}
 	hasJoined bool
-	// lobbyOver ends the lobby whatever else holds. Behind NAT it keeps the peers out too.
-	lobbyOver <-chan time.Time
+	// holdOver ends the connection hold whatever else holds. Behind NAT it keeps the peers out too.
+	holdOver <-chan time.Time
 
 	// guarded lasts until the agent admits clients, or rescanned fires.
 	guarded   bool
 	rescanned <-chan struct{}
 }
 
-func newDoor(p *process, start Start, t timing) door {
+func newDoor(p *process, start control.Start, t timing) door {
 	d := door{peers: start.Peers, guarded: start.Guard}
 	if d.guarded {
 		d.rescanned = p.whenRescanned(t)
@@ -34,46 +36,46 @@ func newDoor(p *process, start Start, t timing) door {
 	return d
 }
 
-// onListening fails only to open the lobby, without which the rest still works.
+// onListening fails only to open the connectionHold, without which the rest still works.
 func (d *door) onListening(p *process, t timing) (err error) {
 	if d.guarded || len(d.peers) > 0 {
-		d.lobby, err = openLobby(p.api.port, d.peers)
-		d.lobbyOver = time.After(t.maxGuardedLobby)
+		d.connectionHold, err = holdConnections(p.api.Port, d.peers)
+		d.holdOver = time.After(t.maxGuardedHold)
 	}
 	return err
 }
 
 // onRunning is for when the process that listens is not frozen, or no longer.
 func (d *door) onRunning(p *process, t timing) {
-	if d.lobby.listener != nil {
-		d.joined = p.whenHealthy(writeHealthPath, t.maxLobby, lobbyPoll)
+	if d.connectionHold.listener != nil {
+		d.joined = p.whenHealthy(writeHealthPath, t.maxConnectionHold, holdPoll)
 	}
 }
 
 func (d *door) setPeers(peers []netip.Addr) error {
 	d.peers = peers
-	if d.lobby.listener == nil {
+	if d.connectionHold.listener == nil {
 		return nil
 	}
-	return d.lobby.steer(peers)
+	return d.connectionHold.steer(peers)
 }
 
 func (d *door) onJoined() {
 	d.joined, d.hasJoined = nil, true
 	if !d.guarded {
-		d.lobby.close()
+		d.connectionHold.close()
 	}
 }
 
 func (d *door) admit() {
 	d.guarded, d.rescanned = false, nil
 	if d.hasJoined {
-		d.lobby.close()
+		d.connectionHold.close()
 	}
 }
 
 func (d *door) open() {
-	d.lobby.close()
+	d.connectionHold.close()
 	*d = door{}
 }
 
@@ -103,7 +105,7 @@ func (p *process) whenHealthy(path string, limit, poll time.Duration) <-chan str
 func (p *process) awaitHealth(ctx context.Context, path string, poll time.Duration) {
 	for sleep(ctx, poll) {
 		asking, cancel := context.WithTimeout(ctx, healthTimeout)
-		status, _ := p.api.status(asking, p.api.port, path, nil)
+		status, _ := p.api.Status(asking, p.api.Port, path, nil)
 		cancel()
 		if status == http.StatusOK {
 			return

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -17,7 +18,7 @@ func (p *pod) startGuarded() <-chan error {
 	p.start(start)
 	p.await("it is held", isHeld)
 	client := p.connectFrom(clientAddress)
-	p.do(OpRelease, nil)
+	p.do(control.OpRelease, nil)
 	return client
 }
 
@@ -34,15 +35,15 @@ func TestAGuardOutlastsGoodHealth(t *testing.T) {
 	default:
 	}
 
-	seq := must(p.conn.Send(Command{Op: OpPeers, Peers: []netip.Addr{netip.MustParseAddr(peerAddress)}}))
-	p.await("the new peer is known", func(s State) bool { return s.Seq >= seq && s.Guarded })
+	seq := must(p.conn.Send(control.Command{Op: control.OpPeers, Peers: []netip.Addr{netip.MustParseAddr(peerAddress)}}))
+	p.await("the new peer is known", func(s control.State) bool { return s.Seq >= seq && s.Guarded })
 	for range 10 {
 		if err := <-p.connectFrom(peerAddress); err != nil {
 			t.Fatalf("a peer that came late is held: %v", err)
 		}
 	}
 
-	p.do(OpAdmit, nil)
+	p.do(control.OpAdmit, nil)
 	if err := <-client; err != nil || p.state.Guarded {
 		t.Fatalf("after the admission: %v, %+v", err, p.state)
 	}
@@ -60,7 +61,7 @@ func TestAGuardEndsWithoutTheAgent(t *testing.T) {
 }
 
 func TestAServerThatWaitsForPeersKeepsItsGuard(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.rescan, c.timing.maxGuardedLobby = time.Millisecond, time.Millisecond })
+	p := newPod(t, func(c *Config) { c.timing.rescan, c.timing.maxGuardedHold = time.Millisecond, time.Millisecond })
 	p.set(waitsForPeers)
 	if err := <-p.startGuarded(); err != nil {
 		t.Fatal(err)
@@ -68,7 +69,7 @@ func TestAServerThatWaitsForPeersKeepsItsGuard(t *testing.T) {
 	for range 3 {
 		p.awaitAgain("refused")
 	}
-	if p.do(OpInspect, nil); !p.state.Guarded {
+	if p.do(control.OpInspect, nil); !p.state.Guarded {
 		t.Error("the guard ran out before MinIO had found a drive")
 	}
 }
@@ -76,13 +77,13 @@ func TestAServerThatWaitsForPeersKeepsItsGuard(t *testing.T) {
 func TestAFrozenServerIsNotWokenToEnd(t *testing.T) {
 	p := newPod(t, nil)
 	pid := p.serve().PID
-	p.do(OpFreeze, nil)
-	p.do(OpThaw, nil)
+	p.do(control.OpFreeze, nil)
+	p.do(control.OpThaw, nil)
 	eventually(t, "thawed", func() bool { return p.has(syscall.SIGCONT.String()) })
 	p.unset(syscall.SIGCONT.String())
-	p.do(OpFreeze, nil)
+	p.do(control.OpFreeze, nil)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
-	p.do(OpStop, nil)
+	p.do(control.OpStop, nil)
 	if !reaped(pid) || p.has(syscall.SIGTERM.String()) || p.has(syscall.SIGCONT.String()) {
 		t.Error("it ran again, or is still there")
 	}
@@ -92,9 +93,9 @@ func TestAFrozenServerIsNotWokenToEnd(t *testing.T) {
 func TestAFreezeEndsByItself(t *testing.T) {
 	p := newPod(t, func(c *Config) { c.timing.maxFreeze = 50 * time.Millisecond })
 	p.serve()
-	p.do(OpFreeze, nil)
+	p.do(control.OpFreeze, nil)
 	eventually(t, "thawed", func() bool { return p.has(syscall.SIGCONT.String()) })
-	if p.do(OpStop, nil); !p.has(syscall.SIGTERM.String()) {
+	if p.do(control.OpStop, nil); !p.has(syscall.SIGTERM.String()) {
 		t.Error("a server that runs was not asked to end")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -24,45 +25,45 @@ const (
 // inspector looks at drives without letting one that hangs hold up commands.
 type inspector struct {
 	paths    []string
-	look     func(path string) Drive
+	look     func(path string) control.Drive
 	patience time.Duration
 	// looking keeps a hung drive to one blocked thread.
-	looking map[string]chan Drive
+	looking map[string]chan control.Drive
 }
 
 func newInspector(paths []string, subPath string, patience time.Duration) *inspector {
 	return &inspector{
 		paths:    paths,
-		look:     func(path string) Drive { return inspectDrive(path, subPath) },
+		look:     func(path string) control.Drive { return inspectDrive(path, subPath) },
 		patience: patience,
-		looking:  map[string]chan Drive{},
+		looking:  map[string]chan control.Drive{},
 	}
 }
 
-func (in *inspector) inspect() []Drive {
+func (in *inspector) inspect() []control.Drive {
 	for _, path := range in.paths {
 		// An answer that came late is out of date.
 		if in.looking[path] == nil || len(in.looking[path]) > 0 {
-			answer := make(chan Drive, 1)
+			answer := make(chan control.Drive, 1)
 			in.looking[path] = answer
 			go func() { answer <- in.look(path) }()
 		}
 	}
 	deadline := time.Now().Add(in.patience)
-	var drives []Drive
+	var drives []control.Drive
 	for _, path := range in.paths {
 		select {
 		case drive := <-in.looking[path]:
 			delete(in.looking, path)
 			drives = append(drives, drive)
 		case <-time.After(max(time.Until(deadline), 10*time.Millisecond)):
-			drives = append(drives, Drive{Path: path, Problem: "the drive does not answer"})
+			drives = append(drives, control.Drive{Path: path, Problem: "the drive does not answer"})
 		}
 	}
 	return drives
 }
 
-func inspectDrive(mount, subPath string) Drive {
+func inspectDrive(mount, subPath string) control.Drive {
 	dir := filepath.Join(mount, subPath)
 	drive, err := readFormat(dir)
 	drive.Path = mount
@@ -81,19 +82,19 @@ func inspectDrive(mount, subPath string) Drive {
 	return drive
 }
 
-func readFormat(dir string) (Drive, error) {
+func readFormat(dir string) (control.Drive, error) {
 	file, err := os.Open(filepath.Join(dir, MetaBucket, formatFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return Drive{}, nil
+		return control.Drive{}, nil
 	} else if err != nil {
-		return Drive{}, err
+		return control.Drive{}, err
 	}
 	defer func() { _ = file.Close() }()
 	return parseFormat(io.LimitReader(file, maxFormatSize)), nil
 }
 
 // parseFormat takes a drive whose format is damaged for one that is still not blank.
-func parseFormat(content io.Reader) Drive {
+func parseFormat(content io.Reader) control.Drive {
 	var format struct {
 		ID string `json:"id"`
 		XL struct {
@@ -103,9 +104,9 @@ func parseFormat(content io.Reader) Drive {
 	}
 	err := json.NewDecoder(content).Decode(&format)
 	if err != nil || len(format.ID) > uuidLength {
-		return Drive{Formatted: true}
+		return control.Drive{Formatted: true}
 	}
-	drive, all := Drive{Formatted: true, Deployment: format.ID}, slices.Concat(format.XL.Sets...)
+	drive, all := control.Drive{Formatted: true, Deployment: format.ID}, slices.Concat(format.XL.Sets...)
 	if index := slices.Index(all, format.XL.This); index >= 0 && len(all[0]) <= uuidLength {
 		drive.Place = names.Place{Pool: all[0], Index: index, Of: len(all)}
 	}

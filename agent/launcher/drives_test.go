@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -38,7 +39,7 @@ func TestInspectionReportsAndChangesNothing(t *testing.T) {
 		return entries
 	}
 	before := listing()
-	for name, want := range map[string]Drive{
+	for name, want := range map[string]control.Drive{
 		"blank":   {},
 		"used":    {Formatted: true, Deployment: "d-1"},
 		"placed":  {Formatted: true, Deployment: "d-1", Place: names.Place{Pool: "a", Index: 2, Of: 4}},
@@ -67,7 +68,7 @@ func TestInspectLooksAgain(t *testing.T) {
 	if err := os.Mkdir(drive, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if p.do(OpInspect, nil); p.state.Drives[0] != (Drive{Path: drive}) {
+	if p.do(control.OpInspect, nil); p.state.Drives[0] != (control.Drive{Path: drive}) {
 		t.Errorf("drives %+v", p.state.Drives)
 	}
 }
@@ -75,15 +76,15 @@ func TestInspectLooksAgain(t *testing.T) {
 func TestAHungDriveHoldsUpNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var looks atomic.Int32
-		mended := make(chan struct{})
-		defer close(mended)
+		fixed := make(chan struct{})
+		defer close(fixed)
 		in := newInspector([]string{"hung", "fine"}, "", time.Second)
-		in.look = func(path string) Drive {
+		in.look = func(path string) control.Drive {
 			if path == "hung" {
 				looks.Add(1)
-				<-mended
+				<-fixed
 			}
-			return Drive{Path: path}
+			return control.Drive{Path: path}
 		}
 		for range 2 {
 			if drives := in.inspect(); drives[0].Problem == "" || drives[1].Problem != "" {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -22,13 +23,13 @@ const ExportDir = names.StateDir + "/exports"
 // manifest is the file that announces an export. It is written last, and never changed.
 type manifest struct {
 	Version int `json:"version"`
-	Export
+	control.Export
 	// Presets are the MINIO_ variables that the image sets.
 	Presets []string `json:"presets,omitempty"`
 }
 
 type export struct {
-	Export
+	control.Export
 	binary binary
 }
 
@@ -45,7 +46,7 @@ func exportServer(dir, image string, candidates []string) error {
 	} else if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	m := manifest{Version: Version, Export: Export{Image: image}}
+	m := manifest{Version: control.Version, Export: control.Export{Image: image}}
 	if server, err := findBinary(context.Background(), candidates, os.Stdout); err != nil {
 		m.Problem = err.Error()
 	} else {
@@ -128,7 +129,7 @@ func (r *runner) addExport(e export) {
 }
 
 // choose returns the server that a start asks for, or why there is none.
-func (r *runner) choose(start Start) (server binary, problem string) {
+func (r *runner) choose(start control.Start) (server binary, problem string) {
 	own := start.Binary == "" || start.Binary == r.binary.checksum
 	if own && start.Image == r.pod.Image {
 		return r.binary, r.state.Problem

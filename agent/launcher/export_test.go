@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 // exportFrom plays a container of another image, whose server differs by a trailing byte.
-func (p *pod) exportFrom(image string, server []byte) Export {
+func (p *pod) exportFrom(image string, server []byte) control.Export {
 	p.t.Helper()
 	path := filepath.Join(p.t.TempDir(), "minio")
 	if server != nil {
@@ -21,8 +23,8 @@ func (p *pod) exportFrom(image string, server []byte) Export {
 	if err := exportServer(p.config.exportDir, image, []string{path}); err != nil {
 		p.t.Fatal(err)
 	}
-	from := func(e Export) bool { return e.Image == image }
-	p.await("the export shows", func(s State) bool { return slices.ContainsFunc(s.Exports, from) })
+	from := func(e control.Export) bool { return e.Image == image }
+	p.await("the export shows", func(s control.State) bool { return slices.ContainsFunc(s.Exports, from) })
 	return p.state.Exports[slices.IndexFunc(p.state.Exports, from)]
 }
 
@@ -55,7 +57,7 @@ func TestAnImageWithoutAServerThatRunsIsReported(t *testing.T) {
 	}
 	start := p.generation("a")
 	start.Image, start.Binary = "empty", "0123"
-	if p.do(OpStart, start); p.state.Exit == nil || p.state.Generation != "" {
+	if p.do(control.OpStart, start); p.state.Exit == nil || p.state.Generation != "" {
 		t.Fatalf("another binary than the one asked for started: %+v", p.state)
 	}
 }

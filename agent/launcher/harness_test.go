@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -96,8 +98,9 @@ type pod struct {
 	config  Config
 	signals chan os.Signal
 	ended   chan struct{}
-	conn    *Conn
-	state   State
+	socket  net.Conn
+	conn    *control.Conn
+	state   control.State
 }
 
 func newPod(t *testing.T, adjust func(*Config)) *pod {
@@ -107,10 +110,10 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 	config := must(ForPod(`{"image":"minio:test"}`, slog.New(slog.DiscardHandler)))
 	config.binaries = []string{filepath.Join(dir, "absent"), must(os.Executable())}
 	config.socket, config.certsDir, config.cgroupDir = filepath.Join(dir, "s"), dir, dir
-	config.minioPort, config.probeAddress = freePort(t), loopback(freePort(t))
+	config.minioPort, config.probeAddress = freePort(t), local.Address(freePort(t))
 	config.exportDir = filepath.Join(dir, "exports")
 	config.stdout, config.stderr = output, output
-	config.timing = timing{maxHold: never, maxGuardedLobby: never, rescan: never, maxFreeze: never, maxAhead: never, stopDrain: 10 * time.Millisecond, exitDrain: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
+	config.timing = timing{maxHold: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopDrain: 10 * time.Millisecond, exitDrain: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
 	if adjust != nil {
 		adjust(&config)
 	}
@@ -136,11 +139,11 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 func (p *pod) dial() {
 	p.t.Helper()
 	eventually(p.t, "the launcher listens", func() bool {
-		conn, err := Dial(p.t.Context(), p.config.socket)
-		p.conn = conn
+		socket, err := new(net.Dialer).DialContext(p.t.Context(), "unix", p.config.socket)
+		p.socket, p.conn = socket, control.NewConn(socket)
 		return err == nil
 	})
-	_ = p.conn.socket.SetReadDeadline(time.Now().Add(patience))
+	_ = p.socket.SetReadDeadline(time.Now().Add(patience))
 }
 
 func (p *pod) connect() {
@@ -149,7 +152,7 @@ func (p *pod) connect() {
 	p.state = must(p.conn.Receive())
 }
 
-func (p *pod) await(what string, holds func(State) bool) {
+func (p *pod) await(what string, holds func(control.State) bool) {
 	p.t.Helper()
 	for !holds(p.state) {
 		next, err := p.conn.Receive()
@@ -169,20 +172,20 @@ func (p *pod) awaitEnd() {
 	}
 }
 
-func (p *pod) do(op Op, start *Start) {
+func (p *pod) do(op control.Op, start *control.Start) {
 	p.t.Helper()
-	seq := must(p.conn.Send(Command{Op: op, Start: start}))
-	p.await(string(op)+" is acknowledged", func(s State) bool { return s.Seq >= seq })
+	seq := must(p.conn.Send(control.Command{Op: op, Start: start}))
+	p.await(string(op)+" is acknowledged", func(s control.State) bool { return s.Seq >= seq })
 }
 
-func (p *pod) generation(id string, env ...string) *Start {
-	return &Start{Generation: id, Env: append(env, standInDir+"="+p.dir)}
+func (p *pod) generation(id string, env ...string) *control.Start {
+	return &control.Start{Generation: id, Env: append(env, standInDir+"="+p.dir)}
 }
 
-func (p *pod) start(start *Start) standInReport {
+func (p *pod) start(start *control.Start) standInReport {
 	p.t.Helper()
 	p.unset("report")
-	p.do(OpStart, start)
+	p.do(control.OpStart, start)
 	return awaitReport(p.t, p.dir)
 }
 

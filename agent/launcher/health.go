@@ -34,7 +34,7 @@ type health struct {
 func (h *health) follow(p *process) {
 	for pause := h.timing.poll / 4; sleep(p.wanted, pause); {
 		ctx, cancel := context.WithTimeout(p.wanted, healthTimeout)
-		status, err := p.api.status(ctx, p.api.port, readHealthPath, nil)
+		status, err := p.api.Status(ctx, p.api.Port, readHealthPath, nil)
 		cancel()
 		pause = h.timing.poll / 4
 		good := h.observe(p, status, err)

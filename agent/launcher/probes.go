@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -120,19 +121,19 @@ func runProbe(ctx context.Context, p *process, probe *names.Probe) error {
 			return err
 		}
 		defer func() { _ = null.Close() }()
-		return runToEnd(ctx, probe.Command, p.api.env.entries(), null)
+		return runToEnd(ctx, probe.Command, p.env.entries(), null)
 	case probe.Path != "":
 		header := http.Header{}
 		for _, h := range probe.Headers {
 			header.Add(h.Name, h.Value)
 		}
-		status, err := p.api.status(ctx, probe.Port, probe.Path, header)
+		status, err := p.api.Status(ctx, probe.Port, probe.Path, header)
 		if err == nil && status >= http.StatusBadRequest {
 			return fmt.Errorf("the tenant's probe got status %d", status)
 		}
 		return err
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(probe.Port))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", local.Address(probe.Port))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -21,13 +22,13 @@ func TestReadinessLastsThroughARound(t *testing.T) {
 	p := newPod(t, func(c *Config) { c.pod.Readiness = userProbe(c) })
 	p.wantProbe("before the first start", names.ReadinessPath, false)
 	p.serve()
-	p.do(OpStop, nil)
+	p.do(control.OpStop, nil)
 	p.wantProbe("stopped", names.ReadinessPath, true)
 	p.set(waitsForPeers)
 	p.start(p.generation("b"))
 	p.awaitAgain("refused")
 	p.wantProbe("joining", names.ReadinessPath, true)
-	p.do(OpRetire, nil)
+	p.do(control.OpRetire, nil)
 	p.wantProbe("retired", names.ReadinessPath, false)
 }
 
@@ -41,7 +42,7 @@ func TestReadinessEnds(t *testing.T) {
 		p.awaitProbe(names.ReadinessPath, true)
 	}
 	_ = syscall.Kill(pid, syscall.SIGKILL)
-	p.await("the exit is reported", func(s State) bool { return s.Exit != nil })
+	p.await("the exit is reported", func(s control.State) bool { return s.Exit != nil })
 	if p.state.Exit.Status != "signal: killed" {
 		t.Errorf("status %q", p.state.Exit.Status)
 	}
@@ -56,7 +57,7 @@ func TestUserLivenessJudgesOnlyAServerThatShouldAnswer(t *testing.T) {
 	startHeld(p)
 	p.await("held", isHeld)
 	p.wantProbe("held", names.LivenessPath, true)
-	p.do(OpRelease, nil)
+	p.do(control.OpRelease, nil)
 	p.awaitAgain("refused")
 	p.wantProbe("waiting for peers", names.LivenessPath, true)
 
@@ -69,7 +70,7 @@ func TestUserLivenessJudgesOnlyAServerThatShouldAnswer(t *testing.T) {
 	overtaken := make(chan bool)
 	go func() { overtaken <- p.probe(names.LivenessPath) }()
 	eventually(t, "the probe is under way", func() bool { return p.has("hanging-user") })
-	p.do(OpStop, nil)
+	p.do(control.OpStop, nil)
 	if !<-overtaken {
 		t.Error("a probe failed because a stop overtook it")
 	}

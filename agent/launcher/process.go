@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -19,7 +21,8 @@ type process struct {
 	*child
 	generation string
 	argv       []string
-	api        *localAPI
+	api        *local.API
+	env        environment
 	// wanted ends when a stop begins or the process exits.
 	wanted context.Context
 	unwant context.CancelFunc
@@ -30,17 +33,18 @@ type process struct {
 	copying sync.WaitGroup
 }
 
-func newProcess(cfg Config, server binary, start Start) *process {
+func newProcess(cfg Config, server binary, start control.Start) *process {
 	return &process{
 		generation: start.Generation,
 		argv:       slices.Concat([]string{server.path, "server", "--address", fmt.Sprint(":", cfg.minioPort), "--certs-dir", cfg.certsDir}, start.Flags),
-		api:        newLocalAPI(cfg, start, mergeEnv(server.env, start.Env)),
+		env:        mergeEnv(server.env, start.Env),
+		api:        local.New(cfg.minioPort, cfg.certsDir, start, slices.Concat(server.env, start.Env)),
 	}
 }
 
-func startProcess(cfg Config, server binary, start Start) (*process, error) {
+func startProcess(cfg Config, server binary, start control.Start) (*process, error) {
 	p := newProcess(cfg, server, start)
-	if err := p.spawn(cfg, p.api.env, nil); err != nil {
+	if err := p.spawn(cfg, p.env, nil); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -69,7 +73,7 @@ func (p *process) spawn(cfg Config, env environment, stdin *os.File) error {
 func (p *process) drain(limit time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	for p.served.Load() && p.api.busy(ctx) {
+	for p.served.Load() && p.api.Busy(ctx) {
 		sleep(ctx, 10*time.Millisecond)
 	}
 }

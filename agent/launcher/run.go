@@ -1,3 +1,6 @@
+// Package launcher is PID 1 of the minio container. It starts, stops and reaps
+// MinIO when its agent says so, and answers the probes. It decides nothing, and
+// depends on no library but the standard one.
 package launcher
 
 import (
@@ -10,6 +13,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/drives"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/supervisor"
 )
 
@@ -25,7 +29,7 @@ type runner struct {
 	ended <-chan struct{}
 
 	agent   *session
-	state   State
+	state   control.State
 	process *process
 	ahead   ahead
 	// listening fires for a process that has a hold or a guard.
@@ -48,7 +52,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		Config:    cfg,
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing},
-		state:     State{Version: Version, Knows: []Op{OpSearch, OpPeers, OpAdmit, OpFreeze, OpThaw}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
+		state:     control.State{Version: control.Version, Knows: []control.Op{control.OpSearch, control.OpPeers, control.OpAdmit, control.OpFreeze, control.OpThaw}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
 		ended:     ctx.Done(),
 	}
 	r.searcher = newSearcher(r.inspector, cfg.pod.SubPath)
@@ -118,8 +122,8 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.log.Info("MinIO has joined its peers, or had its time to")
 	case <-r.door.rescanned:
 		r.admit()
-	case <-r.door.lobbyOver:
-		r.door.lobby.close()
+	case <-r.door.holdOver:
+		r.door.connectionHold.close()
 	case <-r.ahead.loaded:
 		r.ahead.loaded = nil
 	case <-r.ahead.expired:
@@ -141,31 +145,31 @@ func (r *runner) serve(req request) {
 		return
 	}
 	switch req.command.Op {
-	case OpStart:
+	case control.OpStart:
 		r.start(*req.command.Start)
-	case OpPrepare:
+	case control.OpPrepare:
 		r.prepare(*req.command.Start)
-	case OpStop:
+	case control.OpStop:
 		r.stop(r.health.pause)
-	case OpRetire:
+	case control.OpRetire:
 		r.stop(r.health.clear)
-	case OpRelease:
+	case control.OpRelease:
 		r.hold.release()
 		r.log.Info("MinIO is released, and waits for its peers to dial")
-	case OpInspect:
+	case control.OpInspect:
 		r.state.Drives, r.state.DrivesUsed = r.inspector.inspect(), r.process != nil
-	case OpSearch:
+	case control.OpSearch:
 		r.searcher.begin(*req.command.Search, r.ended)
-	case OpPeers:
+	case control.OpPeers:
 		err := r.door.setPeers(req.command.Peers)
 		if err != nil {
 			r.log.Warn("a new peer has to wait with the clients", "error", err)
 		}
-	case OpAdmit:
+	case control.OpAdmit:
 		r.admit()
-	case OpFreeze:
+	case control.OpFreeze:
 		r.freeze()
-	case OpThaw:
+	case control.OpThaw:
 		if r.unfreeze != nil {
 			r.thaw()
 		}
@@ -216,7 +220,7 @@ func (r *runner) freeze() {
 	r.log.Info("MinIO is frozen until its peers are too")
 }
 
-func (r *runner) prepare(start Start) {
+func (r *runner) prepare(start control.Start) {
 	r.ahead.discard()
 	server, problem := r.choose(start)
 	if problem != "" {
@@ -228,7 +232,7 @@ func (r *runner) prepare(start Start) {
 	}
 }
 
-func (r *runner) start(start Start) {
+func (r *runner) start(start control.Start) {
 	if r.process != nil {
 		return
 	}
@@ -245,7 +249,7 @@ func (r *runner) start(start Start) {
 	}
 	if problem != "" {
 		r.log.Error("cannot start MinIO", "generation", start.Generation, "error", problem)
-		r.state.Exit = &Exit{Generation: start.Generation, Status: "not started", Output: problem}
+		r.state.Exit = &control.Exit{Generation: start.Generation, Status: "not started", Output: problem}
 		r.health.clear()
 		return
 	}
@@ -287,7 +291,7 @@ func (r *runner) onExit() {
 	p := r.process
 	p.unwant()
 	r.health.clear()
-	r.state.Exit = &Exit{Generation: p.generation, Status: p.outcome(), Output: p.lastOutput()}
+	r.state.Exit = &control.Exit{Generation: p.generation, Status: p.outcome(), Output: p.lastOutput()}
 	r.log.Warn("MinIO exited", "generation", p.generation, "status", p.outcome())
 	r.forget()
 }
@@ -325,11 +329,11 @@ func (r *runner) report() {
 		return
 	}
 	r.state.Held, r.state.Guarded, r.state.Preparing = r.hold.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil
-	line, err := encodeLine(r.state)
+	line, err := control.EncodeLine(r.state)
 	if err != nil {
 		r.log.Error("cannot report to the agent", "error", err)
 		return
 	}
 	// An agent that is gone learns the state when it comes back.
-	_ = writeLine(r.agent.conn, line)
+	_ = control.WriteLine(r.agent.conn, line)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -38,11 +39,11 @@ func TestStartAndStop(t *testing.T) {
 		}
 	}
 
-	p.do(OpStart, p.generation("b"))
+	p.do(control.OpStart, p.generation("b"))
 	if p.state.Generation != "a" || p.state.Starts != 1 {
 		t.Errorf("a start while a process exists gave %+v", p.state)
 	}
-	p.do(OpStop, nil)
+	p.do(control.OpStop, nil)
 	if !reaped(first.PID) || p.state.Generation != "" || p.state.Exit != nil {
 		t.Errorf("after a stop: process %q, state %+v", processState(first.PID), p.state)
 	}
@@ -56,7 +57,7 @@ func TestStopKillsWhatIgnoresIt(t *testing.T) {
 	p.set(ignoresTerm)
 	p.set(hasRequests)
 	pid := p.serve().PID
-	p.do(OpStop, nil)
+	p.do(control.OpStop, nil)
 	if !reaped(pid) {
 		t.Fatal("the stop was acknowledged before the process was reaped")
 	}
@@ -65,9 +66,9 @@ func TestStopKillsWhatIgnoresIt(t *testing.T) {
 func TestCrashIsReportedWithItsOutput(t *testing.T) {
 	p := newPod(t, nil)
 	long := strings.Repeat("s", 2*tailSize)
-	p.do(OpStart, p.generation("a", "LAST_WORDS="+long+"\nFATAL bad key"))
-	p.await("the exit is reported", func(s State) bool { return s.Exit != nil })
-	if want := (Exit{Generation: "a", Status: "exit status 3", Output: "FATAL bad key\n"}); *p.state.Exit != want || p.state.Generation != "" {
+	p.do(control.OpStart, p.generation("a", "LAST_WORDS="+long+"\nFATAL bad key"))
+	p.await("the exit is reported", func(s control.State) bool { return s.Exit != nil })
+	if want := (control.Exit{Generation: "a", Status: "exit status 3", Output: "FATAL bad key\n"}); *p.state.Exit != want || p.state.Generation != "" {
 		t.Errorf("exit %+v, want %+v", *p.state.Exit, want)
 	}
 	if output := string(must(os.ReadFile(filepath.Join(p.dir, "output")))); !strings.Contains(output, long+"\nFATAL bad key\n") {
@@ -85,7 +86,7 @@ func TestImageWithoutAServer(t *testing.T) {
 	}
 	for path, want := range map[string]string{notAProgram + "-absent": "no MinIO server", notAProgram: "exec format error"} {
 		p := newPod(t, func(c *Config) { c.binaries = []string{path} })
-		p.do(OpStart, p.generation("a"))
+		p.do(control.OpStart, p.generation("a"))
 		if s := p.state; s.Binary != "" || !strings.Contains(s.Problem, want) || s.Generation != "" || s.Exit == nil {
 			t.Errorf("state %+v, want problem %q and an exit", s, want)
 		}
@@ -97,8 +98,8 @@ func TestNewConnectionFencesTheOld(t *testing.T) {
 	p.set(ignoresTerm)
 	pid := p.start(p.generation("a")).PID
 	old := p.conn
-	must(old.Send(Command{Op: OpStop}))
-	must(old.Send(Command{Op: OpStart, Start: p.generation("late")}))
+	must(old.Send(control.Command{Op: control.OpStop}))
+	must(old.Send(control.Command{Op: control.OpStart, Start: p.generation("late")}))
 	eventually(t, "the stop is under way", func() bool { return p.has(syscall.SIGTERM.String()) })
 
 	p.dial()
@@ -108,7 +109,7 @@ func TestNewConnectionFencesTheOld(t *testing.T) {
 		t.Fatalf("the first state %+v came before the old stop had ended", p.state)
 	}
 	for range 3 {
-		p.do(OpInspect, nil)
+		p.do(control.OpInspect, nil)
 	}
 	if p.state.Starts != 1 {
 		t.Fatal("a start from the old connection landed")
@@ -125,10 +126,10 @@ func TestLostOrBadConnectionLeavesMinIORunning(t *testing.T) {
 		`{"version":1,"seq":2,"op":"stop"}`,
 		`{"version":1,"seq":1,"op":"explode"}`,
 		`{"version":1,"seq":1,"op":"start"}`,
-		`{"version":1,"seq":1,"op":"stop"}` + strings.Repeat(" ", MaxLineSize),
+		`{"version":1,"seq":1,"op":"stop"}` + strings.Repeat(" ", control.MaxLineSize),
 	} {
 		p.connect()
-		_ = writeLine(p.conn.socket, []byte(line+"\n"))
+		_ = control.WriteLine(p.socket, []byte(line+"\n"))
 		if state, err := p.conn.Receive(); err == nil {
 			t.Errorf("%.40q was answered with %+v", line, state)
 		}
@@ -144,7 +145,7 @@ func startHeld(p *pod) int {
 	return p.start(start).PID
 }
 
-func isHeld(s State) bool { return s.Held }
+func isHeld(s control.State) bool { return s.Held }
 
 func TestHoldLastsUntilReleaseAndRedial(t *testing.T) {
 	const redial = 200 * time.Millisecond
@@ -153,7 +154,7 @@ func TestHoldLastsUntilReleaseAndRedial(t *testing.T) {
 	p.await("held", isHeld)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
 	released := time.Now()
-	if p.do(OpRelease, nil); p.state.Held {
+	if p.do(control.OpRelease, nil); p.state.Held {
 		t.Error("still awaits a release")
 	}
 	eventually(t, "thawed", func() bool { return !frozen(pid) })
@@ -168,7 +169,7 @@ func TestReleaseMayComeBeforeTheFreeze(t *testing.T) {
 		p := newPod(t, func(c *Config) { c.timing.redial = redial })
 		p.set(startsSlowly)
 		pid := startHeld(p)
-		if p.do(OpRelease, nil); frozen(pid) {
+		if p.do(control.OpRelease, nil); frozen(pid) {
 			t.Fatal("frozen before it listens")
 		}
 		p.unset(startsSlowly)
@@ -176,7 +177,7 @@ func TestReleaseMayComeBeforeTheFreeze(t *testing.T) {
 	}
 	p, pid := releaseEarly(never)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
-	p.do(OpStop, nil) // at its end the container would wait for this one's requests for ever
+	p.do(control.OpStop, nil) // at its end the container would wait for this one's requests for ever
 	p, _ = releaseEarly(time.Millisecond)
 	eventually(t, "thawed", func() bool { return p.has(syscall.SIGCONT.String()) })
 }
@@ -185,7 +186,7 @@ func TestHoldEndsByItself(t *testing.T) {
 	p := newPod(t, func(c *Config) { c.timing.maxHold = 50 * time.Millisecond })
 	pid := startHeld(p)
 	p.await("held", isHeld)
-	p.await("no longer held", func(s State) bool { return !s.Held })
+	p.await("no longer held", func(s control.State) bool { return !s.Held })
 	eventually(t, "thawed", func() bool { return !frozen(pid) })
 }
 
@@ -194,7 +195,7 @@ func TestStopOfAFrozenProcess(t *testing.T) {
 	pid := startHeld(p)
 	p.await("held", isHeld)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
-	if p.do(OpStop, nil); !reaped(pid) || p.state.Held {
+	if p.do(control.OpStop, nil); !reaped(pid) || p.state.Held {
 		t.Fatalf("process %q, state %+v", processState(pid), p.state)
 	}
 }
@@ -226,7 +227,7 @@ func TestTerminationLetsRequestsFinish(t *testing.T) {
 	p.set(hasRequests)
 	pid := p.serve().PID
 	p.signals <- syscall.SIGTERM
-	p.await("terminating", func(s State) bool { return s.Terminating })
+	p.await("terminating", func(s control.State) bool { return s.Terminating })
 	p.wantProbe("terminating", names.ReadinessPath, false)
 	p.wantProbe("terminating", names.LivenessPath, true)
 	if p.awaitAgain("asked"); p.has(syscall.SIGTERM.String()) {
@@ -242,10 +243,10 @@ func TestTerminatingPodVotesButStartsNothing(t *testing.T) {
 	p := newPod(t, func(c *Config) { c.timing.linger = never })
 	p.serve()
 	p.signals <- syscall.SIGTERM
-	p.await("terminating", func(s State) bool { return s.Terminating })
+	p.await("terminating", func(s control.State) bool { return s.Terminating })
 	p.unset("report")
-	p.do(OpStop, nil)
-	_, _ = p.conn.Send(Command{Op: OpStart, Start: p.generation("b")})
+	p.do(control.OpStop, nil)
+	_, _ = p.conn.Send(control.Command{Op: control.OpStart, Start: p.generation("b")})
 	if p.awaitEnd(); p.has("report") || p.state.Generation != "" {
 		t.Fatalf("something runs: %+v", p.state)
 	}

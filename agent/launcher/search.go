@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 	MetaBucket = ".minio.sys"
 
 	// maxFindsSize keeps a State below MaxLineSize even if JSON escapes every byte of every name.
-	maxFindsSize = MaxLineSize / 8
+	maxFindsSize = control.MaxLineSize / 8
 	findOverhead = 32
 	dirBatch     = 256
 )
@@ -35,7 +37,7 @@ var errEnough = errors.New("the answer is full")
 type searcher struct {
 	inspector *inspector
 	subPath   string
-	done      chan Searched
+	done      chan control.Searched
 
 	mu sync.Mutex
 	// harmless holds the fingerprints of the files that the agent has excused.
@@ -43,11 +45,11 @@ type searcher struct {
 }
 
 func newSearcher(in *inspector, subPath string) *searcher {
-	return &searcher{inspector: in, subPath: subPath, done: make(chan Searched), harmless: map[string]bool{}}
+	return &searcher{inspector: in, subPath: subPath, done: make(chan control.Searched), harmless: map[string]bool{}}
 }
 
 // begin answers on done, unless quit comes first.
-func (s *searcher) begin(search Search, quit <-chan struct{}) {
+func (s *searcher) begin(search control.Search, quit <-chan struct{}) {
 	s.mu.Lock()
 	for _, fingerprint := range search.Harmless {
 		s.harmless[fingerprint] = true
@@ -62,11 +64,11 @@ func (s *searcher) begin(search Search, quit <-chan struct{}) {
 	}()
 }
 
-func (s *searcher) search(number uint64, drives []Drive) Searched {
-	answer := Searched{Number: number, Drives: make([]SearchedDrive, len(drives))}
+func (s *searcher) search(number uint64, drives []control.Drive) control.Searched {
+	answer := control.Searched{Number: number, Drives: make([]control.SearchedDrive, len(drives))}
 	var group sync.WaitGroup
 	for i, drive := range drives {
-		answer.Drives[i] = SearchedDrive{Path: drive.Path, Blank: !drive.Formatted && drive.Problem == ""}
+		answer.Drives[i] = control.SearchedDrive{Path: drive.Path, Blank: !drive.Formatted && drive.Problem == ""}
 		// A formatted drive that only refuses writes can still be read.
 		if !drive.Formatted {
 			answer.Drives[i].Problem = drive.Problem
@@ -97,7 +99,7 @@ func withoutPath(err error) string {
 type walk struct {
 	*searcher
 	root  string
-	finds []Find
+	finds []control.Find
 	room  int
 }
 
@@ -185,8 +187,9 @@ func (w *walk) note(name string, entry fs.DirEntry) error {
 		return nil
 	}
 	bucket, file, _ := strings.Cut(name, "/")
-	w.finds = append(w.finds, Find{Bucket: bucket, File: file, Fingerprint: fingerprint})
-	if w.room -= len(name) + findOverhead; w.room <= 0 {
+	w.finds = append(w.finds, control.Find{Bucket: bucket, File: file, Fingerprint: fingerprint})
+	w.room -= len(name) + findOverhead
+	if w.room <= 0 {
 		return errEnough
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 func podWithDrive(t *testing.T, files ...string) (p *pod, store string) {
@@ -23,18 +25,18 @@ func podWithDrive(t *testing.T, files ...string) (p *pod, store string) {
 	return newPod(t, func(c *Config) { c.pod.Drives, c.pod.SubPath = []string{mount}, "/data" }), filepath.Join(mount, "data")
 }
 
-func (p *pod) search(harmless ...Find) SearchedDrive {
+func (p *pod) search(harmless ...control.Find) control.SearchedDrive {
 	p.t.Helper()
-	search := Search{Number: p.state.Seq + 1}
+	search := control.Search{Number: p.state.Seq + 1}
 	for _, find := range harmless {
 		search.Harmless = append(search.Harmless, find.Fingerprint)
 	}
-	must(p.conn.Send(Command{Op: OpSearch, Search: &search}))
-	p.await("the search ends", func(s State) bool { return s.Searched != nil && s.Searched.Number == search.Number })
+	must(p.conn.Send(control.Command{Op: control.OpSearch, Search: &search}))
+	p.await("the search ends", func(s control.State) bool { return s.Searched != nil && s.Searched.Number == search.Number })
 	return p.state.Searched.Drives[0]
 }
 
-func namesOf(finds []Find) (all []string) {
+func namesOf(finds []control.Find) (all []string) {
 	for _, find := range finds {
 		all = append(all, find.Bucket+"/"+find.File)
 	}

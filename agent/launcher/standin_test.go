@@ -99,10 +99,10 @@ func standIn() {
 			note("healthy", nil)
 		case r.URL.Path == "/user" && (has(failsProbe) || r.Header.Get("X-Probe") != "yes"):
 			w.WriteHeader(http.StatusInternalServerError)
-		case r.URL.Path == requestMetricsPath && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):
-			_, _ = fmt.Fprintln(w, inFlightMetric+`{name="ListenNotification",type="s3"} 1`)
+		case r.URL.Path == "/minio/metrics/v3/api/requests" && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):
+			_, _ = fmt.Fprintln(w, `minio_api_requests_inflight_total{name="ListenNotification",type="s3"} 1`)
 			if has(hasRequests) {
-				_, _ = fmt.Fprintln(w, inFlightMetric+`{name="PutObject",type="s3"} 10`)
+				_, _ = fmt.Fprintln(w, `minio_api_requests_inflight_total{name="PutObject",type="s3"} 10`)
 				note("asked", nil)
 			}
 		}

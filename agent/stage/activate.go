@@ -18,19 +18,19 @@ const (
 	sharedDir  = 0o755
 )
 
-// Activate lays out a generation where MinIO reads it, and returns its
-// Environment. Call it only while no MinIO runs: a user's admin restart reads
+// Activate lays out a generation where MinIO reads it.
+// Call it only while no MinIO runs: a user's admin restart reads
 // these files again, and must find the running generation.
-func (d *Disk) Activate(gen protocol.Generation) ([]string, error) {
+func (d *Disk) Activate(gen protocol.Generation) error {
 	var file bytes.Buffer
 	for _, v := range d.variables(gen) {
 		// MinIO removes one outer pair of quotes and knows no escapes.
 		fmt.Fprintf(&file, "export %s=\"%s\"\n", v.Name, v.Value)
 	}
 	if err := writeFile(d.configPath(), file.Bytes(), sharedFile); err != nil {
-		return nil, err
+		return err
 	}
-	return d.Environment(gen), d.InstallCertificates(gen)
+	return d.InstallCertificates(gen)
 }
 
 // Environment is what to start MinIO with. It gets its variables this way too,

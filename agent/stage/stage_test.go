@@ -150,11 +150,10 @@ func TestActivateShowsOneGenerationAlone(t *testing.T) {
 	old.Leaves = []protocol.File{{Path: "public.crt"}, {Path: "hostname-0/public.crt"}}
 	next := generation("next", protocol.Var{Name: "A", Value: `"a b=$c' #d"`})
 	next.Leaves = []protocol.File{{Path: "public.crt", Data: []byte("leaf")}}
-	_, err := disk.Activate(old)
-	must(t, err)
-	env, err := disk.Activate(next)
-	must(t, err)
-	_, err = disk.Stage(generation("staged"))
+	must(t, disk.Activate(old))
+	must(t, disk.Activate(next))
+	env := disk.Environment(next)
+	_, err := disk.Stage(generation("staged"))
 	must(t, err)
 
 	path := filepath.Join(dirs.Config, "config.env")

@@ -20,7 +20,7 @@ import (
 
 	"lockstep.local/lockstep/agent"
 	"lockstep.local/lockstep/agent/kube"
-	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/metrics"
 	"lockstep.local/lockstep/agent/stage"
 	"lockstep.local/lockstep/internal/names"
@@ -68,7 +68,7 @@ func run(log *slog.Logger) error {
 		GossipEverywhere: true,
 		SecretDir:        names.SecretDir,
 		Dirs:             stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
-		Socket:           launcher.Socket,
+		Socket:           control.Socket,
 		MinIO:            net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
 		HoldConnections:  os.Getenv(names.EnvHoldConnections) != "",
 		Lookup:           lookup,

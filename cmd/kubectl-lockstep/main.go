@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lockstep.local/lockstep/plugin"
+	"lockstep.local/lockstep/operator/plugin"
 )
 
 func main() {

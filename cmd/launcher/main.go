@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/agent/supervisor"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -40,7 +41,7 @@ func run(args []string, log *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		return launcher.Run(config, launcher.Signals())
+		return launcher.Run(config, supervisor.Signals())
 	}
 	return errors.New("usage: launcher install | run | export IMAGE | release IMAGE | supervise PROGRAM [ARG...]")
 }

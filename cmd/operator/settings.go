@@ -12,7 +12,8 @@ import (
 
 // monitoringInterval reads minio/operator's setting, in whole minutes. Unset is zero.
 func monitoringInterval(text string) (time.Duration, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return 0, nil
 	}
 	minutes, err := strconv.ParseUint(text, 10, 16)

@@ -32,7 +32,7 @@ const (
 	servers           = 4
 )
 
-const farewell = `
+const closingText = `
 The cluster still runs. To look around, open a shell on its node, as root:
 
   LAB=demo integration/lab/cluster.sh exec bash
@@ -53,7 +53,7 @@ func main() {
 		log.Fatal("-changes must be at least 1")
 	}
 	err := demo(context.Background(), *changes)
-	fmt.Print(farewell)
+	fmt.Print(closingText)
 	if err != nil {
 		log.Fatal("\nThe demo failed: ", err)
 	}

@@ -45,7 +45,7 @@ var (
 	// Everything is the mix of a test that has no reason to choose another.
 	Everything = Mix{Buckets: []Bucket{WriteOnce, Unversioned, Versioned}, Tags: true, Deletes: true}
 	// Restartable is what survives "mc admin service restart". That can destroy a key without
-	// versioning in the middle of an overwrite, and nothing mends the tags that a server missed.
+	// versioning in the middle of an overwrite, and nothing heals the tags that a server missed.
 	Restartable = Mix{Buckets: []Bucket{WriteOnce, Versioned}, Deletes: true}
 	// Drainable is what MinIO's decommission can carry to another pool.
 	Drainable = Mix{Buckets: []Bucket{WriteOnce, Versioned}}

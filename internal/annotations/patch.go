@@ -19,7 +19,8 @@ func (p Patch) JSON() []byte {
 	}
 	values := map[string]*string{}
 	for key, value := range p.Values {
-		if values[key] = nil; value != "" {
+		values[key] = nil
+		if value != "" {
 			values[key] = &value
 		}
 	}

@@ -42,14 +42,14 @@ const (
 // Losses lists every Loss, the gravest first.
 var Losses = []Loss{LostOverwrites, StaleCopies, LostDeletes, LostLocks, LostToLifecycle, LostTags, LostExpires, ChangedETags}
 
-// The days of the releases of pgsty/silo that mended a loss. No release of minio/minio has.
+// The days of the releases of pgsty/silo that fixed a loss. No release of minio/minio has.
 const (
 	siloGuardsMoves  = "2026-10-18"
 	siloKeepsExpired = "2026-11-09"
 )
 
-// MendedIn returns the day of the first release of pgsty/silo without the loss, or "".
-func (l Loss) MendedIn() string {
+// FixedIn returns the day of the first release of pgsty/silo without the loss, or "".
+func (l Loss) FixedIn() string {
 	switch l {
 	case LostExpires, ChangedETags:
 		return ""
@@ -68,7 +68,7 @@ type Build struct {
 }
 
 // Has reports whether a drain by this build can cause the loss. One that names no day has them all.
-func (b Build) Has(l Loss) bool { return !b.Silo || l.MendedIn() == "" || b.Day < l.MendedIn() }
+func (b Build) Has(l Loss) bool { return !b.Silo || l.FixedIn() == "" || b.Day < l.FixedIn() }
 
 // ExitsWithDrainedPool reports whether the build refuses to start while a pool whose drain is complete is in its list.
 func (b Build) ExitsWithDrainedPool() bool { return b.Day != "" && b.Day < "2024-07-04" }

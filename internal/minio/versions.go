@@ -63,7 +63,8 @@ func (v *Version) parseField(name string, value []byte) (err error) {
 		err = eachField(value, func(name string, value []byte) error {
 			text, _, err := msgp.ReadStringBytes(value)
 			// Taking the tags off leaves an empty value.
-			if name = strings.ToLower(name); text != "" && (name == "x-amz-tagging" || strings.HasPrefix(name, "x-amz-object-lock-")) {
+			name = strings.ToLower(name)
+			if text != "" && (name == "x-amz-tagging" || strings.HasPrefix(name, "x-amz-object-lock-")) {
 				attributes[name] = text
 			}
 			return err

@@ -169,7 +169,8 @@ func (a *Adopter) store(ctx context.Context, content protocol.Content, earlier p
 
 func (a *Adopter) proceed(ctx context.Context) error {
 	ran, gen := a.Publisher.Generation(&protocol.Ref{ID: a.State.Generation}), a.Publisher.Generation(&protocol.Ref{ID: a.State.First})
-	if gen = cmp.Or(gen, ran); ran == nil {
+	gen = cmp.Or(gen, ran)
+	if ran == nil {
 		return a.halt(ctx, "the generation Secret has lost what the servers run; restore it, or go back by setting %s to %q", v2.AdoptAnnotation, Release)
 	}
 	t := a.Tenant.DeepCopy()
@@ -180,8 +181,11 @@ func (a *Adopter) proceed(ctx context.Context) error {
 	var err error
 	if a.State.AtOnce {
 		err = a.Publisher.ProposeFirst(ctx, *gen, *ran)
-	} else if gen, err = a.reviseHidden(ctx, gen); err == nil {
-		err = a.Publisher.Install(ctx, *gen)
+	} else {
+		gen, err = a.reviseHidden(ctx, gen)
+		if err == nil {
+			err = a.Publisher.Install(ctx, *gen)
+		}
 	}
 	if err != nil {
 		return err
@@ -206,7 +210,7 @@ func (a *Adopter) proceed(ctx context.Context) error {
 }
 
 // reviseHidden follows the Secret for the values that MinIO does not show. If
-// one was wrong the first new pod cannot join, and this is how its owner mends
+// one was wrong the first new pod cannot join, and this is how its owner fixes
 // that. Once a new pod has joined, they are proven.
 func (a *Adopter) reviseHidden(ctx context.Context, gen *protocol.Generation) (*protocol.Generation, error) {
 	proven := slices.ContainsFunc(gen.Pools.Members(), func(pod string) bool { return a.pods.Running(pod) != 0 })

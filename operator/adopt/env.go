@@ -90,7 +90,8 @@ func reconstruct(running, values, wanted map[string]string) (found map[string]st
 		case running[name] != minio.Redacted:
 			found[name] = running[name]
 		case isOwn:
-			if found[name] = own; !slices.Contains(rootVariables, name) {
+			found[name] = own
+			if !slices.Contains(rootVariables, name) {
 				hidden = append(hidden, name)
 			}
 		case isGenerated:

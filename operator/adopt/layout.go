@@ -101,7 +101,8 @@ func (in *inspection) checkStatefulSets() error {
 			return objectionf("StatefulSet %s %s", set.Name, why)
 		}
 		server := container(set.Spec.Template.Spec.Containers, names.MinIOContainer)
-		if in.image = cmp.Or(in.image, server.Image); server.Image != in.image {
+		in.image = cmp.Or(in.image, server.Image)
+		if server.Image != in.image {
 			return objectionf("the pools have different images, %s and %s; finish that upgrade first", in.image, server.Image)
 		}
 		// Up to v5 the variables were the container's, and config.env reached MinIO as it was.

@@ -49,7 +49,7 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 	if err := a.narrowService(ctx, true); err != nil {
 		return err
 	}
-	a.farewell(ctx, gen, old)
+	a.takeDrivesOffline(ctx, gen, old)
 	healer, err := a.heal(ctx, gen)
 	if err != nil {
 		return err

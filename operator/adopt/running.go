@@ -169,7 +169,8 @@ func (in *inspection) checkEnvironment() error {
 		return objection(err.Error())
 	}
 
-	if s.Differences = describeChanges(deliberate, wanted); in.wanted.Image != in.image {
+	s.Differences = describeChanges(deliberate, wanted)
+	if in.wanted.Image != in.image {
 		s.Differences = append(s.Differences, "the image changes from "+in.image+" to "+in.wanted.Image)
 	}
 	user, password := in.wanted.RootCredentials()

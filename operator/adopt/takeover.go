@@ -144,7 +144,8 @@ func templateWriters(set *appsv1.StatefulSet) sets.Set[string] {
 // patch writes what change does to live, if that is anything and live is still current.
 func (a *Adopter) patch(ctx context.Context, live client.Object, change func()) error {
 	before, _ := live.DeepCopyObject().(client.Object)
-	if change(); equality.Semantic.DeepEqual(before, live) {
+	change()
+	if equality.Semantic.DeepEqual(before, live) {
 		return nil
 	}
 	return a.Client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), asLockstep)

@@ -81,7 +81,8 @@ func (a *Adopter) narrowService(ctx context.Context, narrow bool) error {
 	err := a.Reader.Get(ctx, keyOf(a.Tenant, a.Tenant.MinIOServiceName()), svc)
 	if err == nil {
 		err = a.patch(ctx, svc, func() {
-			if delete(svc.Spec.Selector, ServingLabel); narrow && svc.Spec.Selector != nil {
+			delete(svc.Spec.Selector, ServingLabel)
+			if narrow && svc.Spec.Selector != nil {
 				svc.Spec.Selector[ServingLabel] = serving
 			}
 		})

@@ -21,7 +21,7 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-// Invalid is a fault that the tenant's owner has to mend. It quotes no key.
+// Invalid is a fault that the tenant's owner has to fix. It quotes no key.
 type Invalid struct{ Message string }
 
 func (e *Invalid) Error() string { return e.Message }

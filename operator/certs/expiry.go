@@ -25,7 +25,7 @@ func (b Bundle) Expiring(t *v2.Tenant, now time.Time) []string {
 	// Renewal is due when a third is left.
 	if leaf := b.lastServed(); t.AutoCert() && leaf != nil && leaf.NotAfter.Sub(now) < leaf.NotAfter.Sub(leaf.NotBefore)/4 {
 		warnings = append(warnings, fmt.Sprintf("the automatic certificate is valid only until %s, and no signer renews it; "+
-			"mend the signer, or delete Secret %s to get one from a CA of the tenant's own", leaf.NotAfter.UTC().Format(time.RFC3339), t.AutoCertSecretName()))
+			"fix the signer, or delete Secret %s to get one from a CA of the tenant's own", leaf.NotAfter.UTC().Format(time.RFC3339), t.AutoCertSecretName()))
 	}
 	return warnings
 }

@@ -177,7 +177,8 @@ func (is *Issuer) kesPairs(ctx context.Context, t *v2.Tenant, inUse *protocol.Ge
 		return nil, err
 	}
 	// MinIO verifies KES against this one file, so it repeats the user's CAs.
-	switch k.Identity = identityOf(k.client.leaf()); {
+	k.Identity = identityOf(k.client.leaf())
+	switch {
 	case k.next.issuedBy(k.next.cas):
 		k.anchors = k.next.cas
 	case k.next.issuedBy(userCAs):

@@ -59,7 +59,8 @@ func (b *builder) verify(host string) error {
 			reason = fmt.Errorf("the one that names it expired at %s", p.leaf().NotAfter.UTC().Format(time.RFC3339))
 			continue
 		}
-		if reason = p.verify(b.trusted); reason == nil {
+		reason = p.verify(b.trusted)
+		if reason == nil {
 			return nil
 		}
 	}

@@ -21,7 +21,8 @@ func TrustBoth(wanted protocol.Content, running *protocol.Generation) protocol.C
 		return wanted
 	}
 	same := wanted
-	if same.CAs = WithPrevious(wanted.CAs, running.CAs); same.Same(running.Content) {
+	same.CAs = WithPrevious(wanted.CAs, running.CAs)
+	if same.Same(running.Content) {
 		return same
 	}
 	trusted, was := certsOf(wanted.CAs), certsOf(running.CAs)

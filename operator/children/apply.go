@@ -22,7 +22,7 @@ import (
 	"lockstep.local/lockstep/operator/status"
 )
 
-// Refusal is a fault that the tenant's owner has to mend. Trying again does not help.
+// Refusal is a fault that the tenant's owner has to fix. Trying again does not help.
 type Refusal struct {
 	Message string
 	// Taken says that the object exists and is not this tenant's.

@@ -131,7 +131,8 @@ func arguments(t *v2.Tenant, in Inputs, scheme string) (string, error) {
 
 func addDomains(vars map[string]string, hosts []string, domains v2.Domains, scheme string) error {
 	parse := func(field, domain string) (address, host string, err error) {
-		if address = domain; !strings.Contains(domain, "://") {
+		address = domain
+		if !strings.Contains(domain, "://") {
 			address = scheme + "://" + domain
 		}
 		u, err := url.Parse(address)

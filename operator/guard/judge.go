@@ -80,7 +80,8 @@ func (j *Judge) Learn(served Settings) {
 		if !slices.Equal(digests(e.Marks), digests(marks)) {
 			e.Changes++
 		}
-		if e.Marks = marks; e.Changes > 0 {
+		e.Marks = marks
+		if e.Changes > 0 {
 			entries[name] = e
 		}
 	}

@@ -57,7 +57,8 @@ func NewPlan(s State) Plan {
 		_ = p.fetch(s, pending.Image) // It is proposed already, so there is nothing to hold.
 	}
 	if s.Wanted != s.Current {
-		if p.Blocked = p.fetch(s, s.Wanted); pending == nil && (p.Blocked == nil || !p.Blocked.Stalled) {
+		p.Blocked = p.fetch(s, s.Wanted)
+		if pending == nil && (p.Blocked == nil || !p.Blocked.Stalled) {
 			p.Coming = s.Wanted
 		}
 	}
@@ -91,7 +92,8 @@ func (p *Plan) fetch(s State, image string) *status.Finding {
 	for _, name := range slices.Sorted(maps.Keys(s.Sets)) {
 		set := s.Sets[name]
 		supplied := supplies(set.Spec.Template.Spec, image)
-		if carried = carried || supplied; !supplied || set.Status.ObservedGeneration != set.Generation {
+		carried = carried || supplied
+		if !supplied || set.Status.ObservedGeneration != set.Generation {
 			behind = append(behind, name)
 		}
 	}

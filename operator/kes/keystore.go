@@ -73,7 +73,8 @@ func parseKeyStore(text []byte, getenv func(name string) (string, error)) (keySt
 					return keyStore{}, err
 				}
 			}
-			if value = cmp.Or(strings.Trim(value, " /\r\n"), places[kind][name]); value != "" {
+			value = cmp.Or(strings.Trim(value, " /\r\n"), places[kind][name])
+			if value != "" {
 				store.place = append(store.place, guard.Setting{Source: source + "." + name, Value: source + "." + name + "=" + value})
 			}
 		}

@@ -166,7 +166,7 @@ func (g *gauges) addBarrier(config v2.ConfigStatus, rec protocol.Record) {
 		state = "open"
 	case rec.Pending() == nil:
 		state = "idle"
-	case rec.Held():
+	case rec.Suspended():
 		state = "held"
 	}
 	g.addOneOf(barrier, state, "idle", "held", "waiting", "open")

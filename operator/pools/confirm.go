@@ -67,7 +67,7 @@ func (d *Drainer) heedPods(ctx context.Context) error {
 			d.wait("pool %s stays and is drained again: %s", pool.Name, s.stamp.Remains)
 			d.poll(fastPoll)
 		}
-		// This also mends a stamp of the first release, which would let the pool go unproven after the loss of the record.
+		// This also fixes a stamp of the first release, which would let the pool go unproven after the loss of the record.
 		err := d.setStage(ctx, &s, stage)
 		if err != nil {
 			return err

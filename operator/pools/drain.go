@@ -229,7 +229,7 @@ func (d *Drainer) noteOwner(ctx context.Context, s *subject) error {
 // keepGuard has a guard watch every pool whose drain is not cleared.
 func (d *Drainer) keepGuard(ctx context.Context, s subject) {
 	r := s.removal
-	if d.Plan.record.Pending() != nil && !d.Plan.record.Held() {
+	if d.Plan.record.Pending() != nil && !d.Plan.record.Suspended() {
 		// A server that holds its clients back would wait for these requests to end before it stops.
 		r.stopWatching()
 		return

@@ -10,7 +10,7 @@ import (
 // LockFor takes the lock under which a pod may be deleted (rule 6). Its
 // compare-and-swap also proves that no round has opened since the record was read.
 func (p *Publisher) LockFor(ctx context.Context, pod protocol.Replacement) error {
-	held, ok := p.Record.HoldFor(pod)
+	held, ok := p.Record.LockFor(pod)
 	if !ok {
 		return fmt.Errorf("the record allows no lock for pod %s", pod.Pod)
 	}

@@ -54,7 +54,8 @@ func (p *Publisher) loadSecret(ctx context.Context) error {
 	data := map[string][]byte{}
 	maps.Copy(data, p.secret.Data)
 	if len(data[names.GossipKey]) != gossipKeySize {
-		if data[names.GossipKey] = p.Memory.data[names.GossipKey]; data[names.GossipKey] == nil {
+		data[names.GossipKey] = p.Memory.data[names.GossipKey]
+		if data[names.GossipKey] == nil {
 			data[names.GossipKey] = make([]byte, gossipKeySize)
 			if _, err := rand.Read(data[names.GossipKey]); err != nil {
 				return err
@@ -140,7 +141,8 @@ func (p *Publisher) putSecret(ctx context.Context, data map[string][]byte) (err 
 func (p *Publisher) RenewLeaves(ctx context.Context, cas, leaves []protocol.File) error {
 	for _, g := range p.Generations {
 		renewed := g
-		if renewed.CAs, renewed.Leaves = certs.WithPrevious(cas, g.CAs), leaves; renewed.Same(g.Content) {
+		renewed.CAs, renewed.Leaves = certs.WithPrevious(cas, g.CAs), leaves
+		if renewed.Same(g.Content) {
 			version := p.secret.ResourceVersion
 			if err := p.store(ctx, renewed); err != nil {
 				return err

@@ -48,7 +48,8 @@ func proveHealed(s State) (Decision, bool) {
 func (s State) prove(v volumes.Volume) Decision {
 	wait := func(stalled bool, format string, args ...any) Decision {
 		d := Decision{Action: Wait, Volumes: []volumes.Volume{v}, Reason: status.Healing, Message: "PVC " + v.Name + " " + fmt.Sprintf(format, args...)}
-		if d.Stalled = stalled; stalled {
+		d.Stalled = stalled
+		if stalled {
 			d.Reason = status.HealStalled
 		}
 		return d

@@ -124,7 +124,7 @@ func podStep(doing string, disruption safety.Disruption, wants func(State, safet
 	}
 }
 
-// Any other template may mend a broken pod, even one that differs only in Lockstep's image.
+// Any other template may fix a broken pod, even one that differs only in Lockstep's image.
 func isBroken(_ State, p safety.Pod) bool { return (p.Outdated || p.Differs) && p.Fault != "" }
 
 // Plan works out what to do next: finish the replacement under way, or else

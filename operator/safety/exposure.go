@@ -104,7 +104,7 @@ var lossTexts = map[minio.Loss]struct{ does, wayOn string }{
 
 func (e Exposure) explain(risks map[minio.Loss][]string) string {
 	var causes, consents []string
-	mendedIn := ""
+	fixedIn := ""
 	for _, loss := range minio.Losses {
 		buckets := risks[loss]
 		if buckets == nil {
@@ -116,11 +116,11 @@ func (e Exposure) explain(risks map[minio.Loss][]string) string {
 		}
 		causes = append(causes, fmt.Sprintf("%s, in bucket %s (%s)", lossTexts[loss].does, status.List(buckets), wayOn))
 		consents = append(consents, buckets[0]+":"+string(loss))
-		mendedIn = max(mendedIn, loss.MendedIn())
+		fixedIn = max(fixedIn, loss.FixedIn())
 	}
 	message := fmt.Sprintf("a drain by MinIO of %s would %s. ", cmp.Or(e.Build.Day, "an unknown release"), strings.Join(causes, "; and "))
-	if mendedIn != "" {
-		message += "The release RELEASE." + mendedIn + " of pgsty/silo, or a later one, has the fix"
+	if fixedIn != "" {
+		message += "The release RELEASE." + fixedIn + " of pgsty/silo, or a later one, has the fix"
 		if risks[minio.LostExpires] != nil || risks[minio.ChangedETags] != nil {
 			message += " for all but Expires and ETags"
 		}

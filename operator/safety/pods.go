@@ -20,10 +20,10 @@ var templateObserved = Check{"TemplateObserved", "The StatefulSet controller has
 }}
 
 // A generation goes first, since it takes seconds. One that waits for a person
-// does not hold the roll, which may be what mends it.
+// does not hold the roll, which may be what fixes it.
 var noPendingGeneration = Check{"NoPendingGeneration", "A proposed generation is in effect, unless it awaits approval or a pod cannot apply it", func(f Facts) Answer {
 	stuck := slices.ContainsFunc(f.Record.Members(), func(name string) bool { return f.PodNamed(name).CannotApply })
-	return waitIf(f.Record.Pending() != nil && !f.Record.Held() && !stuck, "a new generation takes effect first")
+	return waitIf(f.Record.Pending() != nil && !f.Record.Suspended() && !stuck, "a new generation takes effect first")
 }}
 
 var noComingImage = Check{"NoComingImage", "A new `spec.image` that is being fetched is in effect", func(f Facts) Answer {

@@ -5,7 +5,7 @@ import "slices"
 // Table lists every disruption, in the order of the manual.
 var Table = []Disruption{Proposal, Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, RunningDrain, PoolRemoval, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate}
 
-// None of these looks at health: a repair must not wait for what it would mend.
+// None of these looks at health: a repair must not wait for what it would fix.
 var (
 	recordChecks = []Check{notPaused, noOpenRound, templateObserved}
 	repairChecks = slices.Concat(recordChecks, []Check{noVolumeLeaving})

@@ -85,7 +85,8 @@ func (s *Servers) EveryView(ctx context.Context, pool int) ([]minio.PoolState, e
 	for i, pod := range members {
 		asks.Go(func() error {
 			states, err := s.view(ctx, pod)
-			if errs[i] = err; err == nil {
+			errs[i] = err
+			if err == nil {
 				views[i] = states[pool]
 			}
 			return err

@@ -11,7 +11,7 @@ import (
 type Finding struct {
 	Reason  string
 	Message string
-	// Stalled is set if only the user can mend it.
+	// Stalled is set if only the user can fix it.
 	Stalled bool
 }
 

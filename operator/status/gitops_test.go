@@ -92,7 +92,7 @@ func judgeEachState(t *testing.T, argo func(*v2.Tenant, map[string]any) (own, do
 		{"a pod is down", []*Finding{Wait(PodsUnavailable, "m")}, false, "InProgress Progressing Progressing"},
 		{"unapproved", []*Finding{Wait(AwaitingApproval, "m")}, false, "InProgress Progressing Suspended"},
 		{"stalled while it changes", []*Finding{Wait(Staging, "m"), Stall(InvalidConfiguration, "m")}, false, "Failed Progressing Degraded"},
-		{"stalled, then mended", []*Finding{Stall(InvalidSpec, "m")}, true, "InProgress Progressing Progressing"},
+		{"stalled, then fixed", []*Finding{Stall(InvalidSpec, "m")}, true, "InProgress Progressing Progressing"},
 		{"a pool is not drained", []*Finding{Stall(PoolNotDrained, "m")}, false, "Failed Degraded Degraded"},
 	} {
 		tenant := &v2.Tenant{}

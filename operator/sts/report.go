@@ -45,7 +45,8 @@ func (r *reporter) run(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		message := ""
 		if err := r.report(ctx); err != nil && ctx.Err() == nil {
-			if message = err.Error(); message != r.lastError {
+			message = err.Error()
+			if message != r.lastError {
 				log.Log.WithName("sts").Error(err, "cannot report on PolicyBindings")
 			}
 		}
@@ -85,7 +86,10 @@ func (r *reporter) report(ctx context.Context) (faults error) {
 		c := metav1.Condition{Type: v2.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: b.Generation}
 		if fault != nil {
 			c.Reason, c.Message = endpointUnavailable, "the STS endpoint: "+fault.Error()
-		} else if c.Reason, c.Message = r.check(ctx, &b); c.Reason == ready {
+		} else {
+			c.Reason, c.Message = r.check(ctx, &b)
+		}
+		if c.Reason == ready {
 			c.Status = metav1.ConditionTrue
 		}
 		if meta.SetStatusCondition(&b.Status.Conditions, c) {

@@ -116,7 +116,8 @@ func (e *exchange) connect(ctx context.Context, t *v2.Tenant) (server, error) {
 func readPolicies(ctx context.Context, s server, policyNames []string) (policies []policy.Policy, missing []string, err error) {
 	for _, name := range policyNames {
 		var document []byte
-		if err = minio.ErrNoSuchPolicy; name != "" {
+		err = minio.ErrNoSuchPolicy
+		if name != "" {
 			document, err = s.PolicyDocument(ctx, name)
 		}
 		if errors.Is(err, minio.ErrNoSuchPolicy) {

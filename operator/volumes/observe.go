@@ -99,7 +99,8 @@ func (o observer) volumes() []Volume {
 	for server := o.pool.Servers - 1; server >= 0; server-- {
 		for drive, path := range o.Tenant.DrivePaths(o.pool.Drives) {
 			v := Volume{Pod: protocol.Pool{StatefulSet: o.name}.Pod(server), StatefulSet: o.name, Member: place >= 0, Path: path}
-			if v.Name = o.Tenant.PVCName(o.claimPool(), server, drive); v.Member {
+			v.Name = o.Tenant.PVCName(o.claimPool(), server, drive)
+			if v.Member {
 				v.Slot = minio.SlotOf(list, place, server, drive)
 			}
 			volumes = append(volumes, o.describe(v))
@@ -122,7 +123,8 @@ func (o observer) describe(v Volume) Volume {
 		v.Stranded = o.Now.Sub(unreadySince(pod)) >= startPatience
 	}
 	claim := o.Claims[v.Name]
-	if v.Leaving = claim == nil || claim.DeletionTimestamp != nil; claim == nil {
+	v.Leaving = claim == nil || claim.DeletionTimestamp != nil
+	if claim == nil {
 		return v
 	}
 	v.UID, v.Version, v.Finalizers = claim.UID, claim.ResourceVersion, claim.Finalizers
@@ -219,7 +221,8 @@ func (o observer) judge(list []Volume, want target, templateCurrent bool) (reach
 		case needs.obstacle != "":
 			blocked, obstacle = append(blocked, *v), cmp.Or(obstacle, needs.obstacle)
 		default:
-			if reached = true; isGrowing(claim) {
+			reached = true
+			if isGrowing(claim) {
 				growing = append(growing, *v)
 			}
 		}

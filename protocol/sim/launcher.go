@@ -225,7 +225,8 @@ func (l *launcher) start(c protocol.Start) {
 	loaded := l.ahead != nil && *l.ahead == ahead{protocol.Prepare{ID: c.ID, Binary: c.Binary}, true}
 	l.w.oracle.onLoad(l.pod, loaded)
 	takes := l.w.between(300*ms, 1500*ms)
-	if l.ahead = nil; loaded {
+	l.ahead = nil
+	if loaded {
 		takes /= 5
 	}
 	l.whileRunning(p, takes, l.listen)

@@ -10,7 +10,7 @@ const (
 	Changed Milestone = iota
 	Abandoned
 	BackoffSkipped
-	Condemned
+	MarkedFailed
 	Reverted
 	StalledOnFailure
 	LeftOut

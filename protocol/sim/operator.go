@@ -272,7 +272,7 @@ func (o *operator) roll(rec protocol.Record) bool {
 		if i < 0 {
 			return false
 		}
-		next, ok := rec.HoldFor(protocol.Replacement{Pod: w.pods[i].name, UID: strconv.Itoa(w.pods[i].uid)})
+		next, ok := rec.LockFor(protocol.Replacement{Pod: w.pods[i].name, UID: strconv.Itoa(w.pods[i].uid)})
 		if ok {
 			o.swap(next)
 		}

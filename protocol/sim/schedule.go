@@ -293,7 +293,7 @@ func (w *world) inject(f fault, p *pod, d time.Duration) {
 }
 
 // calmDown lets the faults end and demands convergence. If the last edit has
-// failed, the user then mends it, and the tenant must converge again.
+// failed, the user then fixes it, and the tenant must converge again.
 func (w *world) calmDown() {
 	for w.now < w.calmAt && w.violation == nil {
 		w.run(w.calmAt - w.now)

@@ -86,7 +86,8 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 		w.now = e.at
 		e.do()
 		w.oracle.afterStep()
-		if w.steps++; w.steps > maxSteps {
+		w.steps++
+		if w.steps > maxSteps {
 			w.fail(Converges, "still busy after %d steps", maxSteps)
 		}
 	}

@@ -55,7 +55,7 @@ func (o *oracle) onWrite(prev *protocol.Record, next protocol.Record) {
 		w.fail(OneGeneration, "the committed generation changes without a round")
 	}
 	if next.Failed != nil && (prev.Failed == nil || prev.Failed.ID != next.Failed.ID) {
-		o.onCondemn(*prev, next.Failed.ID)
+		o.onFailed(*prev, next.Failed.ID)
 	}
 	if next.Verified != nil && !next.Verified.Is(prev.Verified) {
 		o.onVerify(next)
@@ -138,8 +138,8 @@ func (o *oracle) onRoundEnd(prev, next protocol.Record) {
 	o.committed = next.Committed
 }
 
-func (o *oracle) onCondemn(rec protocol.Record, id protocol.ID) {
-	o.w.reached[Condemned]++
+func (o *oracle) onFailed(rec protocol.Record, id protocol.ID) {
+	o.w.reached[MarkedFailed]++
 	switch exits := o.w.generations[id].exits; {
 	case rec.Committed == nil || rec.Committed.ID != id || rec.Committed.Is(rec.Verified):
 		o.w.fail(SafeRevert, "%s is marked as failed, but is not on trial", id)

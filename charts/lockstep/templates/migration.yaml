@@ -66,10 +66,10 @@ spec:
         request.userInfo.username.startsWith('system:serviceaccount:') &&
         request.userInfo.username.endsWith({{ dig "oldServiceAccount" "minio-operator" $values | printf ":%s" | quote }})
   variables:
-    - name: wish
+    - name: asked
       expression: params.metadata.?annotations[?'lockstep/adopt'].orValue('')
   validations:
-    - expression: variables.wish == 'release' || (variables.wish != 'true' && !(has(params.status) && has(params.status.config)))
+    - expression: variables.asked == 'release' || (variables.asked != 'true' && !(has(params.status) && has(params.status.config)))
       message: Lockstep keeps the Tenant of this namespace; annotate it with lockstep/adopt=release to give it back
       reason: Forbidden
 ---

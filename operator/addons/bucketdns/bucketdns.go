@@ -49,7 +49,8 @@ func (k Keeper) Keep(ctx context.Context, buckets []string) (remark string, err 
 	reserved := []string{k.Tenant.KESServiceName()}
 	var ports []corev1.ServicePort
 	for _, svc := range own {
-		if reserved = append(reserved, svc.Name); svc.Name == k.Tenant.MinIOServiceName() {
+		reserved = append(reserved, svc.Name)
+		if svc.Name == k.Tenant.MinIOServiceName() {
 			ports = svc.Spec.Ports
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"lockstep.local/lockstep/operator/status"
 )
 
-// Refused is the reason of a user or bucket that only its owner can mend.
+// Refused is the reason of a user or bucket that only its owner can fix.
 const Refused = "NotProvisioned"
 
 // fault is what is wrong with one entry of the spec.

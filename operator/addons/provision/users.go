@@ -54,7 +54,8 @@ func ReadUsers(ctx context.Context, reader client.Reader, t *v2.Tenant) ([]User,
 		missing := len(validation.IsDNS1123Subdomain(name)) > 0
 		if !missing {
 			err := reader.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: name}, &secret)
-			if missing = apierrors.IsNotFound(err); err != nil && !missing {
+			missing = apierrors.IsNotFound(err)
+			if err != nil && !missing {
 				return nil, fmt.Errorf("read Secret %s: %w", name, err)
 			}
 		}

@@ -78,7 +78,8 @@ func bothConditions(a, b condition) (both condition, ok bool) {
 	for operator, keys := range b {
 		for key, theirs := range keys {
 			if ours, clash := both[operator][key]; clash {
-				if theirs = bothValues(operator, ours, theirs); len(theirs) == 0 {
+				theirs = bothValues(operator, ours, theirs)
+				if len(theirs) == 0 {
 					return nil, false
 				}
 			}

@@ -168,7 +168,8 @@ func Session(bound []Policy, requested *Policy) (string, error) {
 	var allows, denies []statement
 	split := func(p Policy) (allows []statement) {
 		for _, s := range p.Statement {
-			if s.Sid = ""; s.Effect == allow {
+			s.Sid = ""
+			if s.Effect == allow {
 				allows = append(allows, s)
 			} else {
 				denies = append(denies, s)
@@ -181,9 +182,9 @@ func Session(bound []Policy, requested *Policy) (string, error) {
 	}
 	if requested != nil {
 		var both []statement
-		for _, wish := range split(*requested) {
+		for _, asked := range split(*requested) {
 			for _, grant := range allows {
-				both = append(both, intersect(grant, wish)...)
+				both = append(both, intersect(grant, asked)...)
 			}
 		}
 		allows = both

@@ -1,4 +1,4 @@
-package launcher
+package local
 
 import (
 	"crypto/ed25519"
@@ -32,12 +32,12 @@ func pemFile(cert *tls.Certificate) *fstest.MapFile {
 	return &fstest.MapFile{Data: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw})}
 }
 
-func TestLocalTLS(t *testing.T) {
+func TestTLS(t *testing.T) {
 	const host = "pod.test"
 	ca, otherCA := issue("ca.test", nil), issue("other-ca.test", nil)
 	own, byName := issue("public.test", otherCA), issue("sni.test", nil)
 	dir := t.TempDir()
-	if _, err := LocalTLS(dir, host); err == nil {
+	if _, err := TLS(dir, host); err == nil {
 		t.Error("no error without a certificate")
 	}
 	if err := os.CopyFS(dir, fstest.MapFS{"public.crt": pemFile(own), "sni/public.crt": pemFile(byName), "CAs/ca.crt": pemFile(ca)}); err != nil {
@@ -58,7 +58,7 @@ func TestLocalTLS(t *testing.T) {
 		server.TLS = &tls.Config{Certificates: []tls.Certificate{*test.shown}, MinVersion: tls.VersionTLS12}
 		server.Config.ErrorLog = log.New(io.Discard, "", 0)
 		server.StartTLS()
-		conn, err := (&tls.Dialer{Config: must(LocalTLS(dir, host))}).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
+		conn, err := (&tls.Dialer{Config: must(TLS(dir, host))}).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
 		if err == nil {
 			_ = conn.Close()
 		}
@@ -67,4 +67,11 @@ func TestLocalTLS(t *testing.T) {
 		}
 		server.Close()
 	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

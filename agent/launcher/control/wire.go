@@ -1,7 +1,5 @@
-// Package launcher is PID 1 of the minio container. It starts, stops and reaps
-// MinIO when its agent says so, and answers the probes. It decides nothing, and
-// depends on no library but the standard one.
-package launcher
+// Package control is the connection between the agent and the launcher: its messages, and the agent's end.
+package control
 
 import (
 	"net/netip"

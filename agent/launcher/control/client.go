@@ -1,4 +1,4 @@
-package launcher
+package control
 
 import (
 	"bufio"
@@ -29,8 +29,11 @@ func Dial(ctx context.Context, socket string) (*Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the launcher: %w", err)
 	}
-	return &Conn{socket: conn, lines: newLineScanner(conn)}, nil
+	return NewConn(conn), nil
 }
+
+// NewConn takes a socket that is connected to the launcher.
+func NewConn(socket net.Conn) *Conn { return &Conn{socket: socket, lines: NewLineScanner(socket)} }
 
 // Send writes a command without waiting for it. It has been carried out once a
 // State has a Seq of at least seq. Send fills in Version and Seq.
@@ -41,11 +44,11 @@ func (c *Conn) Send(command Command) (seq uint64, err error) {
 	if err := command.validate(); err != nil {
 		return 0, err
 	}
-	line, err := encodeLine(command)
+	line, err := EncodeLine(command)
 	if err != nil {
 		return 0, fmt.Errorf("encode %s: %w", command.Op, err)
 	}
-	if err := writeLine(c.socket, line); err != nil {
+	if err := WriteLine(c.socket, line); err != nil {
 		return 0, fmt.Errorf("send %s to the launcher: %w", command.Op, err)
 	}
 	c.seq = command.Seq
@@ -54,7 +57,7 @@ func (c *Conn) Send(command Command) (seq uint64, err error) {
 
 // Receive waits for the next State. After an error, Close and Dial again.
 func (c *Conn) Receive() (State, error) {
-	line, err := nextLine(c.lines)
+	line, err := NextLine(c.lines)
 	if err != nil {
 		return State{}, fmt.Errorf("read from the launcher: %w", err)
 	}
@@ -64,8 +67,8 @@ func (c *Conn) Receive() (State, error) {
 // Close ends the connection. MinIO stays as it is.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-// writeLine closes the connection if it fails, because half a line may be out.
-func writeLine(conn net.Conn, line []byte) error {
+// WriteLine closes the connection if it fails, because half a line may be out.
+func WriteLine(conn net.Conn, line []byte) error {
 	err := conn.SetWriteDeadline(time.Now().Add(writeTimeout))
 	if err == nil {
 		_, err = conn.Write(line)

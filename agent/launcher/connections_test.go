@@ -7,6 +7,9 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 )
 
 const peerAddress, clientAddress = "127.0.1.1", "127.0.1.2"
@@ -16,7 +19,7 @@ func (p *pod) connectFrom(source string) <-chan error {
 	outcome := make(chan error, 1)
 	go func() {
 		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source)}, Timeout: patience}
-		conn, err := dialer.DialContext(p.t.Context(), "tcp", loopback(p.config.minioPort))
+		conn, err := dialer.DialContext(p.t.Context(), "tcp", local.Address(p.config.minioPort))
 		if outcome <- err; err == nil {
 			_ = conn.Close()
 		}
@@ -24,16 +27,16 @@ func (p *pod) connectFrom(source string) <-chan error {
 	return outcome
 }
 
-// startWithLobby returns a client that waits in the lobby of a frozen MinIO.
-func (p *pod) startWithLobby() <-chan error {
+// startWithHold returns a client that waits in the connection hold of a frozen MinIO.
+func (p *pod) startWithHold() <-chan error {
 	p.t.Helper()
 	p.set(waitsForPeers)
 	start := p.generation("a")
 	start.Hold, start.Peers = true, []netip.Addr{netip.MustParseAddr("2001:db8::7"), netip.MustParseAddr(peerAddress)}
 	p.start(start)
-	p.await("it is held", func(s State) bool { return s.Held })
+	p.await("it is held", func(s control.State) bool { return s.Held })
 	client := p.connectFrom(clientAddress)
-	// By chance alone, half of these would end up in the lobby.
+	// By chance alone, half of these would end up in the connectionHold.
 	for range 10 {
 		for _, source := range []string{peerAddress, "127.0.0.6"} {
 			if err := <-p.connectFrom(source); err != nil {
@@ -45,9 +48,9 @@ func (p *pod) startWithLobby() <-chan error {
 }
 
 func TestClientsWaitUntilMinIOTakesWrites(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.maxLobby = never })
-	client := p.startWithLobby()
-	p.do(OpRelease, nil)
+	p := newPod(t, func(c *Config) { c.timing.maxConnectionHold = never })
+	client := p.startWithHold()
+	p.do(control.OpRelease, nil)
 	p.awaitAgain("refused")
 	select {
 	case err := <-client:
@@ -60,18 +63,18 @@ func TestClientsWaitUntilMinIOTakesWrites(t *testing.T) {
 	}
 }
 
-func TestTheLobbyClosesByItself(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.maxHold, c.timing.maxLobby = time.Second, time.Millisecond })
-	if err := <-p.startWithLobby(); err != nil {
+func TestHeldConnectionsAreLetInByItself(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.maxHold, c.timing.maxConnectionHold = time.Second, time.Millisecond })
+	if err := <-p.startWithHold(); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // The next MinIO would find its port in use.
-func TestTheLobbyClosesWithItsProcess(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.maxLobby = never })
-	p.startWithLobby()
-	p.do(OpStop, nil)
+func TestHeldConnectionsAreLetInWithItsProcess(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.maxConnectionHold = never })
+	p.startWithHold()
+	p.do(control.OpStop, nil)
 	if err := <-p.connectFrom(clientAddress); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Fatalf("the port is not free: %v", err)
 	}

@@ -1,4 +1,5 @@
-package launcher
+// Package local calls the pod's own MinIO, for the launcher and the agent.
+package local
 
 import (
 	"bufio"
@@ -14,32 +15,32 @@ import (
 	"strings"
 	"time"
 
-	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 const (
-	readHealthPath = "/minio/health/cluster/read"
 	// Releases from before March 2024 lack this path, and drain by themselves.
 	requestMetricsPath = "/minio/metrics/v3/api/requests"
 	inFlightMetric     = "minio_api_requests_inflight_total"
 )
 
-// localAPI calls one run of MinIO on loopback.
-type localAPI struct {
+// API calls one run of MinIO on loopback.
+type API struct {
 	scheme string
-	port   int
-	env    environment
+	Port   int
+	env    []string
 	client *http.Client
 }
 
-func newLocalAPI(cfg Config, start Start, env environment) *localAPI {
-	api := &localAPI{scheme: "http", port: cfg.minioPort, env: env}
+// New is for the MinIO that start describes. Of two entries in env, which has its credentials, the later counts.
+func New(port int, certsDir string, start control.Start, env []string) *API {
+	api := &API{scheme: "http", Port: port, env: env}
 	if start.TLS {
 		api.scheme = "https"
 	}
 	transport := &http.Transport{
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			config, err := LocalTLS(cfg.certsDir, start.Host)
+			config, err := TLS(certsDir, start.Host)
 			if err != nil {
 				return nil, err
 			}
@@ -54,10 +55,11 @@ func newLocalAPI(cfg Config, start Start, env environment) *localAPI {
 	return api
 }
 
-func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
+// Address is a port on loopback.
+func Address(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
-func (a *localAPI) get(ctx context.Context, port int, path string, header http.Header) (*http.Response, error) {
-	url := a.scheme + "://" + loopback(port) + "/" + strings.TrimPrefix(path, "/")
+func (a *API) get(ctx context.Context, port int, path string, header http.Header) (*http.Response, error) {
+	url := a.scheme + "://" + Address(port) + "/" + strings.TrimPrefix(path, "/")
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -68,7 +70,8 @@ func (a *localAPI) get(ctx context.Context, port int, path string, header http.H
 	return a.client.Do(request)
 }
 
-func (a *localAPI) status(ctx context.Context, port int, path string, header http.Header) (int, error) {
+// Status returns the HTTP status of a GET.
+func (a *API) Status(ctx context.Context, port int, path string, header http.Header) (int, error) {
 	response, err := a.get(ctx, port, path, header)
 	if err != nil {
 		return 0, err
@@ -77,15 +80,9 @@ func (a *localAPI) status(ctx context.Context, port int, path string, header htt
 	return response.StatusCode, nil
 }
 
-// Busy returns a function that reports whether the pod's MinIO, which start
-// describes, has S3 requests in flight.
-func Busy(certsDir string, start Start) func(context.Context) bool {
-	return newLocalAPI(Config{certsDir: certsDir, minioPort: names.MinIOPort}, start, mergeEnv(nil, start.Env)).busy
-}
-
-// busy reports whether MinIO says that it has S3 requests in flight.
-func (a *localAPI) busy(ctx context.Context) bool {
-	response, err := a.get(ctx, a.port, requestMetricsPath, http.Header{"Authorization": {"Bearer " + a.metricsToken()}})
+// Busy reports whether MinIO says that it has S3 requests in flight.
+func (a *API) Busy(ctx context.Context) bool {
+	response, err := a.get(ctx, a.Port, requestMetricsPath, http.Header{"Authorization": {"Bearer " + a.metricsToken()}})
 	if err != nil {
 		return false
 	}
@@ -100,11 +97,20 @@ func (a *localAPI) busy(ctx context.Context) bool {
 	return false
 }
 
+func (a *API) getenv(name string) (value string) {
+	for _, entry := range a.env {
+		if rest, found := strings.CutPrefix(entry, name+"="); found {
+			value = strings.TrimSpace(rest)
+		}
+	}
+	return value
+}
+
 // metricsToken is the JWT that "mc admin prometheus generate" would make.
-func (a *localAPI) metricsToken() string {
-	user, password := strings.TrimSpace(a.env["MINIO_ROOT_USER"]), strings.TrimSpace(a.env["MINIO_ROOT_PASSWORD"])
+func (a *API) metricsToken() string {
+	user, password := a.getenv("MINIO_ROOT_USER"), a.getenv("MINIO_ROOT_PASSWORD")
 	if user == "" || password == "" {
-		user, password = strings.TrimSpace(a.env["MINIO_ACCESS_KEY"]), strings.TrimSpace(a.env["MINIO_SECRET_KEY"])
+		user, password = a.getenv("MINIO_ACCESS_KEY"), a.getenv("MINIO_SECRET_KEY")
 	}
 	claims, _ := json.Marshal(struct {
 		Issuer  string `json:"iss"`

@@ -1,4 +1,4 @@
-package launcher
+package control
 
 import (
 	"bytes"
@@ -10,10 +10,10 @@ import (
 // fuzzLine checks that whatever decodes can be sent on unchanged.
 func fuzzLine[T Command | State](f *testing.F, decode func([]byte) (T, error), seed T) {
 	f.Helper()
-	f.Add(must(encodeLine(seed)))
+	f.Add(must(EncodeLine(seed)))
 	f.Add([]byte(`{"version":1,"op":"start","start":null,"exit":null}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		line, err := nextLine(newLineScanner(bytes.NewReader(data)))
+		line, err := NextLine(NewLineScanner(bytes.NewReader(data)))
 		if err != nil {
 			return
 		}
@@ -21,18 +21,18 @@ func fuzzLine[T Command | State](f *testing.F, decode func([]byte) (T, error), s
 		if err != nil {
 			return
 		}
-		encoded, err := encodeLine(message)
+		encoded, err := EncodeLine(message)
 		if errors.Is(err, errTooLong) {
 			return
 		}
-		if again := must(encodeLine(must(decode(encoded)))); !bytes.Equal(encoded, again) || bytes.Count(encoded, []byte("\n")) != 1 {
+		if again := must(EncodeLine(must(decode(encoded)))); !bytes.Equal(encoded, again) || bytes.Count(encoded, []byte("\n")) != 1 {
 			t.Fatalf("%q became %q", encoded, again)
 		}
 	})
 }
 
 func FuzzCommand(f *testing.F) {
-	fuzzLine(f, decodeCommand, Command{Version: Version, Seq: 1, Op: OpStart, Start: &Start{Generation: "a", Env: []string{"A=b\n"}, Hold: true}})
+	fuzzLine(f, DecodeCommand, Command{Version: Version, Seq: 1, Op: OpStart, Start: &Start{Generation: "a", Env: []string{"A=b\n"}, Hold: true}})
 }
 
 func FuzzState(f *testing.F) {
@@ -40,12 +40,12 @@ func FuzzState(f *testing.F) {
 }
 
 func TestTheLongestLineThatIsSentIsRead(t *testing.T) {
-	room := MaxLineSize - len(must(encodeLine(State{})))
-	line := must(encodeLine(State{Image: strings.Repeat("x", room)}))
-	if _, err := nextLine(newLineScanner(bytes.NewReader(line))); err != nil {
+	room := MaxLineSize - len(must(EncodeLine(State{})))
+	line := must(EncodeLine(State{Image: strings.Repeat("x", room)}))
+	if _, err := NextLine(NewLineScanner(bytes.NewReader(line))); err != nil {
 		t.Errorf("reading %d bytes: %v", len(line), err)
 	}
-	if _, err := encodeLine(State{Image: strings.Repeat("x", room+1)}); !errors.Is(err, errTooLong) {
+	if _, err := EncodeLine(State{Image: strings.Repeat("x", room+1)}); !errors.Is(err, errTooLong) {
 		t.Errorf("one byte more: %v", err)
 	}
 }
@@ -56,8 +56,15 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 		`{"version":1,"op":"s3cret"}`,
 		`{"version":"s3cret"}`,
 	} {
-		if _, err := decodeCommand([]byte(line)); err == nil || strings.Contains(err.Error(), "s3cret") {
+		if _, err := DecodeCommand([]byte(line)); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: %v", line, err)
 		}
 	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

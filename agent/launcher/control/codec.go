@@ -1,4 +1,4 @@
-package launcher
+package control
 
 import (
 	"bufio"
@@ -14,13 +14,15 @@ var errMalformed = errors.New("the line is not the JSON that was expected")
 
 var errTooLong = fmt.Errorf("the line is longer than %d bytes", MaxLineSize)
 
-func newLineScanner(r io.Reader) *bufio.Scanner {
+// NewLineScanner reads lines of up to MaxLineSize.
+func NewLineScanner(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, MaxLineSize)
 	return lines
 }
 
-func nextLine(lines *bufio.Scanner) ([]byte, error) {
+// NextLine returns io.EOF at the end.
+func NextLine(lines *bufio.Scanner) ([]byte, error) {
 	switch {
 	case lines.Scan():
 		return lines.Bytes(), nil
@@ -32,7 +34,8 @@ func nextLine(lines *bufio.Scanner) ([]byte, error) {
 	return nil, io.EOF
 }
 
-func encodeLine[T Command | State](message T) ([]byte, error) {
+// EncodeLine refuses a message that the other side could not read.
+func EncodeLine[T Command | State](message T) ([]byte, error) {
 	line, err := json.Marshal(message)
 	if err != nil {
 		return nil, err
@@ -43,7 +46,8 @@ func encodeLine[T Command | State](message T) ([]byte, error) {
 	return append(line, '\n'), nil
 }
 
-func decodeCommand(line []byte) (Command, error) {
+// DecodeCommand also validates it.
+func DecodeCommand(line []byte) (Command, error) {
 	var c Command
 	if json.Unmarshal(line, &c) != nil {
 		return Command{}, errMalformed

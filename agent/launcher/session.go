@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"lockstep.local/lockstep/agent/launcher/control"
 )
 
 // session is one connection from an agent.
@@ -22,7 +24,7 @@ type session struct {
 // request is a command, or with none the arrival of its session.
 type request struct {
 	from    *session
-	command *Command
+	command *control.Command
 }
 
 func listenControl(ctx context.Context, path string) (net.Listener, error) {
@@ -72,7 +74,7 @@ func acceptSessions(ctx context.Context, listener net.Listener, requests chan<- 
 }
 
 func (s *session) read(ctx context.Context, requests chan<- request) error {
-	lines := newLineScanner(s.conn)
+	lines := control.NewLineScanner(s.conn)
 	next := request{from: s}
 	for seq := uint64(1); ; seq++ {
 		select {
@@ -80,11 +82,11 @@ func (s *session) read(ctx context.Context, requests chan<- request) error {
 		case <-ctx.Done():
 			return io.EOF
 		}
-		line, err := nextLine(lines)
+		line, err := control.NextLine(lines)
 		if err != nil {
 			return err
 		}
-		command, err := decodeCommand(line)
+		command, err := control.DecodeCommand(line)
 		if err != nil {
 			return err
 		}

@@ -41,9 +41,9 @@ func advise(o Overview) string {
 	}
 	switch o.State {
 	case v2.ConditionStalled:
-		return "mend what the message names, and try the edit first with: kubectl lockstep plan -f FILE"
+		return "fix what the message names, and try the edit first with: kubectl lockstep plan -f FILE"
 	case v2.ConditionReconciling:
-		return "wait, unless the message names something to mend; follow it with: " + plugin("status") + " --watch"
+		return "wait, unless the message names something to fix; follow it with: " + plugin("status") + " --watch"
 	case stateUnknown:
 		return "check that the operator runs, and that it watches this namespace"
 	}

@@ -1,4 +1,4 @@
-package launcher
+package local
 
 import (
 	"crypto/tls"
@@ -11,12 +11,12 @@ import (
 	"slices"
 )
 
-// LocalTLS returns the configuration with which to call the pod's own MinIO on
+// TLS returns the configuration with which to call the pod's own MinIO on
 // loopback. The server must show one of the very leaves in certsDir, or else a
 // chain for host from the system's roots or certsDir/CAs. The first admits a
 // single server whose certificate covers only its public name. The files are
 // read at each handshake, so that the result outlives a renewal.
-func LocalTLS(certsDir, host string) (*tls.Config, error) {
+func TLS(certsDir, host string) (*tls.Config, error) {
 	certs := os.DirFS(certsDir)
 	// MinIO goes on showing these for up to a minute after a renewal.
 	first := ownLeaves(certs)

@@ -88,7 +88,7 @@ end:
               verified = COMMITTED;
               failed = (failed == COMMITTED || failed != proposed -> 0 : failed); touch() }
 
-  /* Condemn a generation that keeps exiting. By bad luck, a good one may. */
+  /* Mark a generation that keeps exiting as failed. By bad luck, a good one may. */
   :: d_step { ON_TRIAL && failed != COMMITTED && (COMMITTED == FATAL || MAY_FAIL) ->
               faults = faults + (COMMITTED != FATAL); failed = COMMITTED; touch() }
   od

@@ -13,32 +13,33 @@ import (
 )
 
 const (
+	readHealthPath  = "/minio/health/cluster/read"
 	writeHealthPath = "/minio/health/cluster"
-	lobbyPoll       = 25 * time.Millisecond
+	holdPoll        = 25 * time.Millisecond
 
 	soAttachReusePortFilter, soDetachReusePortFilter = 51, 68
 	// networkHeader is SKF_NET_OFF: added to an offset, it addresses the IP header.
 	networkHeader = 0xfff00000
 )
 
-// lobby makes clients wait for a MinIO that listens but is not fit to answer. It is
+// connectionHold makes clients wait for a MinIO that listens but is not fit to answer. It is
 // a second listener on MinIO's port, which gets all but the peers' connections.
 // Its queue is full, so the kernel ignores them, and a client's TCP tries again
 // by itself. That takes no privilege. It cannot open any sooner, because MinIO
 // exits if its port is in use when it starts.
 //
 // The zero value is closed.
-type lobby struct{ listener *net.TCPListener }
+type connectionHold struct{ listener *net.TCPListener }
 
-// openLobby must follow MinIO's own listen, since the kernel numbers the two in that order.
-func openLobby(port int, peers []netip.Addr) (lobby, error) {
+// holdConnections must follow MinIO's own listen, since the kernel numbers the two in that order.
+func holdConnections(port int, peers []netip.Addr) (connectionHold, error) {
 	config := net.ListenConfig{Control: sharePort}
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(context.Background(), "tcp", fmt.Sprint(":", port))
 	if err != nil {
-		return lobby{}, err
+		return connectionHold{}, err
 	}
-	l := lobby{listener.(*net.TCPListener)}
+	l := connectionHold{listener.(*net.TCPListener)}
 	if err = l.steer(peers); err == nil {
 		err = l.fill(port)
 	}
@@ -48,12 +49,12 @@ func openLobby(port int, peers []netip.Addr) (lobby, error) {
 	return l, err
 }
 
-func (l lobby) steer(peers []netip.Addr) error {
+func (l connectionHold) steer(peers []netip.Addr) error {
 	return l.control(func(fd int) error { return attach(fd, chooseListener(peers)) })
 }
 
 // fill leaves more connections in the queue than it then allows.
-func (l lobby) fill(port int) error {
+func (l connectionHold) fill(port int) error {
 	const backlog = 1
 	client := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 1, 0)}, Timeout: time.Second}
 	for range backlog + 1 {
@@ -70,13 +71,13 @@ func sharePort(_, _ string, raw syscall.RawConn) error {
 	return onSocket(raw, func(fd int) error { return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, soReusePort, 1) })
 }
 
-func (l *lobby) close() {
+func (l *connectionHold) close() {
 	if l.listener != nil {
 		// Where the kernel cannot, the program stays and finds only MinIO to choose.
 		_ = l.control(func(fd int) error { return syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, soDetachReusePortFilter, 0) })
 		_ = l.listener.Close()
 	}
-	*l = lobby{}
+	*l = connectionHold{}
 }
 
 // chooseListener is a classic BPF program. It goes by the last four bytes of the
@@ -85,7 +86,7 @@ func chooseListener(peers []netip.Addr) []syscall.SockFilter {
 	const (
 		loadByte, loadWord = syscall.BPF_LD | syscall.BPF_B | syscall.BPF_ABS, syscall.BPF_LD | syscall.BPF_W | syscall.BPF_ABS
 		shift, ifEqual     = syscall.BPF_ALU | syscall.BPF_RSH, syscall.BPF_JMP | syscall.BPF_JEQ
-		minio, lobby       = 0, 1
+		minio, held        = 0, 1
 	)
 	program := []syscall.SockFilter{
 		{Code: loadByte, K: networkHeader}, {Code: shift, K: 4}, {Code: ifEqual, K: 4, Jf: 2},
@@ -102,10 +103,10 @@ func chooseListener(peers []netip.Addr) []syscall.SockFilter {
 	// A mesh proxy in the pod brings peers' connections from 127.0.0.0/24.
 	program = append(program, syscall.SockFilter{Code: shift, K: 8})
 	pass(127 << 16)
-	return append(program, syscall.SockFilter{Code: syscall.BPF_RET, K: lobby})
+	return append(program, syscall.SockFilter{Code: syscall.BPF_RET, K: held})
 }
 
-func (l lobby) control(do func(fd int) error) error {
+func (l connectionHold) control(do func(fd int) error) error {
 	raw, err := l.listener.SyscallConn()
 	if err != nil {
 		return err

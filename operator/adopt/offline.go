@@ -23,8 +23,8 @@ const (
 	lingerContainer = "lockstep-linger"
 	lingerScript    = `trap 'sleep 5; exit 0' TERM; sleep 2147483647 & wait`
 	// lingerPatience is how long a pod's deletion waits for that container to start.
-	lingerPatience  = 15 * time.Second
-	farewellTimeout = 2 * time.Second
+	lingerPatience = 15 * time.Second
+	offlineTimeout = 2 * time.Second
 )
 
 // linger reports whether the container has started, or never will. It has MinIO's
@@ -45,12 +45,12 @@ func (a *Adopter) linger(ctx context.Context, pod *corev1.Pod) (settled bool, er
 	return state.Running != nil || state.Terminated != nil, err
 }
 
-// farewell has the peers of an old pod that is stopping reach for its drives.
-func (a *Adopter) farewell(ctx context.Context, gen *protocol.Generation, old []string) {
+// takeDrivesOffline has the peers of an old pod that is stopping reach for its drives.
+func (a *Adopter) takeDrivesOffline(ctx context.Context, gen *protocol.Generation, old []string) {
 	if !slices.ContainsFunc(old, func(pod string) bool { return a.pods[pod].DeletionTimestamp != nil }) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	ctx, cancel := context.WithTimeout(ctx, offlineTimeout)
 	defer cancel()
 	peers := slices.DeleteFunc(gen.Pools.Members(), func(pod string) bool { return a.pods.Down(pod) != "" })
 	minio.AskEach(ctx, peers, a.servers(a.Tenant, a.pods, gen.Content).Dial)

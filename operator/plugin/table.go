@@ -76,7 +76,8 @@ func (o Overview) headline() string {
 func (o Overview) serving() string {
 	ready, stopping := 0, false
 	for _, pod := range o.Pods {
-		if stopping = stopping || pod.Phase == "stopping"; pod.Ready {
+		stopping = stopping || pod.Phase == "stopping"
+		if pod.Ready {
 			ready++
 		}
 	}

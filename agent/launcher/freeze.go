@@ -39,7 +39,7 @@ func (p *process) whenListening() <-chan struct{} {
 	listening := make(chan struct{})
 	go func() {
 		for sleep(p.wanted, listenPoll) {
-			if listens(p.wanted, p.api.port, testBindLimit) {
+			if listens(p.wanted, p.api.Port, testBindLimit) {
 				close(listening)
 				return
 			}
