@@ -133,7 +133,7 @@ func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 		thaw := tn.FreezeAgent("store-a-1")
 		tn.WaitCondition(v2.ConditionReconciling, "store-a-0 cannot reach [store-a-1]", "store-a-2 cannot reach [store-a-1]", "store-b-0 cannot reach [store-a-1]", "store-c-0 cannot reach [store-a-1]")
 		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = nil })
-		lab.Eventually(t, "nothing but that pod holds the removal", func() error { return lab.Equal("held", tn.Record().Held(), false) })
+		lab.Eventually(t, "nothing but that pod holds the removal", func() error { return lab.Equal("held", tn.Record().Suspended(), false) })
 		lab.Must(t, before.Restarted(0))
 		tn.Read("store-b", &appsv1.StatefulSet{})
 		thaw()
