@@ -78,7 +78,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 		a.endVerification()
 	} else {
 		s.active = running
-		if !state.Held && s.cancelVerify == nil {
+		if !state.Frozen && s.cancelVerify == nil {
 			a.beginVerification(ctx, running)
 		}
 	}
@@ -87,7 +87,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 
 func (a *agent) process() protocol.Process {
 	state := a.server.state
-	p := protocol.Process{Running: protocol.ID(state.Generation), Held: state.Held, Preparing: state.Preparing, Gated: a.clients.gated}
+	p := protocol.Process{Running: protocol.ID(state.Generation), Frozen: state.Frozen, Preparing: state.Preparing, Gated: a.clients.gated}
 	p.Freezes, p.Blank = a.launcherKnows(control.OpThaw), a.blank()
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
@@ -145,12 +145,12 @@ func (a *agent) startMinIO(start protocol.Start) {
 	a.Metrics.Starts.Inc()
 	a.server.active, a.server.exitKnown = gen.ID, false
 	run := a.describeStart(gen, start.Binary)
-	run.Hold, run.Guard = start.Hold, a.guards()
+	run.Freeze, run.Guard = start.Freeze, a.guards()
 	// Only a round's start follows the Prepare at which the peers were looked up.
 	if a.server.stoppedAt.IsZero() {
 		a.clients.peers = nil
 	}
-	if run.Guard || (run.Hold && a.clients.peers != nil) {
+	if run.Guard || (run.Freeze && a.clients.peers != nil) {
 		run.Peers = a.knownPeers()
 	}
 	a.command(control.OpStart, run)

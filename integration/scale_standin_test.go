@@ -87,7 +87,7 @@ func (s *standInServers) carryOut(command control.Command, state *control.State)
 	defer s.mu.Unlock()
 	switch state.Seq = command.Seq; command.Op {
 	case control.OpStart:
-		state.Generation, state.Held = command.Start.Generation, true
+		state.Generation, state.Frozen = command.Start.Generation, true
 	case control.OpStop:
 		if s.serving == s.members {
 			s.stoppedAt, s.callsBefore = time.Now(), s.apiCalls
@@ -95,7 +95,7 @@ func (s *standInServers) carryOut(command control.Command, state *control.State)
 		state.Generation = ""
 		s.serving--
 	case control.OpRelease:
-		state.Held = false
+		state.Frozen = false
 		if s.serving++; s.serving == s.members {
 			s.last = standInPause{time.Since(s.stoppedAt), s.apiCalls - s.callsBefore}
 		}

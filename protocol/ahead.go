@@ -14,7 +14,7 @@ type ahead struct {
 func (n *Node) prepare() {
 	s, rec, target := &n.server, n.rec, n.rec.Pending()
 	if target == nil || rec.Suspended() {
-		// A hold may last for days, and the launcher does not keep a process that long.
+		// A pause may last for days, and the launcher does not keep a process that long.
 		n.ahead = ahead{}
 		return
 	}

@@ -21,11 +21,11 @@ type Apply struct {
 // Exactly one Searched must answer.
 type Search struct{ Round RoundID }
 
-// Start starts MinIO. With Hold, it is frozen as soon as it listens.
+// Start starts MinIO. With Freeze, it is frozen as soon as it listens.
 type Start struct {
 	ID     ID
 	Binary Binary
-	Hold   bool
+	Freeze bool
 }
 
 // Prepare loads MinIO ahead of its Start, so far that it touches no drive and

@@ -17,8 +17,8 @@ type Applied struct{ ID ID }
 type Process struct {
 	// Running is empty if there is no process.
 	Running ID
-	// Held says that the process listens and awaits Release.
-	Held bool
+	// Frozen says that the process listens and awaits Release.
+	Frozen bool
 	// Preparing says that the last Prepare is still under way.
 	Preparing bool
 	// Gated says that the pod can hold its clients back.

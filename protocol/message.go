@@ -23,7 +23,7 @@ type Message struct {
 	Missing []string `json:"missing,omitempty"`
 	// AllDrained is the open round, once its coordinator knows that no member has clients.
 	AllDrained RoundID `json:"allDrained,omitzero"`
-	// Release ends the hold on the start that follows this round.
+	// Release ends the freeze of the start that follows this round.
 	Release RoundID `json:"release,omitzero"`
 }
 

@@ -45,7 +45,7 @@ type Record struct {
 	Failed *Failure `json:"failed,omitempty"`
 }
 
-// Replacement is the operator's hold while it replaces a pod.
+// Replacement is the operator's lock while it replaces a pod.
 type Replacement struct {
 	Pod string `json:"pod"`
 	UID string `json:"uid"`

@@ -24,8 +24,8 @@ func (n *Node) onProcess(p Process) {
 	if p.Running != s.healthy {
 		s.healthy = ""
 	}
-	if p.Held && !s.Held {
-		n.start.heldAt = n.now
+	if p.Frozen && !s.Frozen {
+		n.start.frozenAt = n.now
 	}
 	s.Process, s.connected, s.settled = p, true, true
 }
@@ -72,15 +72,15 @@ func (n *Node) runServer() {
 	case n.due(s.notBefore):
 		// A generation on trial that has exited is not held again: it should fail fast.
 		onTrial := s.exits > 0 && !rec.Committed.Is(rec.Verified)
-		n.start.holding = len(n.members) > 1 && !onTrial
-		s.startedAt, s.retired, s.healthy, s.Held = n.now, false, "", false
+		n.start.freezing = len(n.members) > 1 && !onTrial
+		s.startedAt, s.retired, s.healthy, s.Frozen = n.now, false, "", false
 		binary, _ := s.Binaries.For(*rec.Committed)
-		n.command(Start{ID: rec.Committed.ID, Binary: binary, Hold: n.start.holding})
+		n.command(Start{ID: rec.Committed.ID, Binary: binary, Freeze: n.start.freezing})
 	}
 }
 
 func (n *Node) stop(retire bool) {
-	n.server.healthy, n.server.retired, n.start.holding = "", retire, false
+	n.server.healthy, n.server.retired, n.start.freezing = "", retire, false
 	n.command(Stop{Retire: retire})
 }
 

@@ -9,9 +9,9 @@ import (
 // peers listen refuses writes for 15 s. So each is frozen once it listens, and
 // the member that ended the round releases all when the last one does.
 type start struct {
-	// holding says that our process was started with Hold and is not yet released.
-	holding bool
-	heldAt  time.Duration
+	// freezing says that our process was started with Freeze and is not yet released.
+	freezing bool
+	frozenAt time.Duration
 	// together says that our start follows a round, and waits for its coordinator.
 	together bool
 
@@ -43,7 +43,7 @@ func (n *Node) onRoundEnded(before []string) {
 
 func (n *Node) listening() bool {
 	s, rec := &n.server, n.rec
-	return rec.Round == nil && rec.Committed != nil && s.settled && s.Running == rec.Committed.ID && (s.Held || !n.start.holding)
+	return rec.Round == nil && rec.Committed != nil && s.settled && s.Running == rec.Committed.ID && (s.Frozen || !n.start.freezing)
 }
 
 func (n *Node) onListening(m Message) {
@@ -69,11 +69,11 @@ func (n *Node) releaseTogether() {
 	if !n.server.settled {
 		return
 	}
-	if n.server.Held && (!s.together || n.due(s.heldAt+StartWait)) {
-		s.holding, s.together, n.server.Held = false, false, false
+	if n.server.Frozen && (!s.together || n.due(s.frozenAt+StartWait)) {
+		s.freezing, s.together, n.server.Frozen = false, false, false
 		n.command(Release{})
 	}
 	if n.server.healthy != "" {
-		s.holding, s.together = false, false
+		s.freezing, s.together = false, false
 	}
 }

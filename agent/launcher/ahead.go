@@ -84,7 +84,7 @@ func hasUnread(pipe *os.File) bool {
 // take lets the process go on if it is the one that start asks for. Otherwise
 // it discards it and returns nil.
 func (a *ahead) take(start control.Start) *process {
-	start.Hold, start.Guard, start.Peers = false, false, nil
+	start.Freeze, start.Guard, start.Peers = false, false, nil
 	p, pipe := a.process, a.pipe
 	if p == nil || p.ended() || !reflect.DeepEqual(a.start, start) {
 		a.discard()

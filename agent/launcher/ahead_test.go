@@ -51,12 +51,12 @@ func TestAProcessStartedAheadWaitsForItsStart(t *testing.T) {
 	}
 
 	start := p.withFile("b")
-	start.Hold = true
+	start.Freeze = true
 	ahead := p.start(start)
 	if ahead.PID != pid || p.state.Generation != "b" {
 		t.Fatalf("process %d runs %q, but %d was loaded", ahead.PID, p.state.Generation, pid)
 	}
-	p.await("it is held", func(s control.State) bool { return s.Held })
+	p.await("it is frozen", func(s control.State) bool { return s.Frozen })
 	p.do(control.OpStop, nil)
 	plain := p.start(p.withFile("b"))
 	if !slices.Equal(slices.Sorted(slices.Values(ahead.Env)), slices.Sorted(slices.Values(plain.Env))) || !slices.Contains(ahead.Env, "IN_FILE=b") {

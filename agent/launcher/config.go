@@ -30,8 +30,8 @@ type Config struct {
 type timing struct {
 	// redial is how long MinIO's peers may wait before they dial again. A thaw
 	// before that leaves drives unseen for 15 s.
-	redial  time.Duration
-	maxHold time.Duration
+	redial         time.Duration
+	maxStartFreeze time.Duration
 	// maxConnectionHold is how long after the thaw clients may still have to wait.
 	maxConnectionHold time.Duration
 	// rescan outlasts the 15 s after which MinIO looks for the drives that it has missed.
@@ -82,7 +82,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		log:          log,
 		timing: timing{
 			redial:            2 * time.Second,
-			maxHold:           8 * time.Second,
+			maxStartFreeze:    8 * time.Second,
 			maxConnectionHold: 4 * time.Second,
 			rescan:            17 * time.Second,
 			maxGuardedHold:    45 * time.Second,

@@ -32,9 +32,9 @@ func (p *pod) startWithHold() <-chan error {
 	p.t.Helper()
 	p.set(waitsForPeers)
 	start := p.generation("a")
-	start.Hold, start.Peers = true, []netip.Addr{netip.MustParseAddr("2001:db8::7"), netip.MustParseAddr(peerAddress)}
+	start.Freeze, start.Peers = true, []netip.Addr{netip.MustParseAddr("2001:db8::7"), netip.MustParseAddr(peerAddress)}
 	p.start(start)
-	p.await("it is held", func(s control.State) bool { return s.Held })
+	p.await("it is frozen", func(s control.State) bool { return s.Frozen })
 	client := p.connectFrom(clientAddress)
 	// By chance alone, half of these would end up in the connectionHold.
 	for range 10 {
@@ -64,7 +64,7 @@ func TestClientsWaitUntilMinIOTakesWrites(t *testing.T) {
 }
 
 func TestHeldConnectionsAreLetInByItself(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.maxHold, c.timing.maxConnectionHold = time.Second, time.Millisecond })
+	p := newPod(t, func(c *Config) { c.timing.maxStartFreeze, c.timing.maxConnectionHold = time.Second, time.Millisecond })
 	if err := <-p.startWithHold(); err != nil {
 		t.Fatal(err)
 	}

@@ -14,9 +14,9 @@ import (
 func (p *pod) startGuarded() <-chan error {
 	p.t.Helper()
 	start := p.generation("a")
-	start.Hold, start.Guard = true, true
+	start.Freeze, start.Guard = true, true
 	p.start(start)
-	p.await("it is held", isHeld)
+	p.await("it is frozen", isFrozen)
 	client := p.connectFrom(clientAddress)
 	p.do(control.OpRelease, nil)
 	return client

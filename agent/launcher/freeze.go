@@ -19,13 +19,13 @@ const (
 	testBindLimit = 50 * time.Millisecond
 )
 
-// hold freezes a starting MinIO until all its peers listen too. A server goes
+// startFreeze freezes a starting MinIO until all its peers listen too. A server goes
 // on once half the drives answer and looks for the rest only every 15 s,
 // refusing writes meanwhile. Frozen, the servers' redial timers run out while
 // every listener is up, so the whole mesh connects before anyone looks.
 //
-// The zero value holds nothing, and its channels never fire.
-type hold struct {
+// The zero value freezes nothing, and its channels never fire.
+type startFreeze struct {
 	// wanted lasts from the start to the freeze.
 	wanted bool
 	thaw   <-chan time.Time
@@ -90,22 +90,22 @@ func sharesPort(port int) bool {
 	) == nil
 }
 
-func (h *hold) awaitsRelease() bool { return !h.deadline.IsZero() && !h.released }
+func (h *startFreeze) awaitsRelease() bool { return !h.deadline.IsZero() && !h.released }
 
-func (h *hold) freeze(p *process, t timing) {
+func (h *startFreeze) freeze(p *process, t timing) {
 	p.signal(syscall.SIGSTOP)
-	h.wanted, h.deadline = false, time.Now().Add(t.maxHold)
-	h.thaw = time.After(t.maxHold)
+	h.wanted, h.deadline = false, time.Now().Add(t.maxStartFreeze)
+	h.thaw = time.After(t.maxStartFreeze)
 	if h.released {
 		h.thawSoon()
 	}
 }
 
-func (h *hold) release() {
+func (h *startFreeze) release() {
 	if h.awaitsRelease() {
 		h.thawSoon()
 	}
 	h.released = true
 }
 
-func (h *hold) thawSoon() { h.thaw = time.After(min(h.redial, time.Until(h.deadline))) }
+func (h *startFreeze) thawSoon() { h.thaw = time.After(min(h.redial, time.Until(h.deadline))) }

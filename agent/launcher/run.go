@@ -32,10 +32,10 @@ type runner struct {
 	state   control.State
 	process *process
 	ahead   ahead
-	// listening fires for a process that has a hold or a guard.
-	listening <-chan struct{}
-	hold      hold
-	door      door
+	// listening fires for a process that has a freeze or a guard.
+	listening   <-chan struct{}
+	startFreeze startFreeze
+	door        door
 	// unfreeze is set from OpFreeze until the process ends or goes on.
 	unfreeze <-chan time.Time
 	// found delivers each export that appears.
@@ -113,7 +113,7 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.onExit()
 	case <-r.listening:
 		r.onListening()
-	case <-r.hold.thaw:
+	case <-r.startFreeze.thaw:
 		r.thaw()
 	case <-r.unfreeze:
 		r.thaw()
@@ -154,7 +154,7 @@ func (r *runner) serve(req request) {
 	case control.OpRetire:
 		r.stop(r.health.clear)
 	case control.OpRelease:
-		r.hold.release()
+		r.startFreeze.release()
 		r.log.Info("MinIO is released, and waits for its peers to dial")
 	case control.OpInspect:
 		r.state.Drives, r.state.DrivesUsed = r.inspector.inspect(), r.process != nil
@@ -179,15 +179,15 @@ func (r *runner) serve(req request) {
 
 func (r *runner) onListening() {
 	r.listening = nil
-	held := r.hold.wanted
-	if held {
-		r.hold.freeze(r.process, r.timing)
+	frozen := r.startFreeze.wanted
+	if frozen {
+		r.startFreeze.freeze(r.process, r.timing)
 	}
 	err := r.door.onListening(r.process, r.timing)
 	if err != nil {
 		r.log.Warn("clients reach MinIO before it has joined its peers", "error", err)
 	}
-	if !held {
+	if !frozen {
 		r.door.onRunning(r.process, r.timing)
 	}
 	r.log.Info("MinIO listens, and waits for its peers")
@@ -195,7 +195,7 @@ func (r *runner) onListening() {
 
 func (r *runner) thaw() {
 	r.process.signal(syscall.SIGCONT)
-	r.hold, r.unfreeze = hold{}, nil
+	r.startFreeze, r.unfreeze = startFreeze{}, nil
 	r.door.onRunning(r.process, r.timing)
 	r.log.Info("MinIO goes on")
 }
@@ -216,7 +216,7 @@ func (r *runner) freeze() {
 	r.health.pause()
 	p.drain(r.timing.freezeDrain)
 	p.signal(syscall.SIGSTOP)
-	r.hold, r.unfreeze = hold{}, time.After(r.timing.maxFreeze)
+	r.startFreeze, r.unfreeze = startFreeze{}, time.After(r.timing.maxFreeze)
 	r.log.Info("MinIO is frozen until its peers are too")
 }
 
@@ -253,11 +253,11 @@ func (r *runner) start(start control.Start) {
 		r.health.clear()
 		return
 	}
-	r.log.Info("started MinIO", "generation", start.Generation, "hold", start.Hold, "ahead", loadedAhead)
+	r.log.Info("started MinIO", "generation", start.Generation, "freeze", start.Freeze, "ahead", loadedAhead)
 	r.state.Generation, r.state.Exit = start.Generation, nil
-	redial, holds := server.redial(r.timing.redial)
-	r.hold, r.door = hold{wanted: start.Hold && holds, redial: redial}, newDoor(r.process, start, r.timing)
-	if r.hold.wanted || start.Guard {
+	redial, freezes := server.redial(r.timing.redial)
+	r.startFreeze, r.door = startFreeze{wanted: start.Freeze && freezes, redial: redial}, newDoor(r.process, start, r.timing)
+	if r.startFreeze.wanted || start.Guard {
 		r.listening = r.process.whenListening()
 	}
 	r.health.guard(start.Guard)
@@ -298,7 +298,7 @@ func (r *runner) onExit() {
 
 func (r *runner) forget() {
 	r.door.open()
-	r.listening, r.hold, r.unfreeze = nil, hold{}, nil
+	r.listening, r.startFreeze, r.unfreeze = nil, startFreeze{}, nil
 	r.process, r.state.Generation = nil, ""
 }
 
@@ -328,7 +328,7 @@ func (r *runner) report() {
 	if r.agent == nil {
 		return
 	}
-	r.state.Held, r.state.Guarded, r.state.Preparing = r.hold.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil
+	r.state.Frozen, r.state.Guarded, r.state.Preparing = r.startFreeze.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil
 	line, err := control.EncodeLine(r.state)
 	if err != nil {
 		r.log.Error("cannot report to the agent", "error", err)

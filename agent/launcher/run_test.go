@@ -139,22 +139,22 @@ func TestLostOrBadConnectionLeavesMinIORunning(t *testing.T) {
 	}
 }
 
-func startHeld(p *pod) int {
+func startFrozen(p *pod) int {
 	start := p.generation("a")
-	start.Hold = true
+	start.Freeze = true
 	return p.start(start).PID
 }
 
-func isHeld(s control.State) bool { return s.Held }
+func isFrozen(s control.State) bool { return s.Frozen }
 
 func TestHoldLastsUntilReleaseAndRedial(t *testing.T) {
 	const redial = 200 * time.Millisecond
 	p := newPod(t, func(c *Config) { c.timing.redial = redial })
-	pid := startHeld(p)
-	p.await("held", isHeld)
+	pid := startFrozen(p)
+	p.await("held", isFrozen)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
 	released := time.Now()
-	if p.do(control.OpRelease, nil); p.state.Held {
+	if p.do(control.OpRelease, nil); p.state.Frozen {
 		t.Error("still awaits a release")
 	}
 	eventually(t, "thawed", func() bool { return !frozen(pid) })
@@ -168,7 +168,7 @@ func TestReleaseMayComeBeforeTheFreeze(t *testing.T) {
 	releaseEarly := func(redial time.Duration) (*pod, int) {
 		p := newPod(t, func(c *Config) { c.timing.redial = redial })
 		p.set(startsSlowly)
-		pid := startHeld(p)
+		pid := startFrozen(p)
 		if p.do(control.OpRelease, nil); frozen(pid) {
 			t.Fatal("frozen before it listens")
 		}
@@ -183,19 +183,19 @@ func TestReleaseMayComeBeforeTheFreeze(t *testing.T) {
 }
 
 func TestHoldEndsByItself(t *testing.T) {
-	p := newPod(t, func(c *Config) { c.timing.maxHold = 50 * time.Millisecond })
-	pid := startHeld(p)
-	p.await("held", isHeld)
-	p.await("no longer held", func(s control.State) bool { return !s.Held })
+	p := newPod(t, func(c *Config) { c.timing.maxStartFreeze = 50 * time.Millisecond })
+	pid := startFrozen(p)
+	p.await("held", isFrozen)
+	p.await("no longer frozen", func(s control.State) bool { return !s.Frozen })
 	eventually(t, "thawed", func() bool { return !frozen(pid) })
 }
 
 func TestStopOfAFrozenProcess(t *testing.T) {
 	p := newPod(t, nil)
-	pid := startHeld(p)
-	p.await("held", isHeld)
+	pid := startFrozen(p)
+	p.await("held", isFrozen)
 	eventually(t, "frozen", func() bool { return frozen(pid) })
-	if p.do(control.OpStop, nil); !reaped(pid) || p.state.Held {
+	if p.do(control.OpStop, nil); !reaped(pid) || p.state.Frozen {
 		t.Fatalf("process %q, state %+v", processState(pid), p.state)
 	}
 }

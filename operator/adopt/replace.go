@@ -101,12 +101,12 @@ func (a *Adopter) repair(ctx context.Context, pool protocol.Pool, set *appsv1.St
 
 // releaseHold gives back that of a repair, once its pod has gone.
 func (a *Adopter) releaseHold(ctx context.Context) error {
-	hold := a.Publisher.Record.Replacing
-	if hold == nil {
+	lock := a.Publisher.Record.Replacing
+	if lock == nil {
 		return nil
 	}
-	if pod := a.pods[hold.Pod]; pod != nil && string(pod.UID) == hold.UID && pod.DeletionTimestamp != nil {
-		return wait("waiting for pod %s to stop", hold.Pod)
+	if pod := a.pods[lock.Pod]; pod != nil && string(pod.UID) == lock.UID && pod.DeletionTimestamp != nil {
+		return wait("waiting for pod %s to stop", lock.Pod)
 	}
 	return a.Publisher.Unlock(ctx)
 }

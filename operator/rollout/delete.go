@@ -13,7 +13,7 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-// DeletePod deletes a server's pod under the record's hold, so that no round opens meanwhile. first, if not nil, runs between the two.
+// DeletePod deletes a server's pod under the record's lock, so that no round opens meanwhile. first, if not nil, runs between the two.
 func DeletePod(ctx context.Context, publisher *publish.Publisher, pod protocol.Replacement, first func() error) error {
 	if err := publisher.LockFor(ctx, pod); err != nil {
 		return err
@@ -26,7 +26,7 @@ func DeletePod(ctx context.Context, publisher *publish.Publisher, pod protocol.R
 	return DeleteAgentless(ctx, publisher, pod)
 }
 
-// DeleteAgentless is the one exception to the hold, for the pods of minio/operator.
+// DeleteAgentless is the one exception to the lock, for the pods of minio/operator.
 // No round can open while such a pod runs, since it applies no generation.
 func DeleteAgentless(ctx context.Context, publisher *publish.Publisher, pod protocol.Replacement) error {
 	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: publisher.Tenant.Namespace, Name: pod.Pod}}

@@ -30,10 +30,10 @@ const (
 	Wait Action = "Wait"
 	// Survey calls for one, and then for another plan.
 	Survey Action = "Survey"
-	// Replace takes the hold, and deletes the Volumes' PVCs, if any, and then the pod.
+	// Replace takes the lock, and deletes the Volumes' PVCs, if any, and then the pod.
 	Replace Action = "Replace"
-	// Release gives the hold back.
-	Release Action = "Release"
+	// Unlock gives the lock back.
+	Unlock Action = "Unlock"
 	// Grow raises the requests of the Volumes.
 	Grow Action = "Grow"
 	// Orphan deletes the Template's StatefulSet and keeps its pods.
@@ -130,12 +130,12 @@ func isBroken(_ State, p safety.Pod) bool { return (p.Outdated || p.Differs) && 
 // Plan works out what to do next: finish the replacement under way, or else
 // take the first of the steps that is due.
 func Plan(s State) Decision {
-	if hold := s.Record.Replacing; hold != nil {
-		// A hold whose pod was never deleted is given back too: its checks are old by now.
-		if pod := s.PodNamed(hold.Pod); pod.UID == hold.UID && pod.Terminating {
+	if lock := s.Record.Replacing; lock != nil {
+		// A lock whose pod was never deleted is given back too: its checks are old by now.
+		if pod := s.PodNamed(lock.Pod); pod.UID == lock.UID && pod.Terminating {
 			return Decision{Action: Wait, Pod: pod, Message: "waiting for pod " + pod.Name + " to stop" + when(pod.Outdated, s.remark(pod))}
 		}
-		return Decision{Action: Release, Message: "waiting for pod " + hold.Pod + " to come back"}
+		return Decision{Action: Unlock, Message: "waiting for pod " + lock.Pod + " to come back"}
 	}
 	for _, step := range steps {
 		if d, due := step(s); due {

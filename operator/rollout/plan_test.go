@@ -98,11 +98,11 @@ func TestPlan(t *testing.T) {
 			s.Pods = append(s.Pods, safety.Pod{Name: "b-0", UID: "x", Fault: "is not scheduled"})
 		}, "Replace a-3"},
 		{"a pod from before a lost record may serve", func(s *State) { s.Record = protocol.Record{Former: []string{"a-3"}} }, "Wait a-3 EveryServerServes"},
-		{"the held pod stops", func(s *State) {
+		{"the locked pod stops", func(s *State) {
 			s.Record.Replacing, s.Pods[0].Terminating = &protocol.Replacement{Pod: "a-3", UID: "a-3-old"}, true
 		}, "Wait a-3"},
-		{"the held pod was never deleted", func(s *State) { s.Record.Replacing = &protocol.Replacement{Pod: "a-3", UID: "a-3-old"} }, "Release"},
-		{"the held pod's pool is gone", func(s *State) { s.Record.Replacing, s.Paused = &protocol.Replacement{Pod: "b-0", UID: "x"}, true }, "Release"},
+		{"the locked pod was never deleted", func(s *State) { s.Record.Replacing = &protocol.Replacement{Pod: "a-3", UID: "a-3-old"} }, "Unlock"},
+		{"the locked pod's pool is gone", func(s *State) { s.Record.Replacing, s.Paused = &protocol.Replacement{Pod: "b-0", UID: "x"}, true }, "Unlock"},
 	} {
 		s := outdatedTenant(4)
 		c.edit(&s)
@@ -135,7 +135,7 @@ func TestRollTakesOnePodAtATimeAndEnds(t *testing.T) {
 				t.Fatalf("seed %d: stuck at %+v", seed, Plan(s))
 			}
 			switch d := Plan(s); d.Action {
-			case Release:
+			case Unlock:
 				s.Record.Replacing = nil
 			case Replace:
 				if s.Absence(s.Members()) != "" || s.Survey.Views != nil || s.Record.Replacing != nil {

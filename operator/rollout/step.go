@@ -145,7 +145,7 @@ func (r *Roller) carryOut(ctx context.Context, d Decision) error {
 	switch d.Action {
 	case Replace:
 		return r.replace(ctx, d)
-	case Release:
+	case Unlock:
 		return r.Publisher.Unlock(ctx)
 	case Done:
 		return nil

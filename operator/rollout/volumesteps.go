@@ -31,7 +31,7 @@ func (r *Roller) grow(ctx context.Context, d Decision) error {
 	return err
 }
 
-// deleteClaims comes under the hold and before the pod's deletion. The pod keeps
+// deleteClaims comes under the lock and before the pod's deletion. The pod keeps
 // a deleted PVC alive, so an operator that dies in between loses nothing, and
 // the next one repeats the checks.
 func (r *Roller) deleteClaims(ctx context.Context, going []volumes.Volume) error {

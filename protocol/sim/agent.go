@@ -251,7 +251,7 @@ func (a *agent) onState(s state) {
 	if a.dead || s.seq != a.sent {
 		return
 	}
-	report := protocol.Process{Held: s.held, Preparing: s.preparing, Gated: a.w.gated, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
+	report := protocol.Process{Frozen: s.held, Preparing: s.preparing, Gated: a.w.gated, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
 	if s.process != nil {
 		report.Running = s.process.generation.ID
 	}

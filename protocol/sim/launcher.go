@@ -219,7 +219,7 @@ func (l *launcher) start(c protocol.Start) {
 	if l.process != nil {
 		return
 	}
-	p := &process{generation: l.w.generations[c.ID], hold: c.Hold}
+	p := &process{generation: l.w.generations[c.ID], hold: c.Freeze}
 	l.process, l.exited = p, nil
 	l.w.oracle.onStart(l.pod, p.generation, c.Binary)
 	loaded := l.ahead != nil && *l.ahead == ahead{protocol.Prepare{ID: c.ID, Binary: c.Binary}, true}

@@ -32,7 +32,7 @@ func fuzzLine[T Command | State](f *testing.F, decode func([]byte) (T, error), s
 }
 
 func FuzzCommand(f *testing.F) {
-	fuzzLine(f, DecodeCommand, Command{Version: Version, Seq: 1, Op: OpStart, Start: &Start{Generation: "a", Env: []string{"A=b\n"}, Hold: true}})
+	fuzzLine(f, DecodeCommand, Command{Version: Version, Seq: 1, Op: OpStart, Start: &Start{Generation: "a", Env: []string{"A=b\n"}, Freeze: true}})
 }
 
 func FuzzState(f *testing.F) {

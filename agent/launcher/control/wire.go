@@ -34,7 +34,7 @@ const (
 	OpStop Op = "stop"
 	// OpRetire is OpStop, and makes the pod unready.
 	OpRetire Op = "retire"
-	// OpRelease lets a held MinIO go on, once its peers have had time to dial it.
+	// OpRelease lets a frozen MinIO go on, once its peers have had time to dial it.
 	// It may come before the freeze, and is acknowledged at once.
 	OpRelease Op = "release"
 	// OpInspect looks at the drives again.
@@ -110,12 +110,12 @@ type Start struct {
 	// container's own server starts, unless Binary names another.
 	Image  string `json:"image,omitempty"`
 	Binary string `json:"binary,omitempty"`
-	// Hold freezes MinIO as soon as it listens, until OpRelease or a deadline.
-	Hold bool `json:"hold,omitempty"`
+	// Freeze freezes MinIO as soon as it listens, until OpRelease or a deadline.
+	Freeze bool `json:"hold,omitempty"`
 	// Guard keeps the pod unready, and all but Peers waiting, until OpAdmit or
 	// until MinIO must have looked for its drives again.
 	Guard bool `json:"guard,omitempty"`
-	// Peers, with Hold, makes everyone else wait from the freeze until MinIO takes
+	// Peers, with Freeze, makes everyone else wait from the freeze until MinIO takes
 	// writes. Without Guard, it must be empty unless it has every address of every member.
 	Peers []netip.Addr `json:"peers,omitempty"`
 }
@@ -130,8 +130,8 @@ type State struct {
 	Generation string `json:"generation,omitempty"`
 	// Starts counts the processes that this launcher has started.
 	Starts uint64 `json:"starts"`
-	// Held says that the process listens, is frozen and awaits OpRelease.
-	Held bool `json:"held,omitempty"`
+	// Frozen says that the process listens, is frozen and awaits OpRelease.
+	Frozen bool `json:"held,omitempty"`
 	// Guarded says that the start's guard still holds.
 	Guarded bool `json:"guarded,omitempty"`
 	// Preparing says that the process of the last OpPrepare is still loading.
