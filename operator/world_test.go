@@ -34,6 +34,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/desired"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/watch"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -158,15 +159,16 @@ func (w *world) write(do func() error) error {
 }
 
 func (w *world) startOperator() {
+	owner := client.FieldOwner(watch.ClientOptions().FieldOwner)
 	counted := interceptor.NewClient(w.api, interceptor.Funcs{
 		Create: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.CreateOption) error {
-			return w.write(func() error { return c.Create(ctx, o, opts...) })
+			return w.write(func() error { return c.Create(ctx, o, append(opts, owner)...) })
 		},
 		Update: func(ctx context.Context, c client.WithWatch, o client.Object, opts ...client.UpdateOption) error {
-			return w.write(func() error { return c.Update(ctx, o, opts...) })
+			return w.write(func() error { return c.Update(ctx, o, append(opts, owner)...) })
 		},
 		Patch: func(ctx context.Context, c client.WithWatch, o client.Object, patch client.Patch, opts ...client.PatchOption) error {
-			return w.write(func() error { return c.Patch(ctx, o, patch, opts...) })
+			return w.write(func() error { return c.Patch(ctx, o, patch, append(opts, owner)...) })
 		},
 		Apply: func(ctx context.Context, c client.WithWatch, o runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
 			return w.write(func() error { return c.Apply(ctx, o, opts...) })
