@@ -81,22 +81,16 @@ func TestLongAnUploadThatSpansARolledPodStaysReadable(t *testing.T) {
 	l.Finish()
 }
 
-// MinIO keeps a small object's data inside its metadata. Healing such a copy to a
-// large object leaves that data in place, and reads that meet it then fail.
-func TestLongKeysThatGrewDuringAnAbsenceStayReadable(t *testing.T) {
-	t.Parallel()
+// Any heal can garble such a copy before the catch-up comes to it: MinIO's scanner's, an audit, or as here the user's.
+func TestLongCopiesThatAHealHasGarbledAreBuiltAgain(t *testing.T) {
 	tn := lab.NewTenant(t, fourServers()).Start()
-	l := tn.NewLoad()
-	keys := l.Keys(load.Unversioned, 10)
-	lab.Must(t, l.Put(t.Context(), keys...))
-
-	admit := takeAway(tn, "store-a-1", byEviction)
-	for _, key := range keys {
-		// The first object of each call is a large one.
-		lab.Must(t, l.Via("store-a-0").Put(t.Context(), key))
-	}
-	admit()
-
+	start := lab.StopOperator(t)
+	l := growWhileAway(tn, (*lab.Tenant).DeletePod)
+	lab.Eventually(t, "the pod is back", func() error { return lab.Equal("ready", lab.IsReady(tn.Pod("store-a-1")), true) })
+	tn.WaitAllDrivesSeen()
+	tn.MC("admin", "heal", "--recursive", "lab")
+	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.DisruptionBudget = &v2.DisruptionBudget{Enabled: new(true)} })
+	start()
 	tn.WaitReady()
 	for _, pod := range tn.PodNames() {
 		l.Check(pod)

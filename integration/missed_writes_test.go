@@ -113,3 +113,28 @@ func TestTheNextEvictionWaitsForMissedWrites(t *testing.T) {
 	tn := lab.NewTenant(t, lab.Pool("a", 3, 1)).Start()
 	writeBetweenEvictions(tn, tn.NewLoad(), byEviction, func() {})
 }
+
+// MinIO keeps a small object's data inside its metadata. Healing such a copy to a
+// large object leaves that data in place, and reads that meet it then fail.
+func growWhileAway(tn *lab.Tenant, remove removal) lab.Load {
+	t, l := tn.T, tn.NewLoad()
+	keys := l.Keys(load.Unversioned, 10)
+	lab.Must(t, l.Put(t.Context(), keys...))
+	admit := takeAway(tn, "store-a-1", remove)
+	for _, key := range keys {
+		// The first object of each call is a large one.
+		lab.Must(t, l.Via("store-a-0").Put(t.Context(), key))
+	}
+	admit()
+	return l
+}
+
+func TestKeysThatGrewDuringAnAbsenceStayReadable(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 4, 1)).Start()
+	l := growWhileAway(tn, byEviction)
+	tn.WaitReady()
+	for _, pod := range tn.PodNames() {
+		l.Check(pod)
+	}
+}

@@ -48,7 +48,31 @@ func readCopy(root *os.Root, o Object) (Copy, error) {
 	}
 	found.Meta = make([]byte, size)
 	_, err = io.ReadFull(file, found.Meta)
+	found.NullData = hasNullData(file, int64(len(head))+size)
 	return found, err
+}
+
+// hasNullData reads what follows the versions: a checksum, the number 1, and a
+// MessagePack map from each small version's ID, which is "null" or a UUID, to its shard.
+func hasNullData(file io.ReaderAt, at int64) bool {
+	const beforeMap, uuidKey = 5 + 1, 2 + 36
+	head := make([]byte, uuidKey+5)
+	read := func() {
+		n, _ := file.ReadAt(head, at)
+		clear(head[n:])
+	}
+	at += beforeMap
+	read()
+	at += 1 + map[byte]int64{0xde: 2, 0xdf: 4}[head[0]]
+	for read(); head[0] == 0xd9; read() {
+		width := map[byte]int{0xc4: 1, 0xc5: 2, 0xc6: 4}[head[uuidKey]]
+		var size int64
+		for _, b := range head[uuidKey+1:][:width] {
+			size = size<<8 | int64(b)
+		}
+		at += int64(uuidKey+1+width) + size
+	}
+	return bytes.HasPrefix(head, []byte("\xa4null"))
 }
 
 // setAside moves the files to MinIO's folder of temporary ones, which it clears by itself if we die.

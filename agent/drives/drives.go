@@ -53,6 +53,8 @@ type Copy struct {
 	File string `json:"file,omitempty"`
 	// Meta is the part that lists the versions, without any data. It is nil in a format from before 2021.
 	Meta []byte `json:"meta,omitempty"`
+	// NullData says that the file also holds data for the null version, as that of a small object does.
+	NullData bool `json:"nullData,omitempty"`
 }
 
 // Outdated is a copy that MinIO should build again.

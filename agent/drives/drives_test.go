@@ -1,6 +1,7 @@
 package drives
 
 import (
+	"bytes"
 	"net"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tinylib/msgp/msgp"
 )
 
 type drive struct {
@@ -117,4 +120,34 @@ func TestACopyComesBackUnlessItHasASuccessor(t *testing.T) {
 	if string(d.read(healed).Meta) != "new" || string(d.read(unhealed).Meta) != "old" || len(left) > 0 {
 		t.Errorf("got %+v and %+v, and %v is left", d.read(healed), d.read(unhealed), left)
 	}
+}
+
+// inlineData is the end of an xl.meta, with a shard of that size for each key.
+func inlineData(size int, keys ...string) []byte {
+	data := msgp.AppendMapHeader([]byte("\xcecrc!\x01"), uint32(len(keys)))
+	for _, key := range keys {
+		data = msgp.AppendBytes(msgp.AppendString(data, key), bytes.Repeat([]byte("\xa4null"), size/5))
+	}
+	return data
+}
+
+func TestDataOfTheNullVersionIsFoundAmongOthers(t *testing.T) {
+	for _, size := range []int{0, 200, 2000, 70_000} {
+		for _, others := range []int{0, 1, 20} {
+			keys := slices.Repeat([]string{strings.Repeat("u", 36)}, others)
+			without, with := inlineData(size, keys...), inlineData(size, append(keys, "null")...)
+			if hasNullData(bytes.NewReader(without), 0) || !hasNullData(bytes.NewReader(with), 0) {
+				t.Errorf("wrong after %d versions of %d bytes", others, size)
+			}
+		}
+	}
+}
+
+func FuzzHasNullData(f *testing.F) {
+	f.Add(inlineData(10, strings.Repeat("u", 36), "null"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if hasNullData(bytes.NewReader(data), 0) && !bytes.Contains(data, []byte("null")) {
+			t.Error("it found what is not there")
+		}
+	})
 }

@@ -22,6 +22,12 @@ type digest struct {
 	Versions map[string]string `json:"versions,omitempty"`
 	// Needed is how many drives rebuild every version.
 	Needed int `json:"needed,omitempty"`
+	// MinIO heals a small null version to a large one without dropping the small one's
+	// shard, and then reads that. Small is a copy that has nothing else to lose, Large
+	// one whose null version is large, and Garbled one to which this has happened.
+	Small   bool `json:"small,omitempty"`
+	Large   bool `json:"large,omitempty"`
+	Garbled bool `json:"garbled,omitempty"`
 	// Opaque is set for a copy in a format that only MinIO can judge.
 	Opaque bool `json:"opaque,omitempty"`
 }
@@ -36,6 +42,9 @@ func digestOf(c drives.Copy, before time.Time) digest {
 	var headers []byte
 	for _, v := range versions {
 		headers, d.Needed = append(headers, v.Header...), max(d.Needed, v.Needed)
+		if v.IsNull() && v.Needed > 0 {
+			d.Small, d.Large, d.Garbled = v.Inline && len(versions) == 1, !v.Inline, !v.Inline && c.NullData
+		}
 		if v.Modified.Before(before) {
 			d.Versions[sum(fmt.Append(nil, v.ID, v.Modified.UnixNano()))] = sum([]byte(v.Attributes))
 		}
@@ -63,7 +72,7 @@ func (c copies) opaque() bool {
 
 // identical reports whether the drives have the very same versions.
 func (c copies) identical() bool {
-	return !c.opaque() && !slices.ContainsFunc(c.on, func(d digest) bool { return d.Exact != c.on[0].Exact })
+	return !c.opaque() && !slices.ContainsFunc(c.on, func(d digest) bool { return d.Exact != c.on[0].Exact || d.Garbled != c.on[0].Garbled })
 }
 
 // verdict says, by a drive's index in copies.on, how it differs from what was acknowledged.
@@ -94,6 +103,12 @@ func (c copies) judge(size int) verdict {
 			deleted := 2*(len(c.on)-holders[cast.version]) > size
 			v.lacking[i] = v.lacking[i] || (!has && 2*holders[cast.version] > size)
 			v.wrong[i] = v.wrong[i] || v.lacking[i] || (2*n > size && attributes != cast.attributes) || (has && deleted)
+		}
+	}
+	// Releases of early 2021 wrote small objects so, on every drive.
+	if slices.ContainsFunc(c.on, func(d digest) bool { return d.Large && !d.Garbled }) {
+		for i, d := range c.on {
+			v.lacking[i], v.wrong[i] = v.lacking[i] || d.Garbled, v.wrong[i] || d.Garbled
 		}
 	}
 	// What is left of a deleted object is on too few drives to be read, and MinIO clears it away.

@@ -164,3 +164,16 @@ func TestAFolderWithManyMissedObjectsIsHealedWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestAGarbledCopyIsWrongUnlessAllAreSo(t *testing.T) {
+	sound := digest{Exact: "x", Versions: map[string]string{"null": ""}, Needed: 2, Large: true}
+	garbled := sound
+	garbled.Garbled = true
+	one := copies{on: []digest{sound, garbled, sound, sound}}
+	if v := one.judge(4); one.identical() || v.readsRight() || !v.rebuildable() || !slices.Equal(v.wrong, []bool{false, true, false, false}) {
+		t.Errorf("with one garbled copy: %+v", v)
+	}
+	if old := (copies{on: []digest{garbled, garbled, garbled, garbled}}); !old.identical() || old.judge(4).right != 4 {
+		t.Errorf("an object of 2021: %+v", old.judge(4))
+	}
+}

@@ -2,6 +2,7 @@ package heal
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -48,6 +49,9 @@ func (s *setJob) settle(ctx context.Context, objects []drives.Object) error {
 // repair has MinIO heal the objects. A drive that is then still wrong has missed
 // a tag or a lock, and its copy is set aside for the next heal to build again.
 func (s *setJob) repair(ctx context.Context, objects []drives.Object) error {
+	if err := s.clearOutgrown(ctx, objects); err != nil {
+		return err
+	}
 	before := map[drives.Object]copies{}
 	for attempt := 1; len(objects) > 0; attempt++ {
 		sound, err := s.heal(ctx, objects)
@@ -79,6 +83,28 @@ func (s *setJob) repair(ctx context.Context, objects []drives.Object) error {
 		}
 	}
 	return nil
+}
+
+// clearOutgrown sets aside the copies that a heal would garble. Each holds only a version that has been overwritten.
+func (s *setJob) clearOutgrown(ctx context.Context, objects []drives.Object) error {
+	if len(objects) == 0 || s.Agents != s.Whole {
+		return nil
+	}
+	compared, err := s.compare(ctx, objects, s.began)
+	if err != nil {
+		return err
+	}
+	outgrown := make([][]drives.Outdated, len(s.places))
+	for _, c := range compared {
+		v, large := c.judge(s.size), slices.ContainsFunc(c.on, func(d digest) bool { return d.Large })
+		for i, d := range c.on {
+			// A copy without a version from before the catch-up is a write in flight.
+			if large && d.Small && len(d.Versions) > 0 && v.lacking[i] && v.rebuildable() {
+				outgrown[i] = append(outgrown[i], drives.Outdated{Object: c.Object, File: d.File})
+			}
+		}
+	}
+	return s.setAside(ctx, outgrown)
 }
 
 // conclude counts the object and returns true, unless it gets another attempt.

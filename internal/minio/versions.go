@@ -19,10 +19,17 @@ type Version struct {
 	Modified time.Time
 	// Needed is how many shards rebuild it, or 0 for a delete marker.
 	Needed int
+	// Inline says that its shard is in the xl.meta itself.
+	Inline bool
 	// Attributes holds its tags and locks. A client changes those without changing
 	// Modified, so MinIO's heal does not see that a drive has missed them, and a
 	// read gives those of the first drive that answers.
 	Attributes string
+}
+
+// IsNull reports whether it is the version that a write without versioning replaces.
+func (v Version) IsNull() bool {
+	return !slices.ContainsFunc(v.ID, func(b byte) bool { return b != 0 })
 }
 
 // ParseVersions reads the part of an xl.meta that lists the versions.
@@ -58,6 +65,11 @@ func (v *Version) parseField(name string, value []byte) (err error) {
 	switch {
 	case name == "EcM":
 		v.Needed, _, err = msgp.ReadIntBytes(value)
+	case name == "MetaSys" && !msgp.IsNil(value):
+		err = eachField(value, func(name string, _ []byte) error {
+			v.Inline = v.Inline || name == "x-minio-internal-inline-data"
+			return nil
+		})
 	case name == "MetaUsr" && !msgp.IsNil(value):
 		attributes := map[string]string{}
 		err = eachField(value, func(name string, value []byte) error {
