@@ -115,7 +115,7 @@ func TestLongAnAuditOutlivesTheOperatorAndAFrozenServer(t *testing.T) {
 	start := lab.StopOperator(t)
 	start()
 	reach(3000, n+1500)
-	thaw := tn.Freeze("store-a-1", "minio")
+	thaw := tn.Freeze("store-a-1", lab.MinIOBinary)
 	lab.Consistently(t, 11*time.Second, "the PVC stays", func() error { return lab.Equal("UID", tn.Claims()[claim.Name].UID, claim.UID) })
 	thaw()
 
