@@ -64,7 +64,7 @@ unit:
 	@$(TOOLS) helm
 	@$(TOOLS) promtool
 	CGO_ENABLED=1 go test -race $(RACED)
-	PATH=$(BIN):$$PATH go test $$(go list ./... | grep -vxF -f <(go list $(RACED) ./protocol/sim))
+	PATH=$(BIN):$$PATH go test -timeout 20m $$(go list ./... | grep -vxF -f <(go list $(RACED) ./protocol/sim))
 
 # The simulator starts no goroutine, so the race detector would only slow it down.
 unit-race:

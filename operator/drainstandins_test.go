@@ -126,7 +126,7 @@ func (s fakeServer) Build(context.Context) (minio.Build, error) {
 func (s fakeServer) Uploading(context.Context) (bool, error) { return s.uploading, nil }
 
 func (s fakeServer) BucketSettings(context.Context) ([]servers.Bucket, error) {
-	return s.fakeDraining.buckets, nil
+	return s.buckets, nil
 }
 
 func (s fakeServer) SystemHolding(context.Context, int) (minio.Holding, error) {

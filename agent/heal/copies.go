@@ -23,11 +23,11 @@ type digest struct {
 	// Needed is how many drives rebuild every version.
 	Needed int `json:"needed,omitempty"`
 	// MinIO heals a small null version to a large one without dropping the small one's
-	// shard, and then reads that. Small is a copy that has nothing else to lose, Large
-	// one whose null version is large, and Garbled one to which this has happened.
-	Small   bool `json:"small,omitempty"`
-	Large   bool `json:"large,omitempty"`
-	Garbled bool `json:"garbled,omitempty"`
+	// shard, and then reads that. Large is a copy whose null version is large, Garbled
+	// one to which this has happened, and OnlyNull one that has no other version to lose.
+	OnlyNull bool `json:"onlyNull,omitempty"`
+	Large    bool `json:"large,omitempty"`
+	Garbled  bool `json:"garbled,omitempty"`
 	// Opaque is set for a copy in a format that only MinIO can judge.
 	Opaque bool `json:"opaque,omitempty"`
 }
@@ -43,7 +43,7 @@ func digestOf(c drives.Copy, before time.Time) digest {
 	for _, v := range versions {
 		headers, d.Needed = append(headers, v.Header...), max(d.Needed, v.Needed)
 		if v.IsNull() && v.Needed > 0 {
-			d.Small, d.Large, d.Garbled = v.Inline && len(versions) == 1, !v.Inline, !v.Inline && c.NullData
+			d.OnlyNull, d.Large, d.Garbled = len(versions) == 1, !v.Inline, !v.Inline && c.NullData
 		}
 		if v.Modified.Before(before) {
 			d.Versions[sum(fmt.Append(nil, v.ID, v.Modified.UnixNano()))] = sum([]byte(v.Attributes))

@@ -71,8 +71,10 @@ func (s *setJob) repair(ctx context.Context, objects []drives.Object) error {
 			}
 			objects = append(objects, c.Object)
 			for i, earlier := range before[c.Object].on {
-				// A copy that is the same file after another heal is no write in flight.
-				if file := c.on[i].File; v.wrong[i] && file != "" && file == earlier.File && sound[c.Object] && v.rebuildable() {
+				// A copy that is the same file after another heal is no write in flight. Each heal writes a garbled one anew.
+				file := c.on[i].File
+				same := file == earlier.File || (earlier.Garbled && c.on[i].Garbled && earlier.Exact == c.on[i].Exact)
+				if v.wrong[i] && file != "" && same && sound[c.Object] && v.rebuildable() {
 					outdated[i] = append(outdated[i], drives.Outdated{Object: c.Object, File: file})
 				}
 			}
@@ -85,7 +87,7 @@ func (s *setJob) repair(ctx context.Context, objects []drives.Object) error {
 	return nil
 }
 
-// clearOutgrown sets aside the copies that a heal would garble. Each holds only a version that has been overwritten.
+// clearOutgrown sets aside the copies that a heal would garble, or has garbled. None of them holds anything that MinIO can use.
 func (s *setJob) clearOutgrown(ctx context.Context, objects []drives.Object) error {
 	if len(objects) == 0 || s.Agents != s.Whole {
 		return nil
@@ -99,7 +101,7 @@ func (s *setJob) clearOutgrown(ctx context.Context, objects []drives.Object) err
 		v, large := c.judge(s.size), slices.ContainsFunc(c.on, func(d digest) bool { return d.Large })
 		for i, d := range c.on {
 			// A copy without a version from before the catch-up is a write in flight.
-			if large && d.Small && len(d.Versions) > 0 && v.lacking[i] && v.rebuildable() {
+			if large && d.OnlyNull && (!d.Large || d.Garbled) && len(d.Versions) > 0 && v.lacking[i] && v.rebuildable() {
 				outgrown[i] = append(outgrown[i], drives.Outdated{Object: c.Object, File: d.File})
 			}
 		}
