@@ -29,8 +29,10 @@ type Options struct {
 	// DefaultKESImage is for key servers that name none.
 	DefaultKESImage string
 	// Signer is the signer of automatic certificates; see certs.Issuer.
-	Signer  string
-	Workers int
+	Signer string
+	// AllowedNames are the further names that it may sign.
+	AllowedNames []string
+	Workers      int
 	// HealthInterval is how often a green tenant is asked for its health. Zero means status.IdlePoll.
 	HealthInterval time.Duration
 	// MonitorLabels go on ScrapeConfigs, for a Prometheus to select them by.
@@ -41,7 +43,7 @@ func newReconciler(cached client.Client, uncached client.Reader, recorder events
 	return &Reconciler{
 		client: cached, reader: uncached, recorder: recorder, options: options,
 		applier:      children.New(cached, uncached),
-		issuer:       &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer},
+		issuer:       &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer, AllowedNames: options.AllowedNames},
 		servers:      servers.Access{Dial: servers.Dial, ClusterDomain: options.ClusterDomain},
 		waker:        watch.NewWaker(),
 		now:          time.Now,

@@ -48,6 +48,7 @@ func run() error {
 		Options:         desired.Options{DefaultMinIOImage: cmp.Or(os.Getenv("TENANT_MINIO_IMAGE"), v2.DefaultImage)},
 		DefaultKESImage: os.Getenv("TENANT_KES_IMAGE"),
 		Signer:          os.Getenv("MINIO_OPERATOR_CSR_SIGNER_NAME"),
+		AllowedNames:    listFromEnv("LOCKSTEP_ALLOWED_CERT_NAMES"),
 	}
 	options.ImagePullPolicy = corev1.PullPolicy(os.Getenv("LOCKSTEP_IMAGE_PULL_POLICY"))
 	options.ImagePullSecrets = listFromEnv("LOCKSTEP_IMAGE_PULL_SECRETS")
