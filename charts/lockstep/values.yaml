@@ -30,6 +30,9 @@ autoCert:
   # Who signs automatic certificates. Empty tries kubernetes.io/kubelet-serving, then EKS's signer.
   # "none" gives each tenant a CA of its own, and the operator no right to approve certificates.
   signer: ""
+  # Names beyond its own for which any tenant may have a certificate from that signer. "*.example.com" allows
+  # every name below example.com, and "*" allows all. A tenant's own CA signs the rest.
+  allowedNames: []
 
 sts:
   # Gives service accounts temporary credentials, as PolicyBindings allow.
@@ -39,6 +42,8 @@ sts:
   autoTLS: true
   # Further names of that certificate.
   extraHosts: []
+  # The longest life of the credentials, such as 15m or 12h.
+  maxDuration: 1h
   # Grants the cluster-wide right to verify tokens even with watchedNamespaces. Without it, the endpoint then refuses all.
   reviewTokens: false
 

@@ -51,6 +51,8 @@ type Issuer struct {
 	Signer string
 	// AllowedNames are the names beyond a tenant's own that the cluster's admin lets the signer sign.
 	AllowedNames []string
+	// Namespace is the operator's own.
+	Namespace string
 	// ReadOnly makes Bundle take the automatic certificate as it is, and needs no Client.
 	ReadOnly bool
 	// DryRun renews nothing, and keeps to itself what it has to issue. It needs NoSigner, and no Client.

@@ -46,6 +46,10 @@ spec:
               value: {{ .Values.agentResources | default dict | toJson | quote }}
             - name: LOCKSTEP_MONITOR_LABELS
               value: {{ (.Values.monitoring).labels | default dict | toJson | quote }}
+            {{- with .Values.autoCert.allowedNames }}
+            - name: LOCKSTEP_ALLOWED_CERT_NAMES
+              value: {{ join "," . | quote }}
+            {{- end }}
             - name: LOCKSTEP_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             {{- if not (has "CLUSTER_DOMAIN" $own) }}
