@@ -60,7 +60,7 @@ func TestLongBucketDNSDomainsAndSFTP(t *testing.T) {
 	spec.RequestAutoCert, spec.CertConfig = nil, &v2.CertConfig{DNSNames: []string{"s3.lab.test", "*.s3.lab.test"}}
 	spec.Features = &v2.Features{BucketDNS: true, EnableSFTP: new(true), Domains: &v2.Domains{MinIO: []string{"s3.lab.test"}, Console: "console.lab.test"}}
 	spec.Buckets = []v2.Bucket{{Name: "photos"}, {Name: "ledger", Region: "north", ObjectLock: true}}
-	spec.Users = []corev1.LocalObjectReference{{Name: "alice"}}
+	spec.Users = []v2.User{{Name: "alice", Policies: []string{"readwrite"}}}
 	setUserSecret(tn, "alice", "alice", "alice-password")
 	tn.Start()
 	tn.WaitAllDrivesSeen()
@@ -155,7 +155,7 @@ func TestLongProvisioningNamesTheRealCause(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
 	tn.Config = []string{"MINIO_STORAGE_CLASS_STANDARD=EC:4"}
-	tn.Object.Spec.Users = []corev1.LocalObjectReference{{Name: "alice"}}
+	tn.Object.Spec.Users = []v2.User{{Name: "alice", Policies: []string{"readwrite"}}}
 	setUserSecret(tn, "alice", "alice", "alice-password")
 	tn.Create().WaitCondition(v2.ConditionStalled, "parity")
 	lab.Must(t, errors.Join(lab.Equal("pods", len(tn.Pods()), 0), lab.Equal("provisionedUsers", tn.Get().Status.ProvisionedUsers, false)))

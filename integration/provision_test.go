@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/minio/minio-go/v7"
-	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/operator/addons/provision"
@@ -37,7 +36,7 @@ func TestUsersAndBuckets(t *testing.T) {
 	t.Parallel()
 	const first, second = `first "pass" $word`, "second-password"
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
-	tn.Object.Spec.Users = []corev1.LocalObjectReference{{Name: "alice"}}
+	tn.Object.Spec.Users = []v2.User{{Name: "alice"}}
 	tn.Object.Spec.Buckets = []v2.Bucket{{Name: "photos"}, {Name: "ledger", ObjectLock: true}}
 	setUserSecret(tn, "alice", "alice\n", first+"\r\n")
 	tn.Start()
@@ -62,7 +61,7 @@ func TestUsersAndBuckets(t *testing.T) {
 
 	step("bad entries are named, and good ones beside them are made", func(t *testing.T, tn *lab.Tenant) {
 		tn.Edit(func(tenant *v2.Tenant) {
-			tenant.Spec.Users = []corev1.LocalObjectReference{{Name: "bob"}}
+			tenant.Spec.Users = []v2.User{{Name: "bob"}}
 			tenant.Spec.Buckets = []v2.Bucket{{Name: "photos", ObjectLock: true}, {Name: "minio"}, {Name: "later"}}
 		})
 		tn.WaitCondition(v2.ConditionStalled, `"bob": it does not exist`, `"photos": it exists without object lock`, `"minio": MinIO refuses`)

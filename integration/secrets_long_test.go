@@ -87,7 +87,7 @@ func TestLongNoSecretShows(t *testing.T) {
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
 	tn.User, tn.Password = marker+"-root", marker+"-password"
 	tn.Object.Spec.Env = []corev1.EnvVar{envFromSecret("FROM_A_SECRET", "more", "value")}
-	tn.Object.Spec.Users = []corev1.LocalObjectReference{{Name: "alice"}}
+	tn.Object.Spec.Users = []v2.User{{Name: "alice", Policies: []string{"readwrite"}}}
 	tn.SetSecret("more", map[string]string{"value": marker + "-value"})
 	setUserSecret(tn, "alice", marker+"-alice", marker+"-first")
 	tn.Start()

@@ -146,7 +146,7 @@ func TestOnlyAChangedUserSecretIsAnUpdate(t *testing.T) {
 	w := readyWorld(t, pool("a", 1, 1))
 	user := &corev1.Secret{ObjectMeta: named("alice"), Data: map[string][]byte{"CONSOLE_ACCESS_KEY": []byte("alice"), "CONSOLE_SECRET_KEY": []byte("hunter3hunter3")}}
 	w.must(w.api.Create(t.Context(), user))
-	w.edit(func(t *v2.Tenant) { t.Spec.Users = []corev1.LocalObjectReference{{Name: user.Name}} })
+	w.edit(func(t *v2.Tenant) { t.Spec.Users = []v2.User{{Name: user.Name}} })
 	want(w, "the same Secret", w.predict(user).kinds(), nil)
 	user.Data["CONSOLE_SECRET_KEY"] = []byte("hunter4hunter4")
 	want(w, "another password", w.predict(user).items(preview.LiveUpdate), []string{"the user in Secret alice"})

@@ -88,7 +88,7 @@ func (w *world) listUsers(secrets ...string) {
 	w.edit(func(t *v2.Tenant) {
 		t.Spec.Users = nil
 		for _, name := range secrets {
-			t.Spec.Users = append(t.Spec.Users, corev1.LocalObjectReference{Name: name})
+			t.Spec.Users = append(t.Spec.Users, v2.User{Name: name})
 		}
 	})
 }

@@ -6148,6 +6148,11 @@ spec:
                     name:
                       default: ""
                       type: string
+                    policies:
+                      items:
+                        pattern: ^[^,\s]([^,]*[^,\s])?$
+                        type: string
+                      type: array
                   type: object
                   x-kubernetes-map-type: atomic
                 type: array

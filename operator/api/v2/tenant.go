@@ -142,9 +142,8 @@ type TenantSpec struct {
 
 	// KES runs a key server for encryption at rest.
 	KES *KES `json:"kes,omitempty"`
-	// Users names Secrets with the keys CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY. Each is a user, who
-	// starts with the policy consoleAdmin.
-	Users []corev1.LocalObjectReference `json:"users,omitempty"`
+	// Users are created if they are missing, and never deleted.
+	Users []User `json:"users,omitempty"`
 	// Buckets are created if they are missing, and never altered or deleted.
 	Buckets []Bucket `json:"buckets,omitempty"`
 	// PrometheusOperator has Prometheus Operator scrape the tenant. It is a bool, or the object that it
@@ -267,6 +266,21 @@ type Metadata struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations are overridden by a pool's.
 	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// User is a user of MinIO's own, or of the LDAP directory.
+//
+// +structType=atomic
+type User struct {
+	// +kubebuilder:default=""
+
+	// Name names a Secret with the keys CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY.
+	Name string `json:"name,omitempty"`
+	// +kubebuilder:validation:items:Pattern=`^[^,\s]([^,]*[^,\s])?$`
+
+	// Policies names the policies in MinIO that the user has, and any others are detached. Without
+	// them a new user has no rights, and an existing one keeps what it has.
+	Policies []string `json:"policies,omitempty"`
 }
 
 // Bucket is a bucket to create.
