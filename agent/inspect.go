@@ -87,8 +87,8 @@ func (a *agent) poolReads(ctx context.Context, gen protocol.Generation) bool {
 	defer cancel()
 	var peers []string
 	for _, pool := range gen.Pools {
-		if (protocol.Pools{pool}).Has(a.Pod) {
-			peers = slices.DeleteFunc(protocol.Pools{pool}.Members(), func(pod string) bool { return pod == a.Pod })
+		if pool.Has(a.Pod) {
+			peers = slices.DeleteFunc(pool.Members(), func(pod string) bool { return pod == a.Pod })
 		}
 	}
 	answers := make(chan bool, len(peers))

@@ -73,19 +73,18 @@ func (r *Reconciler) act(ctx context.Context, st stored, in desired.Inputs, want
 
 	// Pods come last, so that a generation that this pass has proposed goes first.
 	roller := rollout.Roller{
-		Client: r.client, Reader: r.reader, Applier: r.applier, Publisher: st.publisher, Healer: healer, Events: report.Events, Tenant: s.Tenant,
+		Client: r.client, Reader: r.reader, Applier: r.applier, Publisher: st.publisher, Healer: healer, Report: report, Tenant: s.Tenant,
 		Known: facts(s, want, drains), Pools: want.Plan.Volumes(), Applied: applied, DrivesUnwell: m.health.DrivesUnwell, Memory: &m.rollout, Now: s.Now,
 	}
-	report.Note(ctx, roller.Roll(ctx, report))
+	report.Note(ctx, roller.Roll(ctx))
 	if report.Outdated {
 		return
 	}
 
 	s = st.publisher.Snapshot
 	report.Findings = slices.Concat(want.Plan.Findings, report.Findings, status.Barrier(s.Record, s.Pods))
-	healer.Report(report)
-	described := want.Plan.Describe(drains.Status, s.Pods, func(name string) bool { return s.Sets[name] != nil })
-	report.Describe(s, described, want.RunsIn(s) && len(want.Plan.With(pools.Joining, pools.Leaving)) == 0)
+	healer.Describe()
+	report.Describe(s, want.Plan.Describe(drains.Status, s.Sets), want.RunsIn(s) && len(want.Plan.With(pools.Joining, pools.Leaving)) == 0)
 
 	// The add-ons come after all else, so that they hold nothing up, and their findings follow what may have caused them.
 	extras := addons.Keeper{
@@ -101,10 +100,7 @@ func (r *Reconciler) heal(ctx context.Context, s snapshot.Snapshot, m *memory, r
 	if running == nil {
 		return nil, nil
 	}
-	healer := &heal.Healer{
-		Client: r.client, Reader: r.reader, Events: report.Events, Tenant: s.Tenant, Record: s.Record, Servers: running, Memory: &m.heal, Now: s.Now,
-		Serves: func(pods snapshot.Pods, name string) bool { return pods.Serves(name, running.Generation.Number) },
-	}
+	healer := &heal.Healer{Client: r.client, Reader: r.reader, Report: report, Tenant: s.Tenant, Record: s.Record, Servers: running, Memory: &m.heal, Now: s.Now}
 	if err := healer.Step(ctx); err != nil {
 		return nil, err
 	}
@@ -112,21 +108,18 @@ func (r *Reconciler) heal(ctx context.Context, s snapshot.Snapshot, m *memory, r
 }
 
 func (r *Reconciler) drain(ctx context.Context, s snapshot.Snapshot, want desired.State, healer *heal.Healer, m *memory, report *status.Report) (pools.Result, error) {
-	drainer := pools.Drainer{Plan: want.Plan, Events: report.Events, Memory: &m.drains, Wake: r.waker.For(s.Tenant), Now: s.Now}
+	drainer := pools.Drainer{Plan: want.Plan, Report: report, Memory: &m.drains, Wake: r.waker.For(s.Tenant), Now: s.Now}
 	if running := r.servers.Verified(s); running != nil && healer != nil && pools.KeepNames(s) {
 		drainer.Servers, drainer.Healer, drainer.Facts = running, healer, facts(s, want, pools.Result{})
 		drainer.Settled = s.Record.Pending() == nil && want.RunsIn(s)
 	}
-	drains, err := drainer.Step(ctx)
-	report.Add(drains.Findings...)
-	report.RequeueWithin(drains.Poll)
-	return drains, err
+	return drainer.Step(ctx)
 }
 
 // facts returns what the safety checks may know before any of them has asked MinIO.
 func facts(s snapshot.Snapshot, want desired.State, drains pools.Result) safety.Facts {
 	f := safety.Facts{
-		Record: s.Record, Paused: s.Tenant.Paused(), Pods: rollout.ObservePods(s.Record, snapshot.List(s.Sets), s.Pods, s.Now),
+		Record: s.Record, Paused: s.Tenant.Paused(), Pods: rollout.ObservePods(s.Record, s.Sets, s.Pods, s.Now),
 		Draining: drains.Blocked != nil, Renew: drains.Renew, KeysMissing: want.KeysMissing, KeyFileChanged: want.KeyFileChanged,
 	}
 	if want.Content != nil {

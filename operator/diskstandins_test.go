@@ -19,10 +19,10 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
-	"lockstep.local/lockstep/operator/adopt"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -225,7 +225,7 @@ func (w *world) deleteForOperator(ctx context.Context, object client.Object, opt
 		w.exists(object.GetName(), &pod)
 		w.judgeDisruption(pod.Name)
 		// While a pod has no agent, no round can open.
-		if hold := w.record().Replacing; !adopt.IsOld(pod.Spec) && (hold == nil || hold.Pod != object.GetName()) {
+		if hold := w.record().Replacing; !snapshot.Agentless(pod.Spec) && (hold == nil || hold.Pod != object.GetName()) {
 			w.t.Errorf("pod %s is deleted under the hold %v", object.GetName(), hold)
 		}
 	case *appsv1.StatefulSet:

@@ -12,7 +12,6 @@ import (
 	"lockstep.local/lockstep/operator/publish"
 	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
-	"lockstep.local/lockstep/operator/volumes"
 )
 
 // stored has the keepers of what Lockstep stores for a tenant: the record and the Secret, and the two annotations of its PVCs.
@@ -27,9 +26,9 @@ func (r *Reconciler) ensure(ctx context.Context, s snapshot.Snapshot, m *memory,
 	publisher := &publish.Publisher{Snapshot: s, Client: r.client, Reader: r.reader, Events: report.Events, Memory: &m.publish}
 	adopter := adopt.Adopter{
 		Options: adopt.Options{Options: r.options.Options.Options, Dial: r.servers.Dial}, Client: r.client, Reader: r.reader, Applier: r.applier,
-		Events: report.Events, Publisher: new(*publisher), Tenant: s.Tenant, Now: r.now, Healing: &m.heal,
+		Report: report, Publisher: new(*publisher), Tenant: s.Tenant, Now: r.now, Healing: &m.heal,
 	}
-	if err := adopter.Finish(ctx, s, report); err != nil {
+	if err := adopter.Finish(ctx, s); err != nil {
 		return stored{}, desired.Inputs{}, err
 	}
 	st, err := r.load(ctx, publisher, m)
@@ -64,9 +63,7 @@ func (r *Reconciler) load(ctx context.Context, publisher *publish.Publisher, m *
 	if err != nil {
 		return stored{}, err
 	}
-	// This must come before the new PVCs are stamped, because a stamped one without the mark counts as healed.
-	claims := volumes.Store{Client: r.client, Reader: r.reader, Namespace: s.Tenant.Namespace}
-	if err := claims.MarkNew(ctx, stamps.Newcomers(s.Record)); err != nil {
+	if err := stamps.MarkNewcomers(ctx, s.Record); err != nil {
 		return stored{}, err
 	}
 	reviewer := &edits.Reviewer{

@@ -23,6 +23,7 @@ import (
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -112,7 +113,7 @@ func (o *oldWorld) pods() (old, fresh []corev1.Pod) {
 	var list corev1.PodList
 	o.must(o.api.List(o.t.Context(), &list))
 	for _, pod := range list.Items {
-		if adopt.IsOld(pod.Spec) {
+		if snapshot.Agentless(pod.Spec) {
 			old = append(old, pod)
 		} else {
 			fresh = append(fresh, pod)

@@ -82,7 +82,7 @@ func (n *Node) freeze() {
 
 func (n *Node) relay() []relayStep {
 	for _, pool := range cmp.Or(n.rec.Committed, &n.rec.Round.Target).Pools {
-		switch ordinal := slices.Index(Pools{pool}.Members(), n.self); {
+		switch ordinal := slices.Index(pool.Members(), n.self); {
 		case ordinal < 0 || pool.Servers == 1:
 		case ordinal%pool.SetSize == 0:
 			return relayFirst

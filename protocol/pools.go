@@ -22,6 +22,12 @@ type Pool struct {
 // Pod returns the name of the pool's pod with the given ordinal.
 func (p Pool) Pod(ordinal int) string { return p.StatefulSet + "-" + strconv.Itoa(ordinal) }
 
+// Members returns the pool's pods, in order.
+func (p Pool) Members() []string { return Pools{p}.Members() }
+
+// Has reports whether pod is one of Members.
+func (p Pool) Has(pod string) bool { return Pools{p}.Has(pod) }
+
 // WriteQuorum is how many drives of one erasure set a write needs.
 func (p Pool) WriteQuorum() int {
 	data := p.SetSize - p.Parity
@@ -51,6 +57,11 @@ func (ps Pools) Has(pod string) bool {
 	ordinal, err := strconv.Atoi(pod[cut+1:])
 	return cut >= 0 && err == nil &&
 		slices.ContainsFunc(ps, func(p Pool) bool { return p.StatefulSet == pod[:cut] && ordinal < p.Servers })
+}
+
+// Index returns the place of the pool with that name, or -1.
+func (ps Pools) Index(name string) int {
+	return slices.IndexFunc(ps, func(p Pool) bool { return p.Name == name })
 }
 
 // SameList reports whether both hold the same pools in the same order,

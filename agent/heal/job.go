@@ -113,7 +113,7 @@ func (s *setJob) run(ctx context.Context) error {
 
 func (s *setJob) findPlaces() error {
 	list := s.server.Pools
-	pool := slices.IndexFunc(list, func(p protocol.Pool) bool { return protocol.Pools{p}.Has(s.Pod) })
+	pool := slices.IndexFunc(list, func(p protocol.Pool) bool { return p.Has(s.Pod) })
 	if pool < 0 || s.Drive < 0 || s.Drive >= list[pool].Drives {
 		return errors.New("the request names a drive that this server does not have")
 	}

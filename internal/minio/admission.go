@@ -74,7 +74,7 @@ func seesAllThatRun(formats []driveFormat, pools protocol.Pools, servers []madmi
 		working[podOf(server.Endpoint)] = count
 	}
 	for _, pool := range pools {
-		for _, pod := range (protocol.Pools{pool}).Members() {
+		for _, pod := range pool.Members() {
 			there, online := working[pod]
 			if !online && !gone(pod) {
 				there = pool.Drives

@@ -132,7 +132,7 @@ func holdingIn(archive *zip.Reader, pool protocol.Pool) (sum Holding, _ error) {
 		if keys[name] == nil {
 			keys[name] = &places{}
 		}
-		if (protocol.Pools{pool}).Has(podOf(entry.Name)) {
+		if pool.Has(podOf(entry.Name)) {
 			keys[name].inside.add(entry)
 		} else {
 			keys[name].outside.add(entry)

@@ -40,7 +40,7 @@ func (c *Client) Matters(ctx context.Context, pod, bucket, file string) (bool, e
 func matters(pools protocol.Pools, pod string, copies []metaCopy, formats []driveFormat) (bool, error) {
 	var leaving protocol.Pools
 	for _, pool := range pools {
-		if (protocol.Pools{pool}).Has(pod) {
+		if pool.Has(pod) {
 			leaving = protocol.Pools{pool}
 		}
 	}

@@ -44,7 +44,7 @@ func (k *Keeper) checkIAM(ctx context.Context) error {
 		return last.err
 	}
 	*last = iamCheck{generation: running.Generation.ID, at: k.Now}
-	err := running.Call(ctx, running.Serving()[0], iamTimeout, func(ctx context.Context, admin servers.Admin) error { return admin.AwaitIAM(ctx) })
+	_, err := servers.Ask(ctx, running, running.Serving()[0], iamTimeout, func(admin servers.Admin, ctx context.Context) (bool, error) { return true, admin.AwaitIAM(ctx) })
 	if err != nil {
 		last.err = status.Wait(ReasonIAMNotLoaded, "MinIO does not confirm that it has loaded its users. If this lasts, its log may say that it cannot decrypt them: "+
 			"then only root can sign in and the stored settings have no effect, until MinIO gets its former key back")

@@ -58,7 +58,7 @@ type Adopter struct {
 	// Reader is uncached.
 	Reader  client.Reader
 	Applier *children.Applier
-	Events  status.Events
+	Report  *status.Report
 	// Publisher has not loaded anything yet, since that would write.
 	Publisher *publish.Publisher
 	Tenant    *v2.Tenant
@@ -152,9 +152,9 @@ func (a *Adopter) begin(ctx context.Context) error {
 	if err := a.save(ctx, in.state); err != nil || again {
 		return err
 	}
-	a.Events.Normal("AdoptionBegun", in.report.summary())
+	a.Report.Events.Normal("AdoptionBegun", in.report.summary())
 	if len(in.state.Differences) > 0 {
-		a.Events.Warning("RunningDiffers", in.state.describeDifferences())
+		a.Report.Events.Warning("RunningDiffers", in.state.describeDifferences())
 	}
 	return nil
 }
@@ -205,7 +205,7 @@ func (a *Adopter) proceed(ctx context.Context) error {
 	if err := a.enter(ctx, Done); err != nil {
 		return err
 	}
-	a.Events.Normal("Adopted", a.State.Summary())
+	a.Report.Events.Normal("Adopted", a.State.Summary())
 	return nil
 }
 

@@ -24,39 +24,27 @@ type Outcome string
 // The outcomes of a check.
 const (
 	Passed  Outcome = "passed"
-	Failed  Outcome = "FAILED"
+	Failed  Outcome = "failed"
 	Skipped Outcome = "skipped"
 )
 
 // Result is the outcome of one check. It quotes no value of a variable.
 type Result struct {
-	Check   string
-	Outcome Outcome
-	Message string
+	Check   string  `json:"name"`
+	Outcome Outcome `json:"outcome"`
+	Message string  `json:"message,omitempty"`
 }
 
 // Report is what the checks found.
 type Report struct {
-	Results []Result
+	Results []Result `json:"checks"`
 	// Notes say what adoption will do, and what its owner should know.
-	Notes []string
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Passed reports whether no check failed.
 func (r Report) Passed() bool {
 	return !slices.ContainsFunc(r.Results, func(result Result) bool { return result.Outcome == Failed })
-}
-
-// String gives a line for each check and note.
-func (r Report) String() string {
-	var text strings.Builder
-	for _, result := range r.Results {
-		text.WriteString(strings.TrimSpace(fmt.Sprintf("%-8s %-19s %s", result.Outcome, result.Check, result.Message)) + "\n")
-	}
-	for _, note := range r.Notes {
-		text.WriteString("note     " + note + "\n")
-	}
-	return text.String()
 }
 
 // summary gives the failures or, without any, the notes.
@@ -146,7 +134,7 @@ func Check(ctx context.Context, reader client.Reader, t *v2.Tenant, opts Options
 		return Report{}, err
 	}
 	if len(live.oldObjects()) == 0 {
-		return Report{Notes: []string{"nothing of this tenant is minio/operator's, so there is nothing to adopt"}}, nil
+		return Report{Results: []Result{}, Notes: []string{"nothing of this tenant is minio/operator's, so there is nothing to adopt"}}, nil
 	}
 	in, err := inspect(ctx, reader, t, live, opts, time.Now())
 	if err != nil {

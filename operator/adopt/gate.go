@@ -28,7 +28,7 @@ func Unfinished(state *State, s snapshot.Snapshot) bool {
 
 // Finish returns nil once the tenant is Lockstep's, and adds to it what adoption keeps.
 // Nothing else may run before then, as all other steps know only pods that have an agent.
-func (a *Adopter) Finish(ctx context.Context, s snapshot.Snapshot, report *status.Report) (err error) {
+func (a *Adopter) Finish(ctx context.Context, s snapshot.Snapshot) (err error) {
 	a.State, err = ReadState(ctx, a.Reader, a.Tenant)
 	if err != nil {
 		return err
@@ -37,12 +37,12 @@ func (a *Adopter) Finish(ctx context.Context, s snapshot.Snapshot, report *statu
 		err = a.Step(ctx)
 	}
 	if err != nil {
-		a.reportWait(err, report)
+		a.reportWait(err)
 		return err
 	}
 	a.State.Inherit(a.Tenant)
 	if a.State != nil {
-		meta.SetStatusCondition(&report.Status.Conditions, metav1.Condition{
+		meta.SetStatusCondition(&a.Report.Status.Conditions, metav1.Condition{
 			Type: Condition, Status: metav1.ConditionTrue, ObservedGeneration: a.Tenant.Generation,
 			Reason: Condition, Message: status.Clip(a.State.Summary(), status.MaxMessage),
 		})
@@ -50,16 +50,16 @@ func (a *Adopter) Finish(ctx context.Context, s snapshot.Snapshot, report *statu
 	return nil
 }
 
-func (a *Adopter) reportWait(err error, report *status.Report) {
-	meta.RemoveStatusCondition(&report.Status.Conditions, Condition)
+func (a *Adopter) reportWait(err error) {
+	meta.RemoveStatusCondition(&a.Report.Status.Conditions, Condition)
 	asked := a.Tenant.Annotations[v2.AdoptAnnotation]
 	if asked == Release {
 		// The chart's policy keeps minio/operator from a tenant that has this.
-		report.Status.Config = v2.ConfigStatus{}
+		a.Report.Status.Config = v2.ConfigStatus{}
 	}
 	if finding := status.FindingOf(err); finding != nil && !finding.Stalled {
-		report.RequeueWithin(stepPoll)
+		a.Report.RequeueWithin(stepPoll)
 	} else if asked == Consent || asked == CheckOnly {
-		report.RequeueWithin(checkPoll)
+		a.Report.RequeueWithin(checkPoll)
 	}
 }

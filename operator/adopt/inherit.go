@@ -14,6 +14,7 @@ import (
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
 )
 
 // Inherited is what a pool's pods had under minio/operator, and the spec does not give them.
@@ -77,13 +78,13 @@ func inheritance(t *v2.Tenant, pool v2.Pool, old *appsv1.StatefulSet) Inherited 
 	})
 	if runsAs(was.Spec) != runsAs(next.Spec) {
 		kept.SecurityContext = cmp.Or(was.Spec.SecurityContext, &corev1.PodSecurityContext{})
-		kept.ContainerSecurityContext = cmp.Or(container(was.Spec.Containers, names.MinIOContainer).SecurityContext, &corev1.SecurityContext{})
+		kept.ContainerSecurityContext = cmp.Or(snapshot.Container(was.Spec.Containers, names.MinIOContainer).SecurityContext, &corev1.SecurityContext{})
 	}
 	return kept
 }
 
 func runsAs(pod corev1.PodSpec) string {
-	own := ptr.Deref(container(pod.Containers, names.MinIOContainer).SecurityContext, corev1.SecurityContext{})
+	own := ptr.Deref(snapshot.Container(pod.Containers, names.MinIOContainer).SecurityContext, corev1.SecurityContext{})
 	if user := cmp.Or(own.RunAsUser, ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{}).RunAsUser); user != nil {
 		return fmt.Sprint("user ", *user)
 	}

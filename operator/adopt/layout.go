@@ -23,6 +23,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -100,7 +101,7 @@ func (in *inspection) checkStatefulSets() error {
 		if why := in.misfit(pool, set); why != "" {
 			return objectionf("StatefulSet %s %s", set.Name, why)
 		}
-		server := container(set.Spec.Template.Spec.Containers, names.MinIOContainer)
+		server := snapshot.Container(set.Spec.Template.Spec.Containers, names.MinIOContainer)
 		in.image = cmp.Or(in.image, server.Image)
 		if server.Image != in.image {
 			return objectionf("the pools have different images, %s and %s; finish that upgrade first", in.image, server.Image)
@@ -108,7 +109,7 @@ func (in *inspection) checkStatefulSets() error {
 		// Up to v5 the variables were the container's, and config.env reached MinIO as it was.
 		_, isV5 := envOf(server, envOperatorVersion)
 		in.state.Sidecar = !isV5
-		domain, _ := envOf(container(set.Spec.Template.Spec.InitContainers, oldInitContainer), "CLUSTER_DOMAIN")
+		domain, _ := envOf(snapshot.Container(set.Spec.Template.Spec.InitContainers, oldInitContainer), "CLUSTER_DOMAIN")
 		in.ClusterDomain = cmp.Or(in.ClusterDomain, domain, "cluster.local")
 	}
 	return nil
@@ -118,9 +119,9 @@ func (in *inspection) checkStatefulSets() error {
 func (in *inspection) misfit(pool v2.Pool, set *appsv1.StatefulSet) string {
 	t, pod := in.tenant, set.Spec.Template.Spec
 	switch selector := ptr.Deref(set.Spec.Selector, metav1.LabelSelector{}); {
-	case !IsOld(pod):
+	case !snapshot.Agentless(pod):
 		return "is Lockstep's already, but ConfigMap " + StateName(t) + " is gone; restore it, or go back to minio/operator"
-	case container(pod.InitContainers, oldInitContainer) == nil:
+	case snapshot.Container(pod.InitContainers, oldInitContainer) == nil:
 		return "is from before minio/operator v5; upgrade that first"
 	case set.DeletionTimestamp != nil:
 		return "is being deleted"
@@ -142,17 +143,13 @@ func (in *inspection) misfit(pool v2.Pool, set *appsv1.StatefulSet) string {
 // checkVolumes proves that a new pod would mount the same claims at the same paths.
 func (in *inspection) checkVolumes(ctx context.Context) error {
 	t := in.tenant
-	var list corev1.PersistentVolumeClaimList
-	if err := in.reader.List(ctx, &list, client.InNamespace(t.Namespace)); err != nil {
+	live, err := snapshot.ReadClaims(ctx, in.reader, t.Namespace)
+	if err != nil {
 		return err
-	}
-	bound := map[string]bool{}
-	for _, claim := range list.Items {
-		bound[claim.Name] = claim.Spec.VolumeName != "" && claim.DeletionTimestamp == nil
 	}
 	for _, pool := range t.NamedPools() {
 		set := in.setOf(pool)
-		claims, mounts := set.Spec.VolumeClaimTemplates, container(set.Spec.Template.Spec.Containers, names.MinIOContainer).VolumeMounts
+		claims, mounts := set.Spec.VolumeClaimTemplates, snapshot.Container(set.Spec.Template.Spec.Containers, names.MinIOContainer).VolumeMounts
 		for drive, dir := range t.DrivePaths(int(pool.VolumesPerServer)) {
 			name := pool.ClaimName(drive)
 			if drive >= len(claims) || claims[drive].Name != name {
@@ -164,7 +161,7 @@ func (in *inspection) checkVolumes(ctx context.Context) error {
 				return objectionf("StatefulSet %s does not mount all of %q at %s; set spec.mountPath back", set.Name, name, dir)
 			}
 			for server := range int(pool.Servers) {
-				if claim := t.PVCName(pool, server, drive); !bound[claim] {
+				if claim := t.PVCName(pool, server, drive); live[claim] == nil || live[claim].Spec.VolumeName == "" || live[claim].DeletionTimestamp != nil {
 					return objectionf("PVC %s is missing, unbound or being deleted", claim)
 				}
 			}
@@ -176,7 +173,7 @@ func (in *inspection) checkVolumes(ctx context.Context) error {
 func (in *inspection) checkPods() error {
 	for _, pool := range in.tenant.NamedPools() {
 		set := in.setOf(pool)
-		for _, name := range (protocol.Pools{{StatefulSet: set.Name, Servers: int(pool.Servers)}}).Members() {
+		for _, name := range (protocol.Pool{StatefulSet: set.Name, Servers: int(pool.Servers)}).Members() {
 			if why := in.pods.Down(name); why != "" {
 				return objectionf("pod %s %s", name, why)
 			}
@@ -216,7 +213,7 @@ func (in *inspection) checkCertificates() error {
 }
 
 func servedSecrets(pod corev1.PodSpec) (secrets []string) {
-	for _, mount := range container(pod.Containers, names.MinIOContainer).VolumeMounts {
+	for _, mount := range snapshot.Container(pod.Containers, names.MinIOContainer).VolumeMounts {
 		for _, volume := range pod.Volumes {
 			if volume.Name != mount.Name || path.Clean(mount.MountPath) != names.CertsDir || volume.Projected == nil {
 				continue

@@ -9,25 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/snapshot"
 )
 
 // oldInitContainer is in every pod of minio/operator since v5.
 const oldInitContainer = "validate-arguments"
-
-// IsOld reports whether a pod runs MinIO without Lockstep.
-func IsOld(pod corev1.PodSpec) bool {
-	return container(pod.Containers, names.MinIOContainer) != nil && container(pod.InitContainers, names.InstallContainer) == nil
-}
-
-func container(list []corev1.Container, name string) *corev1.Container {
-	if i := slices.IndexFunc(list, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
-		return &list[i]
-	}
-	return nil
-}
 
 func envOf(c *corev1.Container, name string) (value string, set bool) {
 	for _, v := range c.Env {
@@ -50,10 +37,12 @@ func readObjects(ctx context.Context, reader client.Reader, t *v2.Tenant) (objec
 }
 
 func (o objects) oldSets() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.sets)), func(name string) bool { return !IsOld(o.sets[name].Spec.Template.Spec) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.sets)), func(name string) bool { return !snapshot.Agentless(o.sets[name].Spec.Template.Spec) })
 }
 
-func (o objects) isOld(pod string) bool { return o.pods[pod] != nil && IsOld(o.pods[pod].Spec) }
+func (o objects) isOld(pod string) bool {
+	return o.pods[pod] != nil && snapshot.Agentless(o.pods[pod].Spec)
+}
 
 // oldObjects names the old StatefulSets or, without any, the old pods.
 func (o objects) oldObjects() (old []string) {

@@ -11,6 +11,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -33,7 +34,7 @@ func (a *Adopter) linger(ctx context.Context, pod *corev1.Pod) (settled bool, er
 	if a.pods.Down(pod.Name) != "" {
 		return true, nil
 	}
-	server := container(pod.Spec.Containers, names.MinIOContainer)
+	server := snapshot.Container(pod.Spec.Containers, names.MinIOContainer)
 	state, err := a.addEphemeral(ctx, pod, corev1.EphemeralContainerCommon{
 		Name: lingerContainer, Image: server.Image, ImagePullPolicy: corev1.PullIfNotPresent, SecurityContext: server.SecurityContext,
 		Command: []string{"sh", "-c", lingerScript},

@@ -13,6 +13,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -27,12 +28,12 @@ func (a *Adopter) pullImage(ctx context.Context, t *v2.Tenant) error {
 	var waiting error
 	for _, pool := range t.NamedPools() {
 		set := render.StatefulSet(t, pool, "", a.Options.Options, nil)
-		install := container(set.Spec.Template.Spec.InitContainers, names.InstallContainer)
+		install := snapshot.Container(set.Spec.Template.Spec.InitContainers, names.InstallContainer)
 		probe := corev1.EphemeralContainerCommon{
 			Name: name, Image: install.Image, ImagePullPolicy: install.ImagePullPolicy, SecurityContext: install.SecurityContext,
 			Command: []string{names.OperatorBinary, "--help"},
 		}
-		for _, member := range (protocol.Pools{{StatefulSet: set.Name, Servers: int(pool.Servers)}}).Members() {
+		for _, member := range (protocol.Pool{StatefulSet: set.Name, Servers: int(pool.Servers)}).Members() {
 			state, err := a.addEphemeral(ctx, a.pods[member], probe)
 			if err != nil {
 				return err

@@ -27,7 +27,7 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 	members := gen.Pools.Members()
 	slices.Reverse(members) // as StatefulSets roll
 	old := slices.DeleteFunc(slices.Clone(members), func(name string) bool { return !a.isOld(name) })
-	if err := a.releaseHold(ctx); err != nil {
+	if err := a.unlock(ctx); err != nil {
 		return err
 	}
 	for _, pool := range gen.Pools {
@@ -83,7 +83,7 @@ func (a *Adopter) replacePods(ctx context.Context, gen, ran *protocol.Generation
 
 // repair replaces a new pod that cannot start, once the spec gives it another template.
 func (a *Adopter) repair(ctx context.Context, pool protocol.Pool, set *appsv1.StatefulSet) error {
-	for _, name := range (protocol.Pools{pool}).Members() {
+	for _, name := range pool.Members() {
 		pod := a.pods[name]
 		outdated := pod != nil && !a.isOld(name) && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
 		if outdated && !a.pods.Ready(name) && pod.DeletionTimestamp == nil {
@@ -99,8 +99,8 @@ func (a *Adopter) repair(ctx context.Context, pool protocol.Pool, set *appsv1.St
 	return nil
 }
 
-// releaseHold gives back that of a repair, once its pod has gone.
-func (a *Adopter) releaseHold(ctx context.Context) error {
+// unlock gives back the lock of a repair, once its pod has gone.
+func (a *Adopter) unlock(ctx context.Context) error {
 	lock := a.Publisher.Record.Replacing
 	if lock == nil {
 		return nil
@@ -231,6 +231,6 @@ func (a *Adopter) deletePod(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	a.Events.Normal("PodReplaced", "deleted pod "+name+", to adopt it")
+	a.Report.Events.Normal("PodReplaced", "deleted pod "+name+", to adopt it")
 	return nil
 }

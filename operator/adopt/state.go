@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/status"
@@ -23,8 +22,6 @@ const (
 	stateKey     = "adoption.json"
 	stateVersion = 1
 )
-
-var asLockstep = client.FieldOwner(names.FieldManager)
 
 // Phase is how far an adoption has come.
 type Phase string
@@ -91,9 +88,9 @@ func (a *Adopter) save(ctx context.Context, s State) error {
 	cm := &corev1.ConfigMap{ObjectMeta: render.Meta(a.Tenant, StateName(a.Tenant))}
 	patch := client.MergeFrom(cm.DeepCopy())
 	if cm.Data = map[string]string{stateKey: string(text)}; a.State == nil {
-		err = a.Client.Create(ctx, cm, asLockstep)
+		err = a.Client.Create(ctx, cm)
 	} else {
-		err = a.Client.Patch(ctx, cm, patch, asLockstep)
+		err = a.Client.Patch(ctx, cm, patch)
 	}
 	if err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", cm.Name, err)

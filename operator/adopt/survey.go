@@ -12,18 +12,14 @@ import (
 	"lockstep.local/lockstep/operator/heal"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
-	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
-// heal follows what the servers miss as their pods are replaced. An old pod has no agent, so it counts as serving while its container runs.
+// heal follows what the servers miss as their pods are replaced.
 func (a *Adopter) heal(ctx context.Context, gen *protocol.Generation) (*heal.Healer, error) {
 	healer := &heal.Healer{
-		Client: a.Client, Reader: a.Reader, Events: a.Events, Tenant: a.Tenant, Record: a.Publisher.Record, Memory: a.Healing, Now: a.Now(),
+		Client: a.Client, Reader: a.Reader, Report: a.Report, Tenant: a.Tenant, Record: a.Publisher.Record, Memory: a.Healing, Now: a.Now(),
 		Servers: servers.Access{Dial: a.Dial, ClusterDomain: a.ClusterDomain}.To(a.Tenant, *gen, a.pods),
-		Serves: func(pods snapshot.Pods, name string) bool {
-			return pods.Down(name) == "" && (IsOld(pods[name].Spec) || pods.Serves(name, gen.Number))
-		},
 		// The first pod's successor calls for an audit in any case.
 		Unaudited: !slices.ContainsFunc(gen.Pools.Members(), func(pod string) bool { return !a.isOld(pod) }),
 	}
@@ -57,7 +53,7 @@ func stuckAlone(list protocol.Pools, views []minio.PodView) string {
 		return ""
 	}
 	stuck := views[i].Pod
-	pool := list[slices.IndexFunc(list, func(p protocol.Pool) bool { return protocol.Pools{p}.Has(stuck) })]
+	pool := list[slices.IndexFunc(list, func(p protocol.Pool) bool { return p.Has(stuck) })]
 	if slices.ContainsFunc(views, func(s minio.PodView) bool {
 		return s.Pod != stuck && (s.Err != nil || !s.Writable || s.Seen < s.Total-pool.Drives)
 	}) {

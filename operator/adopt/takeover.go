@@ -19,6 +19,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -102,7 +103,7 @@ func (a *Adopter) takeStatefulSet(ctx context.Context, t *v2.Tenant, pool protoc
 		return a.restore(ctx, want, t.PVCName(spec, 0, 0))
 	}
 	// Apply would keep the old containers. The strategy changes in the same write, so nothing rolls.
-	if IsOld(live.Spec.Template.Spec) {
+	if snapshot.Agentless(live.Spec.Template.Spec) {
 		if err := a.patch(ctx, live, func() {
 			live.Spec.Template, live.Spec.UpdateStrategy = *want.Spec.Template.DeepCopy(), want.Spec.UpdateStrategy
 		}); err != nil {
@@ -148,5 +149,5 @@ func (a *Adopter) patch(ctx context.Context, live client.Object, change func()) 
 	if equality.Semantic.DeepEqual(before, live) {
 		return nil
 	}
-	return a.Client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), asLockstep)
+	return a.Client.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -69,7 +69,7 @@ func (a *Adopter) label(ctx context.Context, pod *corev1.Pod, value string) erro
 	before := pod.DeepCopy()
 	before.UID = ""
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, ServingLabel, value)
-	if err := a.Client.Patch(ctx, pod, client.MergeFrom(before), asLockstep); client.IgnoreNotFound(err) != nil {
+	if err := a.Client.Patch(ctx, pod, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("label pod %s: %w", pod.Name, err)
 	}
 	return nil

@@ -8,12 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/annotations"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/images"
@@ -124,16 +122,12 @@ func (r *Reviewer) askRelease(ctx context.Context) (release string) {
 	if running == nil || len(running.Serving()) == 0 || r.Now.Sub(r.Memory.askedRelease) < status.IdlePoll {
 		return ""
 	}
-	pod := running.Serving()[0]
-	err := running.Call(ctx, pod, releaseTimeout, func(ctx context.Context, admin servers.Admin) error {
-		instances, err := admin.Instances(ctx)
-		for _, instance := range instances {
-			if instance.Online {
-				release = guard.ReleaseOf(instance.Version)
-			}
+	instances, err := servers.Ask(ctx, running, running.Serving()[0], releaseTimeout, servers.Admin.Instances)
+	for _, instance := range instances {
+		if instance.Online {
+			release = guard.ReleaseOf(instance.Version)
 		}
-		return err
-	})
+	}
 	if err != nil || release == "" {
 		r.Memory.askedRelease = r.Now
 	}
@@ -163,16 +157,9 @@ func (r *Reviewer) Store(ctx context.Context, c client.Client) error {
 	if m.Revision == 0 {
 		return nil
 	}
-	text := m.Encode()
-	patch := client.RawPatch(types.MergePatchType, annotations.Patch{Values: map[string]string{guard.Annotation: text}}.JSON())
 	for _, claim := range r.Stamps.Claims() {
-		if claim.Annotations[guard.Annotation] == text {
-			continue
-		}
-		target := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: claim.Name}}
-		err := c.Patch(ctx, target, patch)
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("annotate PVC %s: %w", claim.Name, err)
+		if err := children.Annotate(ctx, c, claim, guard.Annotation, m.Encode()); client.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
 	return nil

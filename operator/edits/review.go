@@ -96,18 +96,13 @@ func (r *Reviewer) reviewContent(ctx context.Context, want *desired.State) error
 	r.noteProposedRelease(want.Content.Image, objection == nil)
 	switch {
 	case objection == nil:
-		return nil
-	case objection.Verdict == safety.Refused:
-		want.Objection = status.Stall(objection.Reason, objection.Why)
 	case objection.Reason == status.FetchingImage && want.Images.Blocked != nil:
 		want.Objection = want.Images.Blocked
-		return nil
+	case objection.Reason == status.FetchingImage:
+		want.Objection = objection.Finding("")
 	default:
-		want.Objection = status.Wait(objection.Reason, objection.Why)
-	}
-	if objection.Reason != status.FetchingImage {
 		// No roll waits for an image that is not on its way.
-		want.Images.Coming = ""
+		want.Objection, want.Images.Coming = objection.Finding(""), ""
 	}
 	return nil
 }

@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/snapshot"
 )
 
 const (
@@ -78,30 +76,24 @@ func (h *Healer) expireAudits() {
 }
 
 // drivesOf changes when a PVC of the set's pool is replaced, or a drive of the set fails, returns or is filled anew.
-func (h *Healer) drivesOf(ctx context.Context, set minio.Set) (string, error) {
+func (h *Healer) drivesOf(ctx context.Context, set minio.Set) (_ string, err error) {
 	if h.claims == nil {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
-		if err := h.Reader.List(ctx, &list, client.InNamespace(h.Tenant.Namespace)); err != nil {
-			return "", fmt.Errorf("list PVCs: %w", err)
+		h.claims, err = snapshot.ReadClaims(ctx, h.Reader, h.Tenant.Namespace)
+	}
+	names, text := slices.Sorted(maps.Keys(h.claims)), ""
+	for _, place := range minio.PlacesOf(h.pools(), set.Pool) {
+		if place.Set != set {
+			continue
 		}
-		slices.SortFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int { return strings.Compare(a.Name, b.Name) })
-		h.claims = map[string]string{}
-		for _, pod := range h.pools().Members() {
-			for _, claim := range list.Items {
-				if strings.HasSuffix(claim.Name, "-"+pod) {
-					h.claims[pod] += string(claim.UID)
-				}
+		for _, name := range names {
+			if strings.HasSuffix(name, "-"+place.Pod) {
+				text += string(h.claims[name].UID)
 			}
 		}
+		drive := h.survey.Drives[place.Slot]
+		text += fmt.Sprintln("", drive.Whole(), drive.Heal.Started.Unix())
 	}
-	var text []byte
-	for _, place := range minio.PlacesOf(h.pools(), set.Pool) {
-		if drive := h.survey.Drives[place.Slot]; place.Set == set {
-			text = fmt.Appendln(text, h.claims[place.Pod], drive.Whole(), drive.Heal.Started.Unix())
-		}
-	}
-	return digest(string(text)), nil
+	return snapshot.Digest(text), err
 }
 
 // audits returns those that speak of the drives as the survey found them.
@@ -131,7 +123,7 @@ func (h *Healer) audits(ctx context.Context) (map[minio.Set]safety.Audit, error)
 // Audit takes the audit of an erasure set a step further, or starts one if the last is out of date.
 // One that has just ended is only extended to what was written since. It needs a complete Survey.
 func (h *Healer) Audit(ctx context.Context, set minio.Set) error {
-	h.pollWithin(poll)
+	h.Report.RequeueWithin(poll)
 	p := h.state.Pools[h.pools()[set.Pool].Name]
 	if c := p.CatchUp; c != nil {
 		// One thing at a time: MinIO refuses heals whose targets overlap.
@@ -164,7 +156,7 @@ func (h *Healer) auditAll(ctx context.Context, pool int, after time.Time) (why s
 			return "", err
 		}
 		if !a.finished() {
-			h.pollWithin(poll)
+			h.Report.RequeueWithin(poll)
 			return fmt.Sprintf("MinIO is checking and healing every object of erasure set %d (%s)", set.Index+1, a.describe(h.Now)), nil
 		}
 	}

@@ -9,15 +9,12 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/annotations"
 	"lockstep.local/lockstep/internal/catchup"
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
@@ -40,7 +37,7 @@ func (h *Healer) catchUp(ctx context.Context, index int) (safety.Answer, error) 
 	p := h.state.Pools[listed.Name]
 	c := p.CatchUp
 	if slices.Contains(strings.Fields(strings.ReplaceAll(h.Tenant.Annotations[v2.HealedAnnotation], ",", " ")), c.ID) {
-		h.Events.Warning("HealWaived", "pool "+listed.Name+" counts as healed, as the annotation "+v2.HealedAnnotation+" says")
+		h.Report.Events.Warning("HealWaived", "pool "+listed.Name+" counts as healed, as the annotation "+v2.HealedAnnotation+" says")
 		return h.finish(index, nil), nil
 	}
 	if len(p.Away) > 0 && !c.ForAudit {
@@ -61,7 +58,7 @@ func (h *Healer) catchUp(ctx context.Context, index int) (safety.Answer, error) 
 		return refusal(c, fmt.Sprintf("what pod %s missed cannot be healed, because MinIO keeps the root user from its admin API; let root in, or run `mc admin heal -r`", status.List(c.Absent))), nil
 	}
 	if why := cmp.Or(survey.Silent, survey.Unseen(survey.Online())); why != "" {
-		h.pollWithin(poll)
+		h.Report.RequeueWithin(poll)
 		return wait(why), nil
 	}
 
@@ -85,7 +82,7 @@ func (h *Healer) catchUp(ctx context.Context, index int) (safety.Answer, error) 
 	}
 	answers, why, err := h.askAgents(ctx, index, walkers)
 	if why != "" || err != nil {
-		h.pollWithin(min(poll+h.Now.Sub(c.Issued)/10, shelfLife/4))
+		h.Report.RequeueWithin(min(poll+h.Now.Sub(c.Issued)/10, shelfLife/4))
 		return wait(why), err
 	}
 	return h.judge(index, answers), nil
@@ -134,8 +131,10 @@ func (h *Healer) askAgents(ctx context.Context, index int, walkers map[string][]
 		pod := h.Servers.Pods[name]
 		said, _ := catchup.StatusOf(pod.Annotations)
 		request := catchup.Request{Version: catchup.Version, ID: id, Start: said.Start, Since: h.reach(index), Issued: c.Issued, Walks: walkers[name], ForAudit: c.ForAudit}
-		if err := h.ask(ctx, pod, request); err != nil {
-			return nil, "", err
+		if asked, _ := catchup.RequestOf(pod.Annotations); asked.ID != id || asked.Start != said.Start {
+			if err := children.Annotate(ctx, h.Client, pod.DeepCopy(), catchup.RequestAnnotation, catchup.Encode(request)); client.IgnoreNotFound(err) != nil {
+				return nil, "", err
+			}
 		}
 		if said.ID != id {
 			said = catchup.Status{}
@@ -165,18 +164,6 @@ func (h *Healer) reach(index int) time.Time {
 	return since.Add(-margin)
 }
 
-func (h *Healer) ask(ctx context.Context, pod *corev1.Pod, request catchup.Request) error {
-	if asked, _ := catchup.RequestOf(pod.Annotations); asked.ID == request.ID && asked.Start == request.Start {
-		return nil
-	}
-	body := annotations.Patch{UID: string(pod.UID), Values: map[string]string{catchup.RequestAnnotation: catchup.Encode(request)}}.JSON()
-	target := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
-	if err := h.Client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body)); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("ask pod %s to catch up: %w", pod.Name, err)
-	}
-	return nil
-}
-
 // judge ends a catch-up that every agent has answered, unless one left objects unhealed.
 func (h *Healer) judge(index int, answers map[string]catchup.Status) safety.Answer {
 	listed := h.pools()[index]
@@ -188,7 +175,7 @@ func (h *Healer) judge(index int, answers map[string]catchup.Status) safety.Answ
 	// An audit's verdict counts those objects, and replacing a volume may be what heals them.
 	if failed == 0 || c.ForAudit && len(c.Restarted) == 0 {
 		if healed > 0 {
-			h.Events.Normal("CaughtUp", "the drives of pool "+listed.Name+" have the writes that they missed")
+			h.Report.Events.Normal("CaughtUp", "the drives of pool "+listed.Name+" have the writes that they missed")
 		}
 		return h.finish(index, answers)
 	}
@@ -198,7 +185,7 @@ func (h *Healer) judge(index int, answers map[string]catchup.Status) safety.Answ
 	if h.Now.Sub(c.Failed) >= max(catchUpRest, 10*c.Failed.Sub(c.Issued)) {
 		c.attempt = attempt{Number: c.Number + 1, Unhealed: failed}
 	}
-	h.pollWithin(catchUpRest)
+	h.Report.RequeueWithin(catchUpRest)
 	return unhealed(listed, c)
 }
 

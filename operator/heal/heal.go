@@ -36,34 +36,34 @@ type Healer struct {
 	Client client.Client
 	// Reader is uncached.
 	Reader  client.Reader
-	Events  status.Events
+	Report  *status.Report
 	Tenant  *v2.Tenant
 	Record  protocol.Record
 	Servers *servers.Servers
-	// Serves reports whether a pod's server takes writes.
-	Serves func(pods snapshot.Pods, name string) bool
 	// Unaudited spares a pool of which nothing is known its audit.
 	Unaudited bool
 	Memory    *Memory
 	Now       time.Time
 
-	// Poll is when to look again, or zero.
-	Poll time.Duration
-
 	state  state
 	stored *corev1.ConfigMap
 	saved  []byte
 	survey *servers.Survey
-	// claims identifies, by pool, its PVCs. It is nil until an audit needs it.
-	claims map[string]string
+	// claims is nil until an audit needs it.
+	claims snapshot.Claims
 	// waits says, by pool, what its catch-up waits for.
 	waits map[string]safety.Answer
 }
 
 func (h *Healer) pools() protocol.Pools { return h.Servers.Generation.Pools }
 
+// serves takes a pod of minio/operator, which has no agent to tell, for serving while its container runs.
+func (h *Healer) serves(pods snapshot.Pods, name string) bool {
+	return pods.Serves(name, h.Servers.Generation.Number) || (pods.Down(name) == "" && snapshot.Agentless(pods[name].Spec))
+}
+
 func (h *Healer) serving() []string {
-	return slices.DeleteFunc(h.pools().Members(), func(pod string) bool { return !h.Serves(h.Servers.Pods, pod) })
+	return slices.DeleteFunc(h.pools().Members(), func(pod string) bool { return !h.serves(h.Servers.Pods, pod) })
 }
 
 // Step notices the servers that have left or started, and takes each catch-up that is due a step further.
@@ -120,31 +120,16 @@ func (h *Healer) Healed(pods snapshot.Pods) map[string]safety.Answer {
 	return answers
 }
 
-// Findings keep the tenant from being ready while a drive lacks writes.
-func (h *Healer) Findings() (findings []*status.Finding) {
-	answers := h.Healed(h.Servers.Pods)
-	for _, listed := range h.pools() {
-		switch answer := answers[listed.Name]; answer.Verdict {
-		case safety.Yes:
-		case safety.Refused:
-			findings = append(findings, status.Stall(status.HealStalled, answer.Why))
-		default:
-			findings = append(findings, status.Wait(status.Healing, answer.Why))
-		}
-	}
-	return findings
-}
-
-// Report leaves out a wait while the tenant has another, which is mostly its cause or its consequence. h may be nil.
-func (h *Healer) Report(report *status.Report) {
+// Describe keeps the tenant from being ready while a drive lacks writes. It leaves out a wait
+// while the tenant has another, which is mostly its cause or its consequence. h may be nil.
+func (h *Healer) Describe() {
 	if h == nil {
 		return
 	}
-	report.RequeueWithin(h.Poll)
-	others := len(report.Findings) > 0
-	for _, finding := range h.Findings() {
-		if finding.Stalled || !others {
-			report.Add(finding)
+	others, answers := len(h.Report.Findings) > 0, h.Healed(h.Servers.Pods)
+	for _, listed := range h.pools() {
+		if answer := answers[listed.Name]; answer.Verdict == safety.Refused || !others {
+			h.Report.Add(answer.Finding(status.Healing))
 		}
 	}
 }
@@ -175,10 +160,4 @@ func (h *Healer) Objection(ctx context.Context, d safety.Disruption, f safety.Fa
 		return objection, h.Audit(ctx, *objection.Audit)
 	}
 	return objection, nil
-}
-
-func (h *Healer) pollWithin(d time.Duration) {
-	if h.Poll == 0 || d < h.Poll {
-		h.Poll = d
-	}
 }

@@ -1,10 +1,9 @@
 package heal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,20 +16,15 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:8])
-}
-
 // startOf returns false for a pod whose server does not serve.
 func (h *Healer) startOf(pods snapshot.Pods, name string) (start, bool) {
-	if !h.Serves(pods, name) {
+	if !h.serves(pods, name) {
 		return start{}, false
 	}
 	pod := pods[name]
-	s := start{Pod: digest(fmt.Sprint(pod.UID, pods.ReadySince(name).Unix()))}
+	s := start{Pod: snapshot.Digest(fmt.Sprint(pod.UID, pods.ReadinessChanged(name).Unix()))}
 	if said, capable := catchup.StatusOf(pod.Annotations); capable {
-		s.Process, s.Unreachable = said.Start, digest(fmt.Sprint(pods.Agent(name).Unreachable))
+		s.Process, s.Unreachable = said.Start, snapshot.Digest(fmt.Sprint(pods.Agent(name).Unreachable))
 		return s, said.Start != ""
 	}
 	// Without word from an agent, only rounds and restarts of the container show.
@@ -38,11 +32,8 @@ func (h *Healer) startOf(pods snapshot.Pods, name string) (start, bool) {
 	for _, c := range pod.Status.ContainerStatuses {
 		restarts += c.RestartCount
 	}
-	round := uint64(0)
-	if h.Record.Last != nil {
-		round = h.Record.Last.Number
-	}
-	s.Process = digest(fmt.Sprint(h.Servers.Generation.ID, round, restarts))
+	round := cmp.Or(h.Record.Last, &protocol.Result{}).Number
+	s.Process = snapshot.Digest(fmt.Sprint(h.Servers.Generation.ID, round, restarts))
 	return s, true
 }
 
@@ -50,9 +41,7 @@ func (h *Healer) startOf(pods snapshot.Pods, name string) (start, bool) {
 func (h *Healer) noticePods() {
 	list, pods := h.pools(), h.Servers.Pods
 	maps.DeleteFunc(h.state.Starts, func(pod string, _ start) bool { return !list.Has(pod) })
-	maps.DeleteFunc(h.state.Pools, func(name string, _ *pool) bool {
-		return !slices.ContainsFunc(list, func(listed protocol.Pool) bool { return listed.Name == name })
-	})
+	maps.DeleteFunc(h.state.Pools, func(name string, _ *pool) bool { return list.Index(name) < 0 })
 	var started, absent []string
 	first, changed := len(h.state.Pools) == 0, false
 	for _, name := range list.Members() {
@@ -71,8 +60,8 @@ func (h *Healer) noticePods() {
 		}
 	}
 	for _, listed := range list {
-		p, members := h.poolState(listed), protocol.Pools{listed}
-		away := slices.DeleteFunc(members.Members(), func(pod string) bool {
+		p := h.poolState(listed)
+		away := slices.DeleteFunc(listed.Members(), func(pod string) bool {
 			_, serves := h.startOf(pods, pod)
 			return serves
 		})
@@ -80,7 +69,7 @@ func (h *Healer) noticePods() {
 		// The drives of a pool of one server come and go together, so none misses anything.
 		if listed.Servers > 1 && (changed || returned(p.Away, away)) {
 			c := h.makeDue(listed.Name)
-			c.Restarted, c.Absent = union(c.Restarted, started, members), union(c.Absent, absent, members)
+			c.Restarted, c.Absent = union(c.Restarted, started, listed), union(c.Absent, absent, listed)
 		}
 		if !slices.Equal(p.Away, away) {
 			h.advance(listed.Name)
@@ -95,7 +84,7 @@ func (h *Healer) poolState(listed protocol.Pool) *pool {
 		return h.state.Pools[listed.Name]
 	}
 	p := &pool{Since: h.Now}
-	for _, name := range (protocol.Pools{listed}).Members() {
+	for _, name := range listed.Members() {
 		if pod := h.Servers.Pods[name]; pod != nil && pod.CreationTimestamp.Time.Before(p.Since) {
 			p.Since = pod.CreationTimestamp.Time
 		}
@@ -112,7 +101,7 @@ func returned(before, now []string) bool {
 	return slices.ContainsFunc(before, func(name string) bool { return !slices.Contains(now, name) })
 }
 
-func union(have, more []string, of protocol.Pools) []string {
+func union(have, more []string, of protocol.Pool) []string {
 	all := slices.DeleteFunc(slices.Concat(have, more), func(pod string) bool { return !of.Has(pod) })
 	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
@@ -173,6 +162,6 @@ func (h *Healer) makeDue(name string) *catchUp {
 	}
 	c := p.CatchUp
 	c.ID, c.Noticed, c.attempt = strings.ToLower(rand.Text()[:8]), h.Now, attempt{}
-	h.pollWithin(poll)
+	h.Report.RequeueWithin(poll)
 	return c
 }

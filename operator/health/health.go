@@ -67,11 +67,7 @@ func (c Checker) Check(ctx context.Context, seen snapshot.Snapshot, report *stat
 		report.RequeueWithin(last.due.Sub(seen.Now))
 		return nil
 	}
-	var storage minio.Storage
-	err := running.Call(ctx, serving[rand.IntN(len(serving))], timeout, func(ctx context.Context, admin servers.Admin) (err error) {
-		storage, err = admin.Storage(ctx)
-		return err
-	})
+	storage, err := servers.Ask(ctx, running, serving[rand.IntN(len(serving))], timeout, servers.Admin.Storage)
 	// One slow answer from a busy server says nothing of the tenant.
 	firstSilence := err != nil && !last.silent
 	last.silent = err != nil

@@ -1,8 +1,6 @@
 package plugin
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"lockstep.local/lockstep/operator/adopt"
@@ -11,17 +9,8 @@ import (
 
 // Adoption is what adopt --dry-run prints.
 type Adoption struct {
-	Passed bool     `json:"passed"`
-	Checks []Check  `json:"checks"`
-	Notes  []string `json:"notes,omitempty"`
-}
-
-// Check is one condition of adoption.
-type Check struct {
-	Name string `json:"name"`
-	// Outcome is passed, failed or skipped.
-	Outcome string `json:"outcome"`
-	Message string `json:"message,omitempty"`
+	Passed bool `json:"passed"`
+	adopt.Report
 }
 
 func adoptCommand(connect connector) *cobra.Command {
@@ -48,10 +37,7 @@ func checkAdoption(cmd *cobra.Command, connect connector, name string, output fo
 	if err != nil {
 		return err
 	}
-	answer := Adoption{Passed: found.Passed(), Checks: []Check{}, Notes: found.Notes}
-	for _, result := range found.Results {
-		answer.Checks = append(answer.Checks, Check{result.Check, strings.ToLower(string(result.Outcome)), result.Message})
-	}
+	answer := Adoption{found.Passed(), found}
 	if err := output.print(cmd.OutOrStdout(), answer); err != nil || answer.Passed {
 		return err
 	}
@@ -60,8 +46,8 @@ func checkAdoption(cmd *cobra.Command, connect connector, name string, output fo
 
 func (a Adoption) text() string {
 	var checks, notes table
-	for _, check := range a.Checks {
-		checks.row(check.Name, check.Outcome, check.Message)
+	for _, check := range a.Results {
+		checks.row(check.Check, string(check.Outcome), check.Message)
 	}
 	for _, note := range a.Notes {
 		notes.row("Note:", note)

@@ -40,7 +40,7 @@ func annotatingCommands(connect connector) []*cobra.Command {
 	for _, a := range []action{
 		{"restart TENANT", "Restart every server together", 1, v2.RestartAnnotation, now, "restart requested", isRestarted},
 		{"approve TENANT ID", "Approve a generation under restart.policy Manual", 2, v2.ApproveAnnotation, proposedID, "approved", isReady},
-		{"pause TENANT", "Hold every restart and roll", 1, v2.PausedAnnotation, always("true"), "paused", isHeld},
+		{"pause TENANT", "Hold every restart and roll", 1, v2.PausedAnnotation, always("true"), "paused", isPaused},
 		{"resume TENANT", "End a pause", 1, v2.PausedAnnotation, always(""), "resumed", isResumed},
 	} {
 		cmd, _ := a.command(connect)

@@ -5,6 +5,8 @@ package plugin
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -37,11 +39,7 @@ func NewCommand() *cobra.Command {
 	flags.AddFlags(root.PersistentFlags())
 	complete(root, "context", func(*cobra.Command) []string {
 		config, _ := flags.ToRawKubeConfigLoader().RawConfig()
-		var contexts []string
-		for name := range config.Contexts {
-			contexts = append(contexts, name)
-		}
-		return contexts
+		return slices.Collect(maps.Keys(config.Contexts))
 	})
 	complete(root, "namespace", func(cmd *cobra.Command) []string {
 		var list corev1.NamespaceList

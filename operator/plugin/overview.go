@@ -185,7 +185,7 @@ func (o observation) drives(pod string) *Drives {
 		return nil
 	}
 	pools := o.record.Committed.Pools
-	i := slices.IndexFunc(pools, func(pool protocol.Pool) bool { return protocol.Pools{pool}.Has(pod) })
+	i := slices.IndexFunc(pools, func(pool protocol.Pool) bool { return pool.Has(pod) })
 	switch {
 	case i < 0:
 		return nil

@@ -56,7 +56,7 @@ func isRestarted(annotated *v2.Tenant, now observation) bool {
 	return now.tenant.Status.Config.Committed > max(was.Proposed, was.Committed) && isReady(annotated, now)
 }
 
-func isHeld(_ *v2.Tenant, now observation) bool {
+func isPaused(_ *v2.Tenant, now observation) bool {
 	return now.record != nil && now.record.Paused && now.record.Round == nil && now.record.Replacing == nil
 }
 

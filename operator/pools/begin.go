@@ -50,12 +50,12 @@ func (d *Drainer) begin(ctx context.Context, s subject) error {
 	if objection != nil {
 		d.object(s, objection, "the drain")
 		if objection.Verdict != safety.Refused && d.Now.Sub(r.movedAt) < time.Minute {
-			d.poll(fastPoll)
+			d.Report.RequeueWithin(fastPoll)
 		}
 		return nil
 	}
 	if tight != "" && r.inspection.closed {
-		d.Events.Warning(status.NotEnoughRoom, tight+"; the drain begins, because all objects that MinIO has counted would fit")
+		d.Report.Events.Warning(status.NotEnoughRoom, tight+"; the drain begins, because all objects that MinIO has counted would fit")
 	}
 	return d.start(ctx, s, facts.Drain.Buckets)
 }
@@ -103,7 +103,7 @@ func (d *Drainer) gather(ctx context.Context, s subject) (facts safety.Facts, ti
 	}
 	f.NoRoom, tight = d.room(ctx, s)
 	if f.Closed {
-		d.askWhoKnows(ctx, s, f)
+		f.Unaware, f.Unasked = d.Servers.Unaware(ctx, s.index)
 	}
 	drain, err := d.Servers.Drain(s.index)
 	if err != nil {
@@ -116,8 +116,8 @@ func (d *Drainer) gather(ctx context.Context, s subject) (facts safety.Facts, ti
 	if r.inspection != nil && r.inspection.closed != closed {
 		r.dropInspection()
 	}
-	if r.inspection == nil && f.Unasked != "" {
-		f.Silent = f.Unasked
+	if r.inspection == nil && len(f.Unasked) > 0 {
+		f.Silent = status.List(f.Unasked) + " cannot be asked"
 		return facts, tight
 	}
 	if r.inspection == nil {
@@ -130,21 +130,13 @@ func (d *Drainer) gather(ctx context.Context, s subject) (facts safety.Facts, ti
 	in.refresh(d.Now, safety.ConsentOf(d.Plan.tenant.Annotations))
 	d.awaitUploads(ctx, in)
 	// A listing leaves out keys that a server has missed, and an upload that is under way may land behind the scan.
-	if len(in.uploading) == 0 && d.healed() {
+	facts.Healed = d.Healer.Healed(d.Servers.Pods)
+	if len(in.uploading) == 0 && facts.AllHealed().Verdict == safety.Yes {
 		in.scanKeys()
 	}
 	f.Uploading = in.uploading
 	f.Exposure, f.Unchecked = in.facts()
 	return facts, tight
-}
-
-func (d *Drainer) healed() bool {
-	for _, answer := range d.Healer.Healed(d.Servers.Pods) {
-		if answer.Verdict != safety.Yes {
-			return false
-		}
-	}
-	return true
 }
 
 // dropIfDeaf ends an inspection that may have missed a client's request.
@@ -161,20 +153,6 @@ func (d *Drainer) dropIfDeaf(ctx context.Context, s subject) {
 	}
 }
 
-// askWhoKnows finds the servers that still write to the pool. Each keeps its own copy of the pools' states.
-func (d *Drainer) askWhoKnows(ctx context.Context, s subject, f *safety.DrainFacts) {
-	views, err := d.Servers.EveryView(ctx, s.index)
-	if err != nil {
-		f.Unasked = err.Error()
-		return
-	}
-	for i, pod := range d.Servers.Generation.Pools.Members() {
-		if views[i].Drain == minio.NotDrained {
-			f.Unaware = append(f.Unaware, pod)
-		}
-	}
-}
-
 // awaitUploads strikes off the servers on which every upload from before the pool was closed must have ended.
 func (d *Drainer) awaitUploads(ctx context.Context, in *inspection) {
 	if len(in.uploading) == 0 {
@@ -185,7 +163,7 @@ func (d *Drainer) awaitUploads(ctx context.Context, in *inspection) {
 		busy = nil
 	}
 	in.uploading = slices.Concat(busy, silent)
-	d.poll(fastPoll)
+	d.Report.RequeueWithin(fastPoll)
 }
 
 func (d *Drainer) start(ctx context.Context, s subject, buckets []servers.Bucket) error {
@@ -197,7 +175,7 @@ func (d *Drainer) start(ctx context.Context, s subject, buckets []servers.Bucket
 		return err
 	}
 	d.block(s.Pool)
-	d.poll(fastPoll)
+	d.Report.RequeueWithin(fastPoll)
 	if in.closed {
 		r.dropGuard()
 		if !in.clear() {
@@ -236,16 +214,16 @@ func (d *Drainer) collectStart(pool Pool) {
 		r.backOff(d.Now, v2.DrainPending, fmt.Sprintf("MinIO did not start the drain of pool %s: %s", pool.Name, status.Clip(err.Error(), 300)))
 		d.reportRetry(r)
 	case r.moves:
-		d.Events.Normal("DrainStarted", "pool "+pool.Name+" is draining")
+		d.Report.Events.Normal("DrainStarted", "pool "+pool.Name+" is draining")
 	default:
-		d.Events.Normal("PoolClosed", "pool "+pool.Name+" takes no new object, and is drained once its objects are checked")
+		d.Report.Events.Normal("PoolClosed", "pool "+pool.Name+" takes no new object, and is drained once its objects are checked")
 	}
 }
 
 func (d *Drainer) reportRetry(r *removal) {
-	d.result.Findings = append(d.result.Findings, &status.Finding{
+	d.Report.Add(&status.Finding{
 		Reason: status.DrainFailed, Stalled: r.tries >= retriesToStall,
 		Message: r.cause + ". The pool stays, and the drain is tried again",
 	})
-	d.poll(min(r.next.Sub(d.Now), slowPoll))
+	d.Report.RequeueWithin(min(r.next.Sub(d.Now), slowPoll))
 }

@@ -19,7 +19,7 @@ func (d *Drainer) confirm(ctx context.Context, s subject) error {
 		return nil
 	}
 	facts := d.factsOf(s)
-	d.askWhoKnows(ctx, s, &facts.Drain)
+	facts.Drain.Unaware, facts.Drain.Unasked = d.Servers.Unaware(ctx, s.index)
 	if len(facts.Drain.Unaware) > 0 {
 		// Only the start of a drain tells the servers again.
 		return d.begin(ctx, s)
@@ -39,7 +39,7 @@ func (d *Drainer) confirm(ctx context.Context, s subject) error {
 	d.result.Restamped = true
 	err = d.setStage(ctx, &s, Emptied)
 	if err == nil {
-		d.Events.Normal("DrainConfirming", "MinIO reports pool "+s.Name+" as drained, and its pods now search their drives")
+		d.Report.Events.Normal("DrainConfirming", "MinIO reports pool "+s.Name+" as drained, and its pods now search their drives")
 	}
 	return err
 }
@@ -63,9 +63,9 @@ func (d *Drainer) heedPods(ctx context.Context) error {
 		stage := Emptied
 		if remains != nil {
 			stage, s.stamp.Remains, d.result.Restamped = Checking, status.List(remains), true
-			d.Events.Warning("PoolNotEmpty", "pool "+pool.Name+" stays and is drained again: "+s.stamp.Remains)
+			d.Report.Events.Warning("PoolNotEmpty", "pool "+pool.Name+" stays and is drained again: "+s.stamp.Remains)
 			d.wait("pool %s stays and is drained again: %s", pool.Name, s.stamp.Remains)
-			d.poll(fastPoll)
+			d.Report.RequeueWithin(fastPoll)
 		}
 		// This also fixes a stamp of the first release, which would let the pool go unproven after the loss of the record.
 		err := d.setStage(ctx, &s, stage)
@@ -91,11 +91,8 @@ func (d *Drainer) pinParity(ctx context.Context, s subject) (done bool, err erro
 	}
 	parity := s.stamp.Parity
 	if parity == nil {
-		var storage minio.Storage
-		if err := d.Servers.Call(ctx, d.Servers.Serving()[0], servers.AskTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
-			storage, err = admin.Storage(ctx)
-			return err
-		}); err != nil {
+		storage, err := servers.Ask(ctx, d.Servers, s.listed.Pod(0), servers.AskTimeout, servers.Admin.Storage)
+		if err != nil {
 			d.wait("pool %s is drained, and goes once MinIO has told its parity", s.Name)
 			return false, nil
 		}

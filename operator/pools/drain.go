@@ -51,7 +51,7 @@ type Drainer struct {
 	Facts  safety.Facts
 	// Settled is set if the tenant runs what the spec asks for. Only then does a drain begin.
 	Settled bool
-	Events  status.Events
+	Report  *status.Report
 	Memory  *Memory
 	// Wake brings about another pass. Any goroutine may call it.
 	Wake func()
@@ -68,12 +68,9 @@ type Result struct {
 	// Restamped is set if a pool has just begun or ceased to leave, which outdates the plan.
 	Restamped bool
 	// Renew lists the pods that must be replaced, if their successors would differ, before their pool can go.
-	Renew    []string
-	Findings []*status.Finding
+	Renew []string
 	// Status is nil if MinIO was not asked, and lacks the pools that have no drain.
 	Status map[string]*v2.DrainStatus
-	// Poll is when to look again, or zero.
-	Poll time.Duration
 }
 
 // subject is a member and MinIO's account of it.
@@ -144,9 +141,7 @@ func (d *Drainer) subjectOf(pool Pool) subject {
 }
 
 // indexOf finds a member in the committed list. Outside a round that holds them all.
-func (d *Drainer) indexOf(name string) int {
-	return slices.IndexFunc(d.Servers.Generation.Pools, func(listed protocol.Pool) bool { return listed.Name == name })
-}
+func (d *Drainer) indexOf(name string) int { return d.Servers.Generation.Pools.Index(name) }
 
 func (d *Drainer) unasked(members []Pool, why string) {
 	for _, pool := range members {
@@ -194,7 +189,7 @@ func (d *Drainer) stepPool(ctx context.Context, s subject) error {
 		return d.clearFailure(ctx, s)
 	case s.state.Drain == minio.DrainCancelled && r.inspection.isCleared() && !s.flagged():
 		// The user has cancelled it with mc, and the spec does not ask for it.
-		d.poll(fastPoll)
+		d.Report.RequeueWithin(fastPoll)
 		return d.forget(ctx, s)
 	case s.state.Drain == minio.DrainCancelled && r.inspection.isCleared():
 		r.backOff(d.Now, v2.DrainCancelled, "MinIO reports the drain of pool "+s.Name+" as cancelled")
@@ -216,7 +211,7 @@ func (d *Drainer) noteOwner(ctx context.Context, s *subject) error {
 		s.stamp.ByHand = !s.flagged()
 		err := d.setStage(ctx, s, Draining)
 		if err == nil {
-			d.Events.Warning("DrainInterrupted", "the drain of pool "+s.Name+" was begun with mc; it is cancelled, and goes on once the operator has checked that it loses nothing")
+			d.Report.Events.Warning("DrainInterrupted", "the drain of pool "+s.Name+" was begun with mc; it is cancelled, and goes on once the operator has checked that it loses nothing")
 		}
 		return err
 	case s.stamp.ByHand && s.flagged():
@@ -271,8 +266,8 @@ func (d *Drainer) block(pool Pool) {
 func (d *Drainer) notDrained(pool Pool, how string) {
 	message := fmt.Sprintf("pool %s is gone from spec.pools but %s, so it keeps running; put its entry back (name: %s, servers: %d, volumesPerServer: %d), with decommission: true if it is to go",
 		pool.Name, how, pool.Name, pool.Shape.Servers, pool.Shape.Drives)
-	d.result.Findings = append(d.result.Findings, status.Stall(status.PoolNotDrained, message))
-	d.poll(slowPoll)
+	d.Report.Add(status.Stall(status.PoolNotDrained, message))
+	d.Report.RequeueWithin(slowPoll)
 }
 
 // object reports the check that holds a step back, and asks for new pods if that is what it waits for.
@@ -286,26 +281,20 @@ func (d *Drainer) object(s subject, objection *safety.Objection, step string) {
 		return
 	}
 	reason := cmp.Or(objection.Reason, status.DrainFailed)
-	d.result.Findings = append(d.result.Findings, status.Stall(reason, fmt.Sprintf("%s is refused by check %s: %s", subject, objection.Check, objection.Why)))
-	d.poll(slowPoll)
+	d.Report.Add(status.Stall(reason, fmt.Sprintf("%s is refused by check %s: %s", subject, objection.Check, objection.Why)))
+	d.Report.RequeueWithin(slowPoll)
 }
 
 func (d *Drainer) wait(format string, args ...any) {
-	d.result.Findings = append(d.result.Findings, status.Wait(status.Draining, fmt.Sprintf(format, args...)))
-	d.poll(slowPoll)
-}
-
-func (d *Drainer) poll(after time.Duration) {
-	if d.result.Poll == 0 || after < d.result.Poll {
-		d.result.Poll = after
-	}
+	d.Report.Add(status.Wait(status.Draining, fmt.Sprintf(format, args...)))
+	d.Report.RequeueWithin(slowPoll)
 }
 
 // Undrained returns what Step would find without an answer from MinIO.
 func (p *Plan) Undrained() []*status.Finding {
-	d := Drainer{Plan: p}
+	d := Drainer{Plan: p, Report: &status.Report{}}
 	d.unasked(p.With(Member), "")
-	return d.result.Findings
+	return d.Report.Findings
 }
 
 // KeepNames reports whether MinIO will know its pools by the same names under the generation that is pending.

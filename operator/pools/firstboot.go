@@ -14,18 +14,18 @@ import (
 
 // inspect says what keeps a record that commits nothing from starting MinIO on the
 // list. It comes before the stamps, so that a spec which it refuses binds no later one.
-func (p *Plan) inspect(list protocol.Pools, pods snapshot.Pods) *status.Finding {
+func (p *Plan) inspect(list protocol.Pools) *status.Finding {
 	// Servers that outlived a lost record have shown that their drives are right.
-	serves := slices.ContainsFunc(list.Members(), func(pod string) bool { return pods.Running(pod) != 0 })
+	serves := slices.ContainsFunc(list.Members(), func(pod string) bool { return p.pods.Running(pod) != 0 })
 	if p.record.Committed != nil || serves {
 		return nil
 	}
-	if wait := p.awaitInspections(list, pods); wait != nil {
+	if wait := p.awaitInspections(list); wait != nil {
 		return wait
 	}
 	var all []snapshot.PoolDrives
 	for _, pool := range list {
-		all = append(all, pods.Drives(pool))
+		all = append(all, p.pods.Drives(pool))
 	}
 	for _, drives := range all {
 		if refusal := p.judge(drives); refusal != nil {
@@ -39,16 +39,16 @@ func (p *Plan) inspect(list protocol.Pools, pods snapshot.Pods) *status.Finding 
 	return nil
 }
 
-func (p *Plan) awaitInspections(list protocol.Pools, pods snapshot.Pods) *status.Finding {
-	if down := pods.DownAmong(list.Members()); down != nil {
+func (p *Plan) awaitInspections(list protocol.Pools) *status.Finding {
+	if down := p.pods.DownAmong(list.Members()); down != nil {
 		return status.Wait(status.PodsUnavailable, status.List(down)+". MinIO starts once every pod has inspected its drives")
 	}
 	var silent []string
 	for _, pool := range list {
 		subPath := p.Pools[p.index(pool.Name)].Shape.SubPath
-		for _, pod := range (protocol.Pools{pool}).Members() {
-			switch inspection := pods.Agent(pod).Inspection; {
-			case inspection == nil && pods.Applied(pod) != 0 && slices.Contains(p.record.Former, pod):
+		for _, pod := range pool.Members() {
+			switch inspection := p.pods.Agent(pod).Inspection; {
+			case inspection == nil && p.pods.Applied(pod) != 0 && slices.Contains(p.record.Former, pod):
 				// It has run MinIO under the lost record, or is of a release that inspects nothing.
 			case inspection == nil || len(inspection.Drives) != pool.Drives || path.Join("/", inspection.SubPath) != subPath:
 				silent = append(silent, pod)

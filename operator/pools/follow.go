@@ -25,7 +25,7 @@ func (d *Drainer) follow(ctx context.Context, s subject) error {
 	r := s.removal
 	d.block(s.Pool)
 	if d.Now.Sub(s.state.Started) < time.Minute {
-		d.poll(fastPoll)
+		d.Report.RequeueWithin(fastPoll)
 	}
 	if s.Spec == nil {
 		d.stillDraining(s)
@@ -62,7 +62,7 @@ func (d *Drainer) follow(ctx context.Context, s subject) error {
 	case s.flagged():
 		d.wait("pool %s is draining; see status.pools for its progress", s.Name)
 	}
-	d.poll(slowPoll)
+	d.Report.RequeueWithin(slowPoll)
 	return nil
 }
 
@@ -84,7 +84,7 @@ func (d *Drainer) whyStuck(s subject, build *minio.Build) string {
 }
 
 func (d *Drainer) stillDraining(s subject) {
-	d.result.Findings = append(d.result.Findings, status.Stall(status.PoolNotDrained, fmt.Sprintf(
+	d.Report.Add(status.Stall(status.PoolNotDrained, fmt.Sprintf(
 		"pool %s is gone from spec.pools but still draining; it keeps running, and is removed once it is empty", s.Name)))
 }
 
@@ -100,7 +100,7 @@ func (d *Drainer) cancel(ctx context.Context, s subject) {
 		return
 	}
 	d.wait("the drain of pool %s is being cancelled", s.Name)
-	d.poll(fastPoll)
+	d.Report.RequeueWithin(fastPoll)
 }
 
 // clearFailure cancels a drain that has failed. A server resumes such a drain 3
@@ -131,7 +131,7 @@ func (d *Drainer) callOff(ctx context.Context, s subject) error {
 		d.cancel(ctx, s)
 		return nil
 	case minio.DrainCancelled:
-		d.Events.Warning("DrainCancelled", "the drain of pool "+s.Name+" is cancelled; MinIO reads from the pool but puts no new object there")
+		d.Report.Events.Warning("DrainCancelled", "the drain of pool "+s.Name+" is cancelled; MinIO reads from the pool but puts no new object there")
 	}
 	return d.forget(ctx, s)
 }

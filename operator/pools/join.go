@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -20,7 +19,7 @@ func (p *Plan) Admit(layout Layout) protocol.Pools {
 	// committed list can agents tell that a pool is new, and check its drives.
 	recovering := p.record.Committed == nil && len(list) > 0
 	if len(layout.Joining) > 0 {
-		if wait := p.awaitPods(layout.Joining, p.pods); wait != nil {
+		if wait := p.awaitPods(layout.Joining); wait != nil {
 			p.Findings = append(p.Findings, wait)
 		} else if !recovering {
 			list = slices.Concat(list, layout.Joining)
@@ -29,17 +28,17 @@ func (p *Plan) Admit(layout Layout) protocol.Pools {
 	if p.record.Round != nil {
 		return list
 	}
-	if finding := p.inspect(list, p.pods); finding != nil {
+	if finding := p.inspect(list); finding != nil {
 		p.Findings = append(p.Findings, finding)
 		return nil
 	}
 	return list
 }
 
-func (p *Plan) awaitPods(joining protocol.Pools, pods snapshot.Pods) *status.Finding {
+func (p *Plan) awaitPods(joining protocol.Pools) *status.Finding {
 	var waiting, causes []string
 	for _, pool := range joining {
-		down := pods.DownAmong(protocol.Pools{pool}.Members())
+		down := p.pods.DownAmong(pool.Members())
 		if missing := p.stamps.missingClaims(pool.Name, p.Pools[p.index(pool.Name)].Shape); down == nil && len(missing) > 0 {
 			down = []string{"there is no PVC " + status.List(missing)}
 		}

@@ -7,13 +7,12 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/servers"
-	"lockstep.local/lockstep/operator/snapshot"
-	"lockstep.local/lockstep/protocol"
 )
 
 // room does what MinIO does not: it compares the pool's data with the room in
@@ -32,11 +31,7 @@ func (d *Drainer) room(ctx context.Context, s subject) (lacking, tight string) {
 	if room > 0 && used <= room {
 		return "", ""
 	}
-	stored := used
-	err := d.Servers.Call(ctx, s.listed.Pod(0), servers.AskTimeout, func(ctx context.Context, admin servers.Admin) (err error) {
-		stored, err = admin.StoredBytes(ctx)
-		return err
-	})
+	stored, err := servers.Ask(ctx, d.Servers, s.listed.Pod(0), servers.AskTimeout, servers.Admin.StoredBytes)
 	sizes := fmt.Sprintf("pool %s uses %s, and the pools that stay and take writes have %s free", s.Name, humanize.IBytes(used), humanize.IBytes(room))
 	if err != nil || room == 0 || stored > room {
 		return sizes, ""
@@ -82,7 +77,7 @@ func describe(s subject) *v2.DrainStatus {
 
 // Describe returns status.pools. drains is a Result's Status; where that is
 // nil, what the status said before stands.
-func (p *Plan) Describe(drains map[string]*v2.DrainStatus, pods snapshot.Pods, exists func(statefulSet string) bool) []v2.PoolStatus {
+func (p *Plan) Describe(drains map[string]*v2.DrainStatus, sets map[string]*appsv1.StatefulSet) []v2.PoolStatus {
 	before := map[string]v2.PoolStatus{}
 	for _, pool := range p.tenant.Status.Pools {
 		before[pool.Name] = pool
@@ -91,14 +86,14 @@ func (p *Plan) Describe(drains map[string]*v2.DrainStatus, pods snapshot.Pods, e
 	for _, pool := range p.Pools {
 		entry := p.entry(pool)
 		s := v2.PoolStatus{Name: pool.Name, SSName: entry.StatefulSet, State: v2.PoolNotCreated, Servers: int32(entry.Servers), Drain: drains[pool.Name]}
-		if exists(entry.StatefulSet) {
+		if sets[entry.StatefulSet] != nil {
 			s.State = v2.PoolCreated
 		}
-		if pool.Role != Removed && p.record.Verified != nil && namesPool(protocol.Record{Verified: p.record.Verified}, pool.Name) {
+		if pool.Role != Removed && p.record.Verified != nil && p.record.Verified.Pools.Index(pool.Name) >= 0 {
 			s.State = v2.PoolInitialized
 		}
 		for i := range entry.Servers {
-			if pods.Ready(entry.Pod(i)) && pool.Role != Removed {
+			if p.pods.Ready(entry.Pod(i)) && pool.Role != Removed {
 				s.ReadyServers++
 			}
 		}

@@ -80,6 +80,6 @@ func (p *Plan) deleteSet(ctx context.Context, set *appsv1.StatefulSet) error {
 
 func namesPool(rec protocol.Record, name string) bool {
 	return slices.ContainsFunc([]*protocol.Ref{rec.Committed, rec.Proposed, rec.Verified, rec.Pending()}, func(ref *protocol.Ref) bool {
-		return ref != nil && slices.ContainsFunc(ref.Pools, func(pool protocol.Pool) bool { return pool.Name == name })
+		return ref != nil && ref.Pools.Index(name) >= 0
 	})
 }

@@ -17,13 +17,11 @@ import (
 	"regexp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"lockstep.local/lockstep/internal/annotations"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
@@ -88,25 +86,22 @@ type Shape struct {
 type Stamps struct {
 	client client.Client
 	tenant *v2.Tenant
-	claims map[string]*metav1.PartialObjectMetadata
+	claims snapshot.Claims
 	// stamped lists, by pool, the claims that carry its stamp.
 	stamped map[string][]string
 	byPool  map[string]Stamp
 }
 
-// ReadStamps reads the stamps through an uncached reader. It goes by names,
-// because a PVC that was made ahead of its StatefulSet has no labels.
+// ReadStamps reads the stamps through an uncached reader.
 func ReadStamps(ctx context.Context, reader client.Reader, writer client.Client, t *v2.Tenant) (*Stamps, error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaimList"))
-	if err := reader.List(ctx, &list, client.InNamespace(t.Namespace)); err != nil {
-		return nil, fmt.Errorf("list PVCs: %w", err)
+	claims, err := snapshot.ReadClaims(ctx, reader, t.Namespace)
+	if err != nil {
+		return nil, err
 	}
-	l := &Stamps{client: writer, tenant: t, claims: map[string]*metav1.PartialObjectMetadata{}, stamped: map[string][]string{}, byPool: map[string]Stamp{}}
+	l := &Stamps{client: writer, tenant: t, claims: claims, stamped: map[string][]string{}, byPool: map[string]Stamp{}}
 	ours := regexp.MustCompile(`\d-` + regexp.QuoteMeta(t.Name) + `-.+-\d+$`)
-	for i := range list.Items {
-		claim := &list.Items[i]
-		l.claims[claim.Name] = claim
+	for _, name := range slices.Sorted(maps.Keys(claims)) {
+		claim := claims[name]
 		text := claim.Annotations[volumes.StampAnnotation]
 		if text == "" || !ours.MatchString(claim.Name) {
 			continue
@@ -175,7 +170,7 @@ func (l *Stamps) write(ctx context.Context, s Stamp) error {
 		if l.claims[name] == nil {
 			continue
 		}
-		if err := l.annotate(ctx, name, string(text)); err != nil {
+		if err := children.Annotate(ctx, l.client, l.claims[name], volumes.StampAnnotation, string(text)); err != nil {
 			return err
 		}
 		stamped = append(stamped, name)
@@ -189,26 +184,11 @@ func (l *Stamps) write(ctx context.Context, s Stamp) error {
 // erase takes the stamp off a pool that never held data.
 func (l *Stamps) erase(ctx context.Context, pool string) error {
 	for _, name := range l.stamped[pool] {
-		if err := l.annotate(ctx, name, ""); err != nil {
+		if err := children.Annotate(ctx, l.client, l.claims[name], volumes.StampAnnotation, ""); err != nil {
 			return err
 		}
 	}
 	delete(l.byPool, pool)
 	delete(l.stamped, pool)
-	return nil
-}
-
-// annotate sets a PVC's stamp, or removes it if text is empty.
-func (l *Stamps) annotate(ctx context.Context, name, text string) error {
-	claim := l.claims[name]
-	if claim.Annotations[volumes.StampAnnotation] == text {
-		return nil
-	}
-	body := annotations.Patch{Values: map[string]string{volumes.StampAnnotation: text}}.JSON()
-	target := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: claim.Namespace, Name: name}}
-	if err := l.client.Patch(ctx, target, client.RawPatch(types.MergePatchType, body)); err != nil {
-		return fmt.Errorf("stamp PVC %s: %w", name, err)
-	}
-	claim.Annotations = target.Annotations
 	return nil
 }

@@ -32,7 +32,7 @@ type forecast struct {
 	// committed is nil for a tenant that has never run.
 	committed *protocol.Generation
 	// sets are the StatefulSets as they would be.
-	sets []appsv1.StatefulSet
+	sets map[string]*appsv1.StatefulSet
 }
 
 // predict reads the effects off r. before is the same decision without the edits.
@@ -80,16 +80,12 @@ func (f *forecast) add(kind EffectKind, message string, items []string) {
 }
 
 func (f *forecast) applySets() {
-	for _, name := range slices.Sorted(maps.Keys(f.Sets)) {
-		set := f.Sets[name].DeepCopy()
-		for _, wanted := range ptr.Deref(f.want.Objects, render.Objects{}).Sets {
-			hash := wanted.Spec.Template.Annotations[v2.TemplateHashAnnotation]
-			if wanted.Name == name && hash != set.Spec.Template.Annotations[v2.TemplateHashAnnotation] {
-				set.Spec.Template = wanted.Spec.Template
-				set.Generation++
-			}
+	f.sets = maps.Clone(f.Sets)
+	for _, wanted := range ptr.Deref(f.want.Objects, render.Objects{}).Sets {
+		if set := f.Sets[wanted.Name].DeepCopy(); set != nil && wanted.Spec.Template.Annotations[v2.TemplateHashAnnotation] != set.Spec.Template.Annotations[v2.TemplateHashAnnotation] {
+			set.Spec.Template, set.Generation = wanted.Spec.Template, set.Generation+1
+			f.sets[set.Name] = set
 		}
-		f.sets = append(f.sets, *set)
 	}
 }
 
@@ -272,8 +268,8 @@ func (f *forecast) poolChanges() {
 			cancelled = append(cancelled, pool.Name)
 		}
 	}
-	for _, set := range f.sets {
-		if name := set.Labels[v2.PoolLabel]; !slices.ContainsFunc(f.want.Plan.Pools, func(pool pools.Pool) bool { return pool.Name == name }) {
+	for _, set := range slices.Sorted(maps.Keys(f.sets)) {
+		if name := f.sets[set].Labels[v2.PoolLabel]; !slices.ContainsFunc(f.want.Plan.Pools, func(pool pools.Pool) bool { return pool.Name == name }) {
 			withdrawn = append(withdrawn, name)
 		}
 	}

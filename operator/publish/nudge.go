@@ -3,14 +3,13 @@ package publish
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -61,12 +60,7 @@ func (p *Publisher) Nudge(ctx context.Context) (time.Duration, error) {
 			n.gap = min(max(n.gap*3/2, firstNudgeGap), longestGap)
 			n.due = p.Now.Add(n.gap)
 			patches.Go(func() error {
-				touched := pod.DeepCopy()
-				metav1.SetMetaDataAnnotation(&touched.ObjectMeta, NudgeAnnotation, p.Now.UTC().Format(time.RFC3339Nano))
-				if err := p.Client.Patch(ctx, touched, client.MergeFrom(pod)); client.IgnoreNotFound(err) != nil {
-					return fmt.Errorf("nudge pod %s: %w", name, err)
-				}
-				return nil
+				return client.IgnoreNotFound(children.Annotate(ctx, p.Client, pod.DeepCopy(), NudgeAnnotation, p.Now.UTC().Format(time.RFC3339Nano)))
 			})
 		}
 		p.Memory.nudges[name] = n

@@ -64,7 +64,7 @@ func (p *Publisher) lostGeneration() *status.Finding {
 
 // propose brings the record in line with the proposal and the tenant's pause and approval.
 func (p *Publisher) propose(ctx context.Context, proposal Proposal) (Delay, error) {
-	pause := p.Memory.pace.delay(p.Now, p.Record, proposal.Content)
+	paced := p.Memory.pace.delay(p.Now, p.Record, proposal.Content)
 	if p.Record.Round != nil {
 		// A write now would make the agents' commit conflict, while nothing serves.
 		return Delay{}, nil
@@ -77,8 +77,8 @@ func (p *Publisher) propose(ctx context.Context, proposal Proposal) (Delay, erro
 	case target != nil, proposal.Content == nil, proposal.refuses(*proposal.Content):
 	case proposal.Blocked != nil && p.Generation(p.Record.Committed) != nil:
 		delay.Why = proposal.Blocked
-	case pause.For > 0:
-		delay = pause
+	case paced.For > 0:
+		delay = paced
 	default:
 		target = &protocol.Generation{Number: p.lastNumber() + 1, ID: newID(), Content: *proposal.Content}
 	}

@@ -93,11 +93,27 @@ func (p *Publisher) swap(ctx context.Context, next protocol.Record) error {
 
 func scheduledServers(pods snapshot.Pods) (scheduled []string) {
 	for _, pod := range pods {
-		isServer := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
-		if isServer && pod.Spec.NodeName != "" {
+		if snapshot.Container(pod.Spec.InitContainers, names.AgentContainer) != nil && pod.Spec.NodeName != "" {
 			scheduled = append(scheduled, pod.Name)
 		}
 	}
 	slices.Sort(scheduled)
 	return scheduled
+}
+
+// LockFor takes the lock under which a pod may be deleted (rule 6). Its
+// compare-and-swap also proves that no round has opened since the record was read.
+func (p *Publisher) LockFor(ctx context.Context, pod protocol.Replacement) error {
+	locked, ok := p.Record.LockFor(pod)
+	if !ok {
+		return fmt.Errorf("the record allows no lock for pod %s", pod.Pod)
+	}
+	return p.swap(ctx, locked)
+}
+
+// Unlock gives that lock back.
+func (p *Publisher) Unlock(ctx context.Context) error {
+	unlocked := p.Record.Next()
+	unlocked.Replacing = nil
+	return p.swap(ctx, unlocked)
 }

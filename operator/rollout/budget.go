@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -14,6 +12,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/safety"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -58,7 +57,7 @@ func (r *Roller) keepBudgets(ctx context.Context) error {
 func (r *Roller) keepBudget(ctx context.Context, pool protocol.Pool, live *policyv1.PodDisruptionBudget) error {
 	s := &r.state
 	s.Pool = pool
-	identity := s.identity(protocol.Pools{pool}.Members())
+	identity := s.identity(pool.Members())
 	objection := safety.Eviction.Objection(s.Facts)
 	switch settled := live != nil && live.Annotations[settledAnnotation] == identity && !r.DrivesUnwell; {
 	case objection == nil || objection.Verdict != safety.Unsurveyed:
@@ -82,17 +81,16 @@ func (r *Roller) keepBudget(ctx context.Context, pool protocol.Pool, live *polic
 
 // identity changes when one of the pods is deleted or replaced.
 func (s State) identity(pods []string) string {
-	var text []byte
+	text := ""
 	for _, name := range pods {
-		text = fmt.Appendln(text, s.PodNamed(name).UID, s.PodNamed(name).Terminating)
+		text += fmt.Sprintln(s.PodNamed(name).UID, s.PodNamed(name).Terminating)
 	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
+	return snapshot.Digest(text)
 }
 
 // showEvictions tells whoever drains a node what that waits for.
 func (r *Roller) showEvictions() {
-	conditions := &r.report.Status.Conditions
+	conditions := &r.Report.Status.Conditions
 	if r.evictionsHeld == "" {
 		meta.RemoveStatusCondition(conditions, v2.ConditionEvictionsHeld)
 		return

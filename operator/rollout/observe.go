@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -20,15 +21,16 @@ import (
 
 // ObservePods lists the pods that the StatefulSets call for. Pools go in the order
 // of their names, and each from its last pod to its first, as StatefulSets do.
-func ObservePods(rec protocol.Record, sets []appsv1.StatefulSet, pods snapshot.Pods, now time.Time) (list []safety.Pod) {
-	for _, set := range slices.SortedFunc(slices.Values(sets), func(a, b appsv1.StatefulSet) int { return cmp.Compare(a.Name, b.Name) }) {
+func ObservePods(rec protocol.Record, sets map[string]*appsv1.StatefulSet, pods snapshot.Pods, now time.Time) (list []safety.Pod) {
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		set := sets[name]
 		for ordinal := int(ptr.Deref(set.Spec.Replicas, 1)) - 1; ordinal >= 0; ordinal-- {
 			pod := safety.Pod{Name: set.Name + "-" + strconv.Itoa(ordinal)}
 			if pods[pod.Name] != nil {
-				pod = observePod(&set, pods, pod.Name, rec.Committed)
+				pod = observePod(set, pods, pod.Name, rec.Committed)
 			}
 			if pod.Ready {
-				pod.ReadyFor = now.Sub(pods.ReadySince(pod.Name))
+				pod.ReadyFor = now.Sub(pods.ReadinessChanged(pod.Name))
 			}
 			list = append(list, pod)
 		}
@@ -68,5 +70,5 @@ func observePod(set *appsv1.StatefulSet, pods snapshot.Pods, name string, commit
 // agentIsMute is true of an agent that keeps crashing too, whose container stays up and so shows no fault.
 func agentIsMute(pod *corev1.Pod) bool {
 	said := pod.Annotations[names.AppliedGeneration] + pod.Annotations[names.RunningGeneration] + pod.Annotations[names.AgentStatusAnnotation]
-	return said == "" && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == names.AgentContainer })
+	return said == "" && snapshot.Container(pod.Spec.InitContainers, names.AgentContainer) != nil
 }

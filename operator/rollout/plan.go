@@ -150,7 +150,7 @@ func (s State) runsNothing(p safety.Pod) bool {
 	return !slices.Contains(s.Members(), p.Name) && !slices.Contains(s.Record.Former, p.Name)
 }
 
-// remark counts what is left, and warns of a pause that no order can avoid.
+// remark counts the pods that are left.
 func (s State) remark(next safety.Pod) string {
 	outdated := 0
 	for _, p := range s.Pods {
@@ -158,11 +158,13 @@ func (s State) remark(next safety.Pod) string {
 			outdated++
 		}
 	}
-	remark := fmt.Sprintf(" (%d of %d pods are outdated", outdated, len(s.Pods))
-	if !s.Pools().KeepWriteQuorum([]string{next.Name}) {
-		remark += "; the tenant has no write quorum without this pod, so it will pause"
-	}
-	return remark + ")"
+	return s.remaining(next, "%d of %d pods are outdated", outdated, len(s.Pods))
+}
+
+// remaining also warns of a pause that no order can avoid.
+func (s State) remaining(next safety.Pod, format string, left, all int) string {
+	pauses := !s.Pools().KeepWriteQuorum([]string{next.Name})
+	return " (" + fmt.Sprintf(format, left, all) + when(pauses, "; the tenant has no write quorum without this pod, so it will pause") + ")"
 }
 
 func when(holds bool, text string) string {

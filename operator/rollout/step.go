@@ -36,7 +36,7 @@ type Roller struct {
 	Publisher *publish.Publisher
 	// Healer is nil while MinIO cannot be asked.
 	Healer *heal.Healer
-	Events status.Events
+	Report *status.Report
 	Tenant *v2.Tenant
 	// Known holds the facts that do not follow from the tenant's objects.
 	Known safety.Facts
@@ -48,16 +48,14 @@ type Roller struct {
 	Memory       *Memory
 	Now          time.Time
 
-	state  State
-	pods   snapshot.Pods
-	report *status.Report
+	state State
+	pods  snapshot.Pods
 	// evictionsHeld says why a disruption budget allows none, or is "".
 	evictionsHeld string
 }
 
 // Roll takes the next step of a roll, if there is one. The record may be stale, since every write compares and swaps.
-func (r *Roller) Roll(ctx context.Context, report *status.Report) error {
-	r.report = report
+func (r *Roller) Roll(ctx context.Context) error {
 	if err := r.observe(ctx); err != nil {
 		return err
 	}
@@ -65,10 +63,10 @@ func (r *Roller) Roll(ctx context.Context, report *status.Report) error {
 	if err != nil {
 		return err
 	}
-	report.Add(r.state.Disks.Findings...)
+	r.Report.Add(r.state.Disks.Findings...)
 	switch err := r.carryOut(ctx, decision); {
 	case apierrors.IsConflict(err):
-		report.RequeueWithin(drivePoll)
+		r.Report.RequeueWithin(drivePoll)
 	case err != nil:
 		return err
 	}
@@ -77,17 +75,16 @@ func (r *Roller) Roll(ctx context.Context, report *status.Report) error {
 	}
 	r.showEvictions()
 	if decision.Action != Done {
-		report.Add(&status.Finding{Reason: cmp.Or(decision.Reason, status.ReplacingPods), Message: decision.Message, Stalled: decision.Stalled})
+		r.Report.Add(&status.Finding{Reason: cmp.Or(decision.Reason, status.ReplacingPods), Message: decision.Message, Stalled: decision.Stalled})
 	}
 	return nil
 }
 
 func (r *Roller) observe(ctx context.Context) error {
-	byName, pods, err := snapshot.ReadPools(ctx, r.Reader, r.Tenant)
+	sets, pods, err := snapshot.ReadPools(ctx, r.Reader, r.Tenant)
 	if err != nil {
 		return err
 	}
-	sets := snapshot.List(byName)
 	r.pods, r.state = pods, State{Facts: r.Known}
 	s := &r.state
 	s.Record, s.Paused = r.Publisher.Record, r.Tenant.Paused()
@@ -134,25 +131,30 @@ func (r *Roller) survey(ctx context.Context) error {
 	s.Quiet = r.Memory.quiet(s.Facts, r.Now)
 	switch {
 	case s.Survey.Silent != "" || s.Survey.Unseen(s.Survey.Online()) != "":
-		r.report.RequeueWithin(drivePoll)
+		r.Report.RequeueWithin(drivePoll)
 	case s.Survey.Healing() != "" || s.Survey.Online() < len(s.Disks.Volumes):
-		r.report.RequeueWithin(healingPoll)
+		r.Report.RequeueWithin(healingPoll)
 	}
 	return nil
 }
 
 func (r *Roller) carryOut(ctx context.Context, d Decision) error {
+	r.Report.RequeueWithin(d.poll())
 	switch d.Action {
 	case Replace:
 		return r.replace(ctx, d)
 	case Unlock:
 		return r.Publisher.Unlock(ctx)
-	case Done:
-		return nil
+	case Orphan:
+		return r.store().Orphan(ctx, d.Template)
+	case Wake:
+		return r.store().Wake(ctx, d.Volumes[0])
+	case Audit:
+		return r.Healer.Audit(ctx, d.Set)
+	case Accept:
+		return r.accept(ctx, d)
 	}
-	again, err := r.changeVolumes(ctx, d)
-	r.report.RequeueWithin(again)
-	return err
+	return nil
 }
 
 func (r *Roller) replace(ctx context.Context, d Decision) error {
@@ -166,7 +168,7 @@ func (r *Roller) replace(ctx context.Context, d Decision) error {
 		return err
 	}
 	if d.Reason == "" {
-		r.Events.Normal("PodReplaced", "deleted pod "+pod.Pod+", whose template is outdated")
+		r.Report.Events.Normal("PodReplaced", "deleted pod "+pod.Pod+", whose template is outdated")
 	}
 	// The budgets follow in this very pass.
 	for i := range r.state.Pods {

@@ -1,8 +1,6 @@
 package rollout
 
 import (
-	"fmt"
-
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/status"
@@ -114,24 +112,17 @@ func replacement(pod safety.Pod, going []volumes.Volume) Decision {
 }
 
 func (s State) replaceVolumes(pod safety.Pod, going []volumes.Volume, disruption safety.Disruption) Decision {
-	return replacement(pod, going).behind(s, "PVC "+volumes.Names(going), disruption).remarking(s)
+	d := replacement(pod, going).behind(s, "PVC "+volumes.Names(going), disruption)
+	if left := len(s.Disks.Where(func(v volumes.Volume) bool { return v.Due })); !d.Stalled && left > 0 {
+		d.Message += s.remaining(d.Pod, "%d of %d volumes are to be replaced", left, len(s.Disks.Volumes))
+	}
+	return d
 }
 
 // auditing turns a wait into a call for an audit of the erasure set, if one is due.
 func (d Decision) auditing(set minio.Set, due bool) Decision {
 	if due {
 		d.Action, d.Set = Audit, set
-	}
-	return d
-}
-
-// remarking counts what is left, and warns of a pause that no order can avoid.
-func (d Decision) remarking(s State) Decision {
-	left := len(s.Disks.Where(func(v volumes.Volume) bool { return v.Due }))
-	if !d.Stalled && left > 0 {
-		pauses := !s.Pools().KeepWriteQuorum([]string{d.Pod.Name})
-		d.Message += fmt.Sprintf(" (%d of %d volumes are to be replaced%s)", left, len(s.Disks.Volumes),
-			when(pauses, "; the tenant has no write quorum without this pod, so it will pause"))
 	}
 	return d
 }

@@ -23,7 +23,7 @@ func (r *Roller) grow(ctx context.Context, d Decision) error {
 		s.Disks.Findings = append(s.Disks.Findings, refusal)
 	} else if err == nil {
 		s.Disks.Findings = append(s.Disks.Findings, status.Wait(d.Reason, d.Message))
-		r.Events.Normal("VolumesGrown", "raised the request of PVC "+volumes.Names(d.Volumes)+" to "+d.Volumes[0].GrowTo.String())
+		r.Report.Events.Normal("VolumesGrown", "raised the request of PVC "+volumes.Names(d.Volumes)+" to "+d.Volumes[0].GrowTo.String())
 	}
 	for i := range s.Disks.Volumes {
 		s.Disks.Volumes[i].GrowTo.Reset()
@@ -42,34 +42,30 @@ func (r *Roller) deleteClaims(ctx context.Context, going []volumes.Volume) error
 		if err := r.store().Delete(ctx, v); err != nil {
 			return err
 		}
-		r.Events.Normal("VolumeDeleted", "deleted PVC "+v.Name+" to replace it")
+		r.Report.Events.Normal("VolumeDeleted", "deleted PVC "+v.Name+" to replace it")
 	}
 	return nil
 }
 
-// changeVolumes takes the steps that leave every pod alone, and returns when to look again.
-func (r *Roller) changeVolumes(ctx context.Context, d Decision) (time.Duration, error) {
-	switch d.Action {
-	case Orphan:
-		return volumePoll, r.store().Orphan(ctx, d.Template)
-	case Wake:
-		return volumePoll, r.store().Wake(ctx, d.Volumes[0])
-	case Audit:
-		return volumePoll, r.Healer.Audit(ctx, d.Set)
-	case Accept:
-		err := r.store().MarkHealed(ctx, d.Volumes[0])
-		if err == nil {
-			r.Events.Normal("VolumeHealed", d.Message)
-		}
-		return volumePoll, err
+func (r *Roller) accept(ctx context.Context, d Decision) error {
+	err := r.store().MarkHealed(ctx, d.Volumes[0])
+	if err == nil {
+		r.Report.Events.Normal("VolumeHealed", d.Message)
 	}
+	return err
+}
+
+// poll is when to look again, or zero if a watch will tell.
+func (d Decision) poll() time.Duration {
 	switch {
+	case d.Action == Orphan || d.Action == Audit || d.Action == Accept || d.Action == Wake:
+		return volumePoll
 	case d.Template.Young:
-		return drivePoll, nil
-	case len(d.Volumes) == 0:
-		return 0, nil
+		return drivePoll
+	case d.Action != Wait || len(d.Volumes) == 0:
+		return 0
 	case d.Stalled || d.Check == "NotPaused" || d.Check == "NoDrain" || (d.Volumes[0].Unproven && d.Volumes[0].Age > bindPatience):
-		return healingPoll, nil
+		return healingPoll
 	}
-	return volumePoll, nil
+	return volumePoll
 }

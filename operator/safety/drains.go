@@ -1,11 +1,10 @@
 package safety
 
 import (
-	"slices"
+	"cmp"
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/status"
-	"lockstep.local/lockstep/protocol"
 )
 
 // DrainFacts is what is known for the removal of one pool.
@@ -21,9 +20,8 @@ type DrainFacts struct {
 
 	// Closed says that a drain has been started, after which MinIO puts no new object into the pool.
 	Closed bool
-	// Unaware lists the servers that have not heard of that, and Unasked says why that is not known, or is "".
-	Unaware []string
-	Unasked string
+	// Unaware lists the servers that have not heard of that, and Unasked those that do not say.
+	Unaware, Unasked []string
 	// Uploading lists the servers that have been receiving objects ever since.
 	Uploading []string
 
@@ -77,10 +75,7 @@ var nothingAtRisk = Check{"NothingAtRisk", "No bucket is known to be open to a l
 }}
 
 var enoughRoom = Check{"EnoughRoom", "The pools that stay have room for the objects", func(f Facts) Answer {
-	if f.Drain.NoRoom == "" {
-		return Passed
-	}
-	return Answer{Verdict: Refused, Reason: status.NotEnoughRoom, Why: f.Drain.NoRoom + "; add a pool or delete data, and the drain begins by itself"}
+	return Answer{Verdict: Refused, Reason: status.NotEnoughRoom, Why: f.Drain.NoRoom + "; add a pool or delete data, and the drain begins by itself"}.onlyIf(f.Drain.NoRoom != "")
 }}
 
 // PodsCanProve is the check that the ordinary roll helps to pass.
@@ -90,10 +85,7 @@ var PodsCanProve = Check{"PodsCanProve", "Each pod of the pool searches its driv
 
 // A server that has missed the start of a drain still writes to the pool. Another start tells it.
 var everyServerAnswers = Check{"EveryServerAnswers", "Every server says whether it knows that the pool is closed", func(f Facts) Answer {
-	if f.Drain.Unasked != "" {
-		return Answer{Verdict: Unknown, Why: f.Drain.Unasked}
-	}
-	return Passed
+	return unknownIf(len(f.Drain.Unasked) > 0, status.List(f.Drain.Unasked)+" cannot be asked")
 }}
 
 // An upload picks its pool when it begins. If it lands there while its key is being moved, the drain erases it.
@@ -102,13 +94,8 @@ var uploadsHaveLanded = Check{"UploadsHaveLanded", "Since the pool was closed, e
 }}
 
 var everyKeyChecked = Check{"EveryKeyChecked", "The metadata of every key has been read from the drives, before the pool was closed and again since", func(f Facts) Answer {
-	switch {
-	case f.Drain.Silent != "":
-		return Answer{Verdict: Unknown, Why: f.Drain.Silent}
-	case f.Drain.Unchecked != "":
-		return Answer{Verdict: Unknown, Why: f.Drain.Unchecked}
-	}
-	return Passed
+	why := cmp.Or(f.Drain.Silent, f.Drain.Unchecked)
+	return unknownIf(why != "", why)
 }}
 
 // MinIO heals no pool once its drain has begun, and leaves behind what it does not list.
@@ -116,8 +103,7 @@ var poolAudited = Check{"PoolAudited", "An audit has healed every object of the 
 	if f.Drain.Closed {
 		return Passed
 	}
-	index := slices.IndexFunc(f.Pools(), func(pool protocol.Pool) bool { return pool.Name == f.Pool.Name })
-	for _, set := range minio.SetsOf(f.Pools(), index) {
+	for _, set := range minio.SetsOf(f.Pools(), f.Pools().Index(f.Pool.Name)) {
 		audit := f.Audits[set]
 		if !audit.Fresh {
 			return Answer{Verdict: Unknown, Why: audit.Remark("MinIO is checking and healing every object of the pool"), Audit: &set}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/internal/minio"
-	"lockstep.local/lockstep/protocol"
 )
 
 // BlindWait stands in for a survey that MinIO refuses. It outlasts MinIO's DNS
@@ -54,8 +53,7 @@ var noDriveHealing = Check{"NoDriveHealing", "No drive is blank or being filled"
 })}
 
 var poolDrivesWhole = Check{"PoolDrivesWhole", "No drive of the pool is offline or healing", reconnected(func(f Facts) Answer {
-	index := slices.IndexFunc(f.Pools(), func(pool protocol.Pool) bool { return pool.Name == f.Pool.Name })
-	drives := f.Pool.Servers * f.Pool.Drives
+	index, drives := f.Pools().Index(f.Pool.Name), f.Pool.Servers*f.Pool.Drives
 	unwell := drives
 	for slot, drive := range f.Survey.Drives {
 		if slot.Set.Pool == index && drive.Whole() {
@@ -67,14 +65,17 @@ var poolDrivesWhole = Check{"PoolDrivesWhole", "No drive of the pool is offline 
 
 // MinIO leaves what a server missed to its scanner. Until then such an object is
 // missing from listings, or shows former tags, or is unreadable without the next pod.
-var objectsStayReadable = Check{"ObjectsStayReadable", "What any server missed while it was away is healed", func(f Facts) Answer {
+var objectsStayReadable = Check{"ObjectsStayReadable", "What any server missed while it was away is healed", Facts.AllHealed}
+
+// AllHealed is HealedIn for every pool.
+func (f Facts) AllHealed() Answer {
 	for _, pool := range f.Pools() {
 		if answer := f.HealedIn(pool.Name); answer.Verdict != Yes {
 			return answer
 		}
 	}
 	return Passed
-}}
+}
 
 var poolHealed = Check{"ObjectsStayReadable", "What the pool's servers missed while they were away is healed", func(f Facts) Answer {
 	return f.HealedIn(f.Pool.Name)

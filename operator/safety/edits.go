@@ -15,18 +15,12 @@ var dataStaysReadable = Check{
 }
 
 var releaseKnown = Check{"ReleaseKnown", "A pod has run the server of a new image, to learn its release", func(f Facts) Answer {
-	if f.UnseenImage == "" {
-		return Passed
-	}
-	return Answer{Verdict: Unknown, Reason: status.FetchingImage, Why: "no pod has said yet which release of MinIO is in image " + f.UnseenImage}
+	return Answer{Verdict: Unknown, Reason: status.FetchingImage, Why: "no pod has said yet which release of MinIO is in image " + f.UnseenImage}.onlyIf(f.UnseenImage != "")
 }}
 
 var keyFileMounted = Check{"KeyFileMounted", "Every pod has the file of `MINIO_KMS_SECRET_KEY_FILE`", func(f Facts) Answer {
-	if len(f.LackKeyFile) == 0 {
-		return Passed
-	}
 	return Answer{Verdict: No, Reason: status.ReplacingPods, Why: "the servers do not restart until the file of MINIO_KMS_SECRET_KEY_FILE is mounted in " + status.List(f.LackKeyFile) +
-		"; keep the present key's source in the spec until then"}
+		"; keep the present key's source in the spec until then"}.onlyIf(len(f.LackKeyFile) > 0)
 }}
 
 var keyFileUnchanged = Check{"KeyFileUnchanged", "A server that starts would read the same static key as its peers", func(f Facts) Answer {

@@ -1,6 +1,7 @@
 package safety
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -109,12 +110,7 @@ func (f Facts) PodNamed(name string) Pod {
 }
 
 // Pools is the committed pool list.
-func (f Facts) Pools() protocol.Pools {
-	if f.Record.Committed == nil {
-		return nil
-	}
-	return f.Record.Committed.Pools
-}
+func (f Facts) Pools() protocol.Pools { return cmp.Or(f.Record.Committed, &protocol.Ref{}).Pools }
 
 // Members lists the pods of the committed pool list.
 func (f Facts) Members() []string { return f.Pools().Members() }

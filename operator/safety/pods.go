@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/protocol"
 )
 
 var notPaused = Check{"NotPaused", "The Tenant has no `lockstep/paused`", func(f Facts) Answer {
@@ -55,7 +54,7 @@ var everyServerServes = Check{"EveryServerServes", "Every server is ready and ve
 }}
 
 var poolServes = Check{"PoolServes", "Every server of the pool is ready and verified to take writes", func(f Facts) Answer {
-	return Unless(f.Absence(protocol.Pools{f.Pool}.Members()))
+	return Unless(f.Absence(f.Pool.Members()))
 }}
 
 var newPodsReady = Check{"NewPodsReady", "The pods that were replaced so far are ready", func(f Facts) Answer {

@@ -4,9 +4,11 @@
 package safety
 
 import (
+	"cmp"
 	"fmt"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/status"
 )
 
 // Verdict is what a check makes of the facts.
@@ -38,25 +40,32 @@ type Answer struct {
 var Passed = Answer{Verdict: Yes}
 
 // Unless answers No for that cause, or Yes if it is "".
-func Unless(why string) Answer {
-	if why == "" {
-		return Passed
+func Unless(why string) Answer { return waitIf(why != "", why) }
+
+// onlyIf returns the answer if the check objects, and otherwise Passed.
+func (a Answer) onlyIf(objects bool) Answer {
+	if objects {
+		return a
 	}
-	return Answer{Verdict: No, Why: why}
+	return Passed
 }
 
-func waitIf(objects bool, why string) Answer {
-	if !objects {
-		return Passed
-	}
-	return Answer{Verdict: No, Why: why}
+func waitIf(objects bool, why string) Answer { return Answer{Verdict: No, Why: why}.onlyIf(objects) }
+
+func unknownIf(objects bool, why string) Answer {
+	return Answer{Verdict: Unknown, Why: why}.onlyIf(objects)
 }
 
 func refuseIf(objects bool, why string) Answer {
-	if !objects {
-		return Passed
+	return Answer{Verdict: Refused, Why: why}.onlyIf(objects)
+}
+
+// Finding is nil for Yes, and stalls for Refused. reason stands in if the answer names none.
+func (a Answer) Finding(reason string) *status.Finding {
+	if a.Verdict == Yes {
+		return nil
 	}
-	return Answer{Verdict: Refused, Why: why}
+	return &status.Finding{Reason: cmp.Or(a.Reason, reason), Message: a.Why, Stalled: a.Verdict == Refused}
 }
 
 // Check is a named condition for a disruption.

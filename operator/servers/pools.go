@@ -13,7 +13,6 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/config"
-	"lockstep.local/lockstep/operator/status"
 )
 
 const (
@@ -25,11 +24,8 @@ const (
 )
 
 // view returns one server's account of the pools, in the committed order.
-func (s *Servers) view(ctx context.Context, pod string) (states []minio.PoolState, err error) {
-	err = s.Call(ctx, pod, AskTimeout, func(ctx context.Context, admin Admin) error {
-		states, err = admin.Pools(ctx)
-		return err
-	})
+func (s *Servers) view(ctx context.Context, pod string) ([]minio.PoolState, error) {
+	states, err := Ask(ctx, s, pod, AskTimeout, Admin.Pools)
 	if err != nil {
 		return nil, err
 	}
@@ -75,33 +71,40 @@ func (s *Servers) Pools(ctx context.Context) ([]minio.PoolState, error) {
 	return states, nil
 }
 
-// EveryView returns every server's account of one pool. Each keeps its own
-// copy, and one that missed the start of a drain still writes to the pool.
-func (s *Servers) EveryView(ctx context.Context, pool int) ([]minio.PoolState, error) {
-	members := s.Generation.Pools.Members()
-	views, errs := make([]minio.PoolState, len(members)), make([]error, len(members))
+// Unaware returns the servers that still write to the pool, and those that do not
+// say. Each keeps its own copy of the pools' states, and may have missed the start of a drain.
+func (s *Servers) Unaware(ctx context.Context, pool int) (unaware, silent []string) {
+	return which(s.Generation.Pools.Members(), func(pod string) (bool, error) {
+		states, err := s.view(ctx, pod)
+		return err == nil && states[pool].Drain == minio.NotDrained, err
+	})
+}
+
+// Uploading returns those of the pods whose server is receiving an object, and those that do not say.
+func (s *Servers) Uploading(ctx context.Context, pods []string) (busy, silent []string) {
+	return which(pods, func(pod string) (bool, error) { return Ask(ctx, s, pod, AskTimeout, Admin.Uploading) })
+}
+
+// which asks about several pods at once.
+func which(pods []string, ask func(pod string) (bool, error)) (yes, silent []string) {
+	answers, errs := make([]bool, len(pods)), make([]error, len(pods))
 	var asks errgroup.Group
 	asks.SetLimit(parallelAsks)
-	for i, pod := range members {
+	for i, pod := range pods {
 		asks.Go(func() error {
-			states, err := s.view(ctx, pod)
-			errs[i] = err
-			if err == nil {
-				views[i] = states[pool]
-			}
-			return err
+			answers[i], errs[i] = ask(pod)
+			return nil
 		})
 	}
-	if asks.Wait() == nil {
-		return views, nil
-	}
-	var silent []string
-	for i, err := range errs {
-		if err != nil {
-			silent = append(silent, members[i])
+	_ = asks.Wait()
+	for i, pod := range pods {
+		if errs[i] != nil {
+			silent = append(silent, pod)
+		} else if answers[i] {
+			yes = append(yes, pod)
 		}
 	}
-	return nil, fmt.Errorf("%s cannot be asked", status.List(silent))
+	return yes, silent
 }
 
 // Drain is the drain of one pool, on the server that runs it. It outlives the pass that made it.
@@ -142,30 +145,4 @@ func (d Drain) Runs(ctx context.Context) (bool, error) {
 	defer cancel()
 	states, err := d.Pools(ctx)
 	return d.Pool < len(states) && states[d.Pool].Drain == minio.DrainRunning, err
-}
-
-// Uploading returns those of the pods whose server is receiving an object, or does not say.
-func (s *Servers) Uploading(ctx context.Context, pods []string) (busy, silent []string) {
-	uploading, errs := make([]bool, len(pods)), make([]error, len(pods))
-	var asks errgroup.Group
-	asks.SetLimit(parallelAsks)
-	for i, pod := range pods {
-		asks.Go(func() error {
-			errs[i] = s.Call(ctx, pod, AskTimeout, func(ctx context.Context, admin Admin) (err error) {
-				uploading[i], err = admin.Uploading(ctx)
-				return err
-			})
-			return nil
-		})
-	}
-	_ = asks.Wait()
-	for i, pod := range pods {
-		switch {
-		case errs[i] != nil:
-			silent = append(silent, pod)
-		case uploading[i]:
-			busy = append(busy, pod)
-		}
-	}
-	return busy, silent
 }

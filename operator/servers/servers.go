@@ -71,18 +71,18 @@ func (s *Servers) Dial(pod string) (Admin, error) {
 	return s.access.Dial(address, names.PodHost(pod, s.tenant.Name, s.tenant.Namespace, s.access.ClusterDomain), s.Generation.Content)
 }
 
-// Call runs do against the server of a pod that serves.
-func (s *Servers) Call(ctx context.Context, pod string, timeout time.Duration, do func(context.Context, Admin) error) error {
-	if !slices.Contains(s.Serving(), pod) {
-		return fmt.Errorf("%s does not serve", pod)
+// Ask puts a question, such as Admin.Storage, to the server of a pod that serves.
+func Ask[T any](ctx context.Context, s *Servers, pod string, timeout time.Duration, question func(Admin, context.Context) (T, error)) (answer T, _ error) {
+	if !s.Pods.Serves(pod, s.Generation.Number) {
+		return answer, fmt.Errorf("%s does not serve", pod)
 	}
 	admin, err := s.Dial(pod)
 	if err != nil {
-		return err
+		return answer, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return do(ctx, admin)
+	return question(admin, ctx)
 }
 
 // NoAnswer logs the error, and describes it without its port numbers, which would make status flap.

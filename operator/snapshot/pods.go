@@ -1,10 +1,12 @@
 package snapshot
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -35,10 +37,39 @@ func (p Pods) number(name, annotation string) uint64 {
 
 // Ready reports whether the pod is in its Services.
 func (p Pods) Ready(name string) bool {
-	pod := p[name]
-	return pod != nil && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return p[name] != nil && p[name].DeletionTimestamp == nil && condition(p[name], corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// ReadinessChanged is when a pod that exists last became, or ceased to be, ready.
+func (p Pods) ReadinessChanged(name string) time.Time {
+	return condition(p[name], corev1.PodReady).LastTransitionTime.Time
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{LastTransitionTime: pod.CreationTimestamp}
+}
+
+// Serves reports whether the pod is ready and verified to run the generation of that number.
+func (p Pods) Serves(name string, generation uint64) bool {
+	return p.Ready(name) && p.Running(name) == generation
+}
+
+// Container returns the one of that name, or nil.
+func Container(list []corev1.Container, name string) *corev1.Container {
+	if i := slices.IndexFunc(list, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}
+
+// Agentless reports whether a pod of this spec runs MinIO without Lockstep, as those of minio/operator do.
+func Agentless(pod corev1.PodSpec) bool {
+	return Container(pod.Containers, names.MinIOContainer) != nil && Container(pod.InitContainers, names.InstallContainer) == nil
 }
 
 // Down says why a pod's containers do not run, or returns "" if they do.
@@ -49,12 +80,9 @@ func (p Pods) Down(name string) string {
 		return "does not exist"
 	case pod.DeletionTimestamp != nil:
 		return "is terminating"
+	case pod.Spec.NodeName == "" && condition(pod, corev1.PodScheduled).Message != "":
+		return fmt.Sprintf("is not scheduled: %.200s", condition(pod, corev1.PodScheduled).Message)
 	case pod.Spec.NodeName == "":
-		for _, c := range pod.Status.Conditions {
-			if c.Type == corev1.PodScheduled && c.Message != "" {
-				return fmt.Sprintf("is not scheduled: %.200s", c.Message)
-			}
-		}
 		return "is not scheduled"
 	}
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -96,13 +124,9 @@ func (p Pods) Claim(name, mountPath string) string {
 		return mountPath
 	}
 	spec := p[name].Spec
-	for _, c := range spec.Containers {
-		i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mountPath })
-		if c.Name != names.MinIOContainer || i < 0 {
-			continue
-		}
+	for _, mount := range cmp.Or(Container(spec.Containers, names.MinIOContainer), &corev1.Container{}).VolumeMounts {
 		for _, volume := range spec.Volumes {
-			if volume.Name == c.VolumeMounts[i].Name && volume.PersistentVolumeClaim != nil {
+			if mount.MountPath == mountPath && volume.Name == mount.Name && volume.PersistentVolumeClaim != nil {
 				return volume.PersistentVolumeClaim.ClaimName
 			}
 		}
@@ -113,13 +137,13 @@ func (p Pods) Claim(name, mountPath string) string {
 // CannotProveEmpty lists the pool's pods that are not known to search their
 // drives before they vote for its removal, as those of earlier releases do not.
 func (p Pods) CannotProveEmpty(pool protocol.Pool) []string {
-	return slices.DeleteFunc(protocol.Pools{pool}.Members(), func(name string) bool { return p.Agent(name).ProvesEmpty })
+	return slices.DeleteFunc(pool.Members(), func(name string) bool { return p.Agent(name).ProvesEmpty })
 }
 
 // Remains describes the objects that the pool's pods found when the given generation was to drop it.
 func (p Pods) Remains(pool protocol.Pool, generation protocol.ID) []string {
 	var found []string
-	for _, name := range (protocol.Pools{pool}).Members() {
+	for _, name := range pool.Members() {
 		remains := p.Agent(name).Remains
 		if remains != nil && remains.Generation == string(generation) {
 			found = append(found, fmt.Sprintf("PVC %s holds an object of bucket %.63s", p.Claim(name, remains.Drive), remains.Bucket))

@@ -3,8 +3,6 @@ package snapshot
 import (
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -44,24 +42,18 @@ func ReadPools(ctx context.Context, reader client.Reader, t *v2.Tenant) (map[str
 	return sets, pods, err
 }
 
-// ReadySince is zero for a pod that is not ready.
-func (p Pods) ReadySince(name string) time.Time {
-	if !p.Ready(name) {
-		return time.Time{}
-	}
-	conditions := p[name].Status.Conditions
-	return conditions[slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })].LastTransitionTime.Time
-}
+// Claims holds PVCs by name.
+type Claims map[string]*corev1.PersistentVolumeClaim
 
-// Serves reports whether the pod is ready and verified to run the generation of that number.
-func (p Pods) Serves(name string, generation uint64) bool {
-	return p.Ready(name) && p.Running(name) == generation
-}
-
-// List returns copies of the StatefulSets.
-func List(sets map[string]*appsv1.StatefulSet) (list []appsv1.StatefulSet) {
-	for _, set := range sets {
-		list = append(list, *set)
+// ReadClaims returns all of a namespace, because a PVC that was made ahead of its StatefulSet has no labels to select by.
+func ReadClaims(ctx context.Context, reader client.Reader, namespace string) (Claims, error) {
+	var list corev1.PersistentVolumeClaimList
+	if err := reader.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+		return nil, fmt.Errorf("list PVCs: %w", err)
 	}
-	return list
+	claims := Claims{}
+	for i := range list.Items {
+		claims[list.Items[i].Name] = &list.Items[i]
+	}
+	return claims, nil
 }

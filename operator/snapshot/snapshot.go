@@ -4,6 +4,8 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +14,9 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/protocol"
 )
+
+// Digest is a short name for what was observed, which changes when that does.
+func Digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 // Snapshot is a tenant at the start of a pass. Package publish fills in the
 // record and the Secret, and has a newer Snapshot after each write to them.

@@ -2,8 +2,6 @@ package volumes
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"time"
@@ -46,9 +44,9 @@ type Cluster struct {
 	// Applied lists the pools whose StatefulSet is known to follow from the spec,
 	// so that it could be made again. The others' volumes are only repaired.
 	Applied   []string
-	Sets      []appsv1.StatefulSet
+	Sets      map[string]*appsv1.StatefulSet
 	Pods      snapshot.Pods
-	Claims    map[string]*corev1.PersistentVolumeClaim
+	Claims    snapshot.Claims
 	Expansion func(class string) Expansion
 	Now       time.Time
 }
@@ -58,9 +56,7 @@ func Observe(c Cluster) State {
 	var s State
 	for _, pool := range c.Pools {
 		o := observer{Cluster: c, state: &s, pool: pool, name: c.Tenant.StatefulSetName(pool.Name)}
-		if i := slices.IndexFunc(c.Sets, func(set appsv1.StatefulSet) bool { return set.Name == o.name }); i >= 0 {
-			o.set = &c.Sets[i]
-		}
+		o.set = c.Sets[o.name]
 		list := o.volumes()
 		if going := o.set == nil || o.set.DeletionTimestamp != nil; going && slices.Contains(c.Applied, pool.Name) {
 			s.Findings = append(s.Findings, status.Wait(status.UpdatingClaimTemplate, "StatefulSet "+o.name+" is being made again"))
@@ -90,11 +86,8 @@ func (o observer) claimPool() v2.Pool {
 }
 
 func (o observer) volumes() []Volume {
-	var list protocol.Pools
-	if o.Record.Committed != nil {
-		list = o.Record.Committed.Pools
-	}
-	place := slices.IndexFunc(list, func(p protocol.Pool) bool { return p.Name == o.pool.Name })
+	list := cmp.Or(o.Record.Committed, &protocol.Ref{}).Pools
+	place := list.Index(o.pool.Name)
 	var volumes []Volume
 	for server := o.pool.Servers - 1; server >= 0; server-- {
 		for drive, path := range o.Tenant.DrivePaths(o.pool.Drives) {
@@ -109,7 +102,7 @@ func (o observer) volumes() []Volume {
 	stamped := slices.ContainsFunc(volumes, func(v Volume) bool { return v.Stamp != "" })
 	for i := range volumes {
 		v := &volumes[i]
-		// A claim that appeared since MarkNew is known by its lack of a stamp.
+		// A claim that appeared since the new ones were marked is known by its lack of a stamp.
 		v.Unproven = v.Member && (v.Unproven || (v.UID != "" && v.Stamp == "" && stamped) || (v.Leaving && !o.Pods.Ready(v.Pod)))
 		if v.Member && v.UID == "" && o.Pods[v.Pod] == nil && o.set != nil && o.set.Annotations[wakeAnnotation] != identity(volumes) {
 			v.Wake = identity(volumes)
@@ -119,9 +112,7 @@ func (o observer) volumes() []Volume {
 }
 
 func (o observer) describe(v Volume) Volume {
-	if pod := o.Pods[v.Pod]; pod != nil && !o.Pods.Ready(v.Pod) {
-		v.Stranded = o.Now.Sub(unreadySince(pod)) >= startPatience
-	}
+	v.Stranded = o.Pods[v.Pod] != nil && !o.Pods.Ready(v.Pod) && o.Now.Sub(o.Pods.ReadinessChanged(v.Pod)) >= startPatience
 	claim := o.Claims[v.Name]
 	v.Leaving = claim == nil || claim.DeletionTimestamp != nil
 	if claim == nil {
@@ -133,23 +124,13 @@ func (o observer) describe(v Volume) Volume {
 	return v
 }
 
-func unreadySince(pod *corev1.Pod) time.Time {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return c.LastTransitionTime.Time
-		}
-	}
-	return pod.CreationTimestamp.Time
-}
-
 // identity changes whenever one of the claims goes or comes.
 func identity(volumes []Volume) string {
-	var text []byte
+	text := ""
 	for _, v := range volumes {
-		text = fmt.Appendln(text, v.UID)
+		text += fmt.Sprintln(v.UID)
 	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
+	return snapshot.Digest(text)
 }
 
 // template returns the live claim template of the drives, or nil.
@@ -270,7 +251,7 @@ func (o observer) renewTemplate() {
 		// Until a lost record is made good, only the StatefulSet says which image runs.
 	case metav1.IsControlledBy(o.set, o.Tenant):
 		restart := o.set.Spec.Template.Annotations[RestartedAt]
-		pods := protocol.Pools{{StatefulSet: o.name, Servers: o.pool.Servers}}.Members()
+		pods := protocol.Pool{StatefulSet: o.name, Servers: o.pool.Servers}.Members()
 		o.state.Templates = append(o.state.Templates, Template{
 			Object: Object{Name: o.name, UID: o.set.UID, Version: o.set.ResourceVersion},
 			Young:  o.Now.Sub(o.set.CreationTimestamp.Time) < ownershipPatience || o.set.Status.ObservedGeneration != o.set.Generation,

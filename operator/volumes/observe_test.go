@@ -39,7 +39,7 @@ func oneClaim(has, template, wanted, consent string) (Cluster, *corev1.Persisten
 	return Cluster{
 		Tenant: tenant, Record: protocol.Record{Committed: &protocol.Ref{Pools: protocol.Pools{{Name: "a", Servers: 1, Drives: 1, SetSize: 1}}}},
 		Pools:   []Pool{{Name: "a", Spec: spec, Servers: 1, Drives: 1}},
-		Applied: []string{"a"}, Sets: []appsv1.StatefulSet{set}, Claims: map[string]*corev1.PersistentVolumeClaim{claim.Name: claim},
+		Applied: []string{"a"}, Sets: map[string]*appsv1.StatefulSet{set.Name: &set}, Claims: map[string]*corev1.PersistentVolumeClaim{claim.Name: claim},
 		Expansion: func(class string) Expansion {
 			return map[string]Expansion{"elastic": Expandable, "fixed": NotExpandable, "static": NoSuchClass}[class]
 		},
@@ -90,11 +90,11 @@ func TestWhatAClaimNeeds(t *testing.T) {
 			edit: func(_ *Cluster, claim *corev1.PersistentVolumeClaim) { claim.Annotations = replaceIt }},
 		{name: "annotated by its template", has: "fixed 1Gi", template: "fixed 1Gi", spec: "fixed 1Gi", finding: "is ignored",
 			edit: func(c *Cluster, claim *corev1.PersistentVolumeClaim) {
-				claim.Annotations, c.Sets[0].Spec.VolumeClaimTemplates[0].Annotations = replaceIt, replaceIt
+				claim.Annotations, c.Sets["t-a"].Spec.VolumeClaimTemplates[0].Annotations = replaceIt, replaceIt
 			}},
 		{name: "a StatefulSet that owns its PVCs", has: "elastic 2Gi", template: "elastic 1Gi", spec: "elastic 2Gi", finding: "Retain",
 			edit: func(c *Cluster, _ *corev1.PersistentVolumeClaim) {
-				c.Sets[0].Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
+				c.Sets["t-a"].Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
 			}},
 	} {
 		cluster, claim := oneClaim(c.has, c.template, c.spec, c.consent)

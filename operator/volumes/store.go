@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/annotations"
+	"lockstep.local/lockstep/operator/snapshot"
 	"lockstep.local/lockstep/operator/status"
 )
 
@@ -32,16 +33,11 @@ type Store struct {
 
 // Observe reads the claims and classes that c lacks, and returns its State.
 func (s Store) Observe(ctx context.Context, c Cluster) (State, error) {
-	// A PVC that was made ahead of its StatefulSet has no labels to select by.
-	var list corev1.PersistentVolumeClaimList
-	if err := s.Reader.List(ctx, &list, client.InNamespace(s.Namespace)); err != nil {
-		return State{}, fmt.Errorf("list PVCs: %w", err)
-	}
-	c.Claims = map[string]*corev1.PersistentVolumeClaim{}
-	for i := range list.Items {
-		c.Claims[list.Items[i].Name] = &list.Items[i]
-	}
 	var failure error
+	c.Claims, failure = snapshot.ReadClaims(ctx, s.Reader, s.Namespace)
+	if failure != nil {
+		return State{}, failure
+	}
 	known := map[string]Expansion{"": NoSuchClass}
 	c.Expansion = func(class string) Expansion {
 		if _, found := known[class]; !found && failure == nil {
@@ -66,20 +62,6 @@ func (s Store) expansion(ctx context.Context, name string) (Expansion, error) {
 		return Expandable, nil
 	}
 	return NotExpandable, nil
-}
-
-// MarkNew puts HealingAnnotation on claims that have taken another's place. It
-// must come before they are stamped, after which nothing else tells them apart.
-func (s Store) MarkNew(ctx context.Context, claims []*metav1.PartialObjectMetadata) error {
-	for _, claim := range claims {
-		if claim.Annotations[HealingAnnotation] != "" {
-			continue
-		}
-		if err := s.annotate(ctx, &corev1.PersistentVolumeClaim{}, Object{Name: claim.Name}, HealingAnnotation, "true"); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // MarkHealed takes HealingAnnotation off.

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
@@ -25,15 +26,10 @@ func kindOf(claim *corev1.PersistentVolumeClaim) kind {
 	return k
 }
 
-func (k kind) className() string {
-	if k.class == nil {
-		return ""
-	}
-	return *k.class
-}
+func (k kind) className() string { return ptr.Deref(k.class, "") }
 
 func (k kind) equals(other kind) bool {
-	return (k.class == nil) == (other.class == nil) && k.className() == other.className() && k.size.Cmp(other.size) == 0
+	return ptr.Equal(k.class, other.class) && k.size.Cmp(other.size) == 0
 }
 
 // admitsClassOf is true of any class if k names none: a new default moves no data.
