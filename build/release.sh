@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 version=$1 repository=$2 platforms=("${@:3}")
-out=dist/release namespace=lockstep-system
+out=dist/release
 
 refuse() { echo "$*" >&2; exit 2; }
 
@@ -49,32 +49,13 @@ chart() {
   "$helm" package "$work/chart" --version "${version#v}" --app-version "$version" --destination "$work/out" >/dev/null
 }
 
-manifest() {
-  cat <<END
-# Lockstep $version
-#
-# Install or upgrade:  kubectl apply --server-side -f install.yaml
-# Remove:              kubectl delete -f install.yaml -l app.kubernetes.io/name=lockstep
-#
-# Without that selector, kubectl may delete the CRDs too, and with them every Tenant.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: $namespace
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
-END
-  "$helm" template lockstep "$work/out/lockstep-${version#v}.tgz" --namespace $namespace |
-    sed -E '/^# Source: /d; /^ *app.kubernetes.io\/managed-by: Helm$/d'
-}
-
 for platform in "${platforms[@]}"; do
   echo "Building for $platform"
   plugin "${platform%/*}" "${platform#*/}"
   [ "${platform%/*}" != linux ] || image "${platform#*/}"
 done
 chart
-manifest >"$work/out/install.yaml"
+build/manifests.sh "$helm" "$work/out/lockstep-${version#v}.tgz" "$version" "$work/out"
 (cd "$work/out" && sha256sum -- *) >"$work/checksums.txt"
 mv "$work/checksums.txt" "$work/out"
 

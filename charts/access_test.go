@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/ptr"
 
+	"lockstep.local/lockstep/internal/catchup"
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
@@ -31,7 +32,7 @@ type object struct {
 	}
 }
 
-func installed(t *testing.T, values ...string) (objects []object) {
+func installed(t *testing.T, values ...string) []object {
 	t.Helper()
 	args := []string{"template", "lockstep", "lockstep", "--namespace", "operator"}
 	for _, value := range values {
@@ -41,7 +42,12 @@ func installed(t *testing.T, values ...string) (objects []object) {
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(out)); ; {
+	return decode(t, out)
+}
+
+func decode(t *testing.T, manifests string) (objects []object) {
+	t.Helper()
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
 		var o object
 		if err := decoder.Decode(&o); errors.Is(err, io.EOF) {
 			return objects
@@ -60,9 +66,6 @@ func TestTheDefaultInstallation(t *testing.T) {
 		if strings.HasSuffix(o.Kind, "WebhookConfiguration") || o.Spec.Conversion != nil {
 			t.Errorf("%s %s makes the API server call the operator, which a NetworkPolicy may forbid", o.Kind, o.Metadata.Name)
 		}
-		if o.Kind == "CustomResourceDefinition" && o.Metadata.Labels["app.kubernetes.io/name"] != "" {
-			t.Errorf("CRD %s has the label by which install.yaml is removed", o.Metadata.Name)
-		}
 		for _, rule := range o.Rules {
 			for _, resource := range rule.Resources {
 				if !strings.Contains(manual, "`"+resource+"`") {
@@ -75,7 +78,7 @@ func TestTheDefaultInstallation(t *testing.T) {
 		}
 		if o.Kind == "ValidatingAdmissionPolicy" && strings.HasSuffix(o.Metadata.Name, ".agents") {
 			policies++
-			want := "['" + strings.Join([]string{names.AppliedGeneration, names.RunningGeneration, names.AgentStatusAnnotation}, "', '") + "']"
+			want := "['" + strings.Join([]string{names.AppliedGeneration, names.RunningGeneration, names.AgentStatusAnnotation, catchup.StatusAnnotation}, "', '") + "']"
 			if got := o.Spec.Variables[0].Expression; got != want {
 				t.Errorf("agents may write %s, want %s", got, want)
 			}

@@ -43,7 +43,7 @@ func TestLongInstallARelease(t *testing.T) {
 
 	uninstall := func(t *testing.T) {
 		run(t, "helm", "uninstall", "--ignore-not-found", "--namespace", lab.OperatorNamespace, lab.Release)
-		run(t, "kubectl", "delete", "--filename", "install.yaml", "--selector", "app.kubernetes.io/name=lockstep", "--ignore-not-found")
+		run(t, "kubectl", "delete", "--filename", "install.yaml", "--ignore-not-found")
 		lab.Eventually(t, "the operator is gone", func() error { return lab.Equal("pods", len(operatorPods(t)), 0) })
 	}
 	t.Cleanup(func() {
@@ -64,7 +64,7 @@ func TestLongInstallARelease(t *testing.T) {
 		command []string
 	}{
 		{"by Helm", []string{"helm", "install", "--namespace", lab.OperatorNamespace, lab.Release, "lockstep-" + freshVersion[1:] + ".tgz"}},
-		{"by install.yaml", []string{"kubectl", "apply", "--server-side", "--filename", "install.yaml"}},
+		{"by install.yaml", []string{"kubectl", "apply", "--server-side", "--filename", "crds.yaml", "--filename", "install.yaml"}},
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			uninstall(t)
@@ -80,6 +80,8 @@ func TestLongInstallARelease(t *testing.T) {
 			tn.WaitCondition(v2.ConditionReady)
 			run(t, plugin, "status", tn.Name, "--namespace", tn.Namespace)
 
+			// The second time, the policy that guards the CRDs is gone.
+			uninstall(t)
 			uninstall(t)
 			lab.Must(t, errors.Join(before.Restarted(1), lab.Equal("the Tenant is being deleted", tn.Get().DeletionTimestamp != nil, false)))
 		})
