@@ -30,6 +30,10 @@ import (
 func virtualHosted(tn *lab.Tenant, domain, via string) *minio.Client {
 	transport := trustingAutomatic(tn)
 	if via != "" {
+		// A name outside the cluster is signed by the tenant's own CA.
+		var own corev1.Secret
+		tn.Read("store-lockstep-ca", &own)
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(own.Data["ca.crt"])
 		transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, via)
 		}

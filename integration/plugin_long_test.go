@@ -160,8 +160,12 @@ func TestLongPluginPredictsAndFollows(t *testing.T) {
 		wantExit(tn, 0, tenantManifest(tn), "plan", "-f", "-", "--server-side", "--exit-code")
 	})
 	step("a Service and a name in the certificate", func(_ *testing.T, tn *lab.Tenant) {
-		spec.ExposeServices, spec.CertConfig = &v2.ExposeServices{Console: true}, &v2.CertConfig{DNSNames: []string{"s3.example.test"}}
+		spec.ExposeServices, spec.CertConfig = &v2.ExposeServices{Console: true}, &v2.CertConfig{DNSNames: []string{"store-console." + tn.Namespace + ".svc"}}
 		planThenApply(tn, "LiveUpdate")
+	})
+	step("a name that needs a second certificate", func(_ *testing.T, tn *lab.Tenant) {
+		spec.CertConfig.DNSNames = append(spec.CertConfig.DNSNames, "s3.example.test")
+		planThenApply(tn, "Pause")
 	})
 	step("a password", func(_ *testing.T, tn *lab.Tenant) {
 		tn.Password = "another-root-password"

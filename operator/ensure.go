@@ -48,7 +48,8 @@ func (r *Reconciler) ensure(ctx context.Context, s snapshot.Snapshot, m *memory,
 		}
 	}
 	if in.Bundle != nil {
-		report.WarnOfExpiry(in.Bundle.Expiring(s.Tenant, s.Now), s.Now)
+		report.Warn("CertificateExpiring", in.Bundle.Expiring(s.Tenant, s.Now), s.Now)
+		report.Warn("CertificateNames", in.Bundle.Notices, s.Now)
 	}
 	return st, in.Inputs, nil
 }

@@ -32,7 +32,9 @@ type Options struct {
 	Signer string
 	// AllowedNames are the further names that it may sign.
 	AllowedNames []string
-	Workers      int
+	// Namespace is the operator's own.
+	Namespace string
+	Workers   int
 	// HealthInterval is how often a green tenant is asked for its health. Zero means status.IdlePoll.
 	HealthInterval time.Duration
 	// MonitorLabels go on ScrapeConfigs, for a Prometheus to select them by.
@@ -42,8 +44,10 @@ type Options struct {
 func newReconciler(cached client.Client, uncached client.Reader, recorder events.EventRecorder, options Options) *Reconciler {
 	return &Reconciler{
 		client: cached, reader: uncached, recorder: recorder, options: options,
-		applier:      children.New(cached, uncached),
-		issuer:       &certs.Issuer{Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer, AllowedNames: options.AllowedNames},
+		applier: children.New(cached, uncached),
+		issuer: &certs.Issuer{
+			Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer, AllowedNames: options.AllowedNames, Namespace: options.Namespace,
+		},
 		servers:      servers.Access{Dial: servers.Dial, ClusterDomain: options.ClusterDomain},
 		waker:        watch.NewWaker(),
 		now:          time.Now,

@@ -49,6 +49,7 @@ func run() error {
 		DefaultKESImage: os.Getenv("TENANT_KES_IMAGE"),
 		Signer:          os.Getenv("MINIO_OPERATOR_CSR_SIGNER_NAME"),
 		AllowedNames:    listFromEnv("LOCKSTEP_ALLOWED_CERT_NAMES"),
+		Namespace:       os.Getenv("LOCKSTEP_NAMESPACE"),
 	}
 	options.ImagePullPolicy = corev1.PullPolicy(os.Getenv("LOCKSTEP_IMAGE_PULL_POLICY"))
 	options.ImagePullSecrets = listFromEnv("LOCKSTEP_IMAGE_PULL_SECRETS")

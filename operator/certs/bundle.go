@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
@@ -39,6 +40,13 @@ type Bundle struct {
 	// RenewAt is when to ask again, or zero if no automatic certificate is in use.
 	RenewAt time.Time
 	Status  v2.CertificateStatus
+	// Notices tell the tenant's owner of names that the automatic certificate lacks, or will lose.
+	Notices []string
+
+	// automatic is the first automatic certificate, if there is one, and automaticDir its folder.
+	automatic    *x509.Certificate
+	automaticDir string
+	interim      *interim
 }
 
 // Issuer reads and issues certificates.
@@ -58,8 +66,8 @@ type Issuer struct {
 	// DryRun renews nothing, and keeps to itself what it has to issue. It needs NoSigner, and no Client.
 	DryRun bool
 
-	// nextAttempt holds, by Secret UID, the time before which no renewal is tried again.
-	nextAttempt sync.Map
+	// nextAttempt holds, by secretKey, the time before which no renewal is tried again, and probes the last probe.
+	nextAttempt, probes sync.Map
 	// signerWait replaces defaultSignerWait in tests.
 	signerWait time.Duration
 }
@@ -68,9 +76,17 @@ type Issuer struct {
 func SecretNames(t *v2.Tenant) []string {
 	secrets := externalNames(t)
 	if t.AutoCert() {
-		secrets = append(secrets, t.AutoCertSecretName())
+		secrets = append(secrets, t.AutoCertSecretName(), OtherNamesSecretName(t))
 	}
 	return secrets
+}
+
+// ConfigMapNames lists the ConfigMaps on which the tenant's automatic certificates depend.
+func ConfigMapNames(t *v2.Tenant) []string {
+	if t.AutoCert() || t.Spec.KES != nil {
+		return []string{clusterCAName}
+	}
+	return nil
 }
 
 func externalNames(t *v2.Tenant) []string {
@@ -118,12 +134,9 @@ func (is *Issuer) Bundle(ctx context.Context, t *v2.Tenant, pods []string) (Bund
 		custom.Client = append(custom.Client, describe(ref, p.leaf()))
 	}
 	if t.AutoCert() {
-		p, renewAt, err := is.automatic(ctx, t, userCAs)
-		if err != nil {
+		if err := is.addAutomatic(ctx, &b, t, userCAs); err != nil {
 			return Bundle{}, err
 		}
-		b.serve(p, userCAs)
-		b.RenewAt = renewAt
 	}
 
 	if b.TLS {
@@ -143,6 +156,9 @@ func readSecret[T any](ctx context.Context, r client.Reader, t *v2.Tenant, field
 	var zero T
 	if ref.Name == "" {
 		return zero, invalidf("spec.%s has an entry without a name", field)
+	}
+	if len(content.IsPathSegmentName(ref.Name)) > 0 {
+		return zero, invalidf("spec.%s: %q is not the name of a Secret", field, ref.Name)
 	}
 	var secret corev1.Secret
 	switch err := r.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: ref.Name}, &secret); {

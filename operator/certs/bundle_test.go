@@ -28,7 +28,7 @@ func TestSignersCertificateCoversLaterPools(t *testing.T) {
 	if later := c.bundle(t, "t-new-7"); !reflect.DeepEqual(first, later) || len(c.asked) != 1 {
 		t.Errorf("a new pool changed the certificate; signers asked: %v", c.asked)
 	}
-	c.tenant.Spec.CertConfig = &v2.CertConfig{DNSNames: []string{"s3.example.com"}}
+	c.tenant.Spec.CertConfig = &v2.CertConfig{DNSNames: []string{"t-console.ns.svc"}}
 	if renamed := c.bundle(t); renamed.file("public.crt") == first.file("public.crt") || renamed.restartsFor(first) {
 		t.Error("a new name must give a new leaf and no restart")
 	}

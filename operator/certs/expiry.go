@@ -1,14 +1,11 @@
 package certs
 
 import (
-	"crypto/x509"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/protocol"
 )
 
 // Expiring describes the user's certificates that end within
@@ -23,22 +20,9 @@ func (b Bundle) Expiring(t *v2.Tenant, now time.Time) []string {
 		}
 	}
 	// Renewal is due when a third is left.
-	if leaf := b.lastServed(); t.AutoCert() && leaf != nil && leaf.NotAfter.Sub(now) < leaf.NotAfter.Sub(leaf.NotBefore)/4 {
+	if leaf := b.automatic; leaf != nil && leaf.NotAfter.Sub(now) < leaf.NotAfter.Sub(leaf.NotBefore)/4 {
 		warnings = append(warnings, fmt.Sprintf("the automatic certificate is valid only until %s, and no signer renews it; "+
 			"fix the signer, or delete Secret %s to get one from a CA of the tenant's own", leaf.NotAfter.UTC().Format(time.RFC3339), t.AutoCertSecretName()))
 	}
 	return warnings
-}
-
-// lastServed is the automatic certificate, if there is one.
-func (b Bundle) lastServed() (leaf *x509.Certificate) {
-	for _, file := range b.Leaves {
-		if path.Base(file.Path) != publicKey {
-			continue
-		}
-		if chain := certsOf([]protocol.File{file}); len(chain) > 0 {
-			leaf = chain[0]
-		}
-	}
-	return leaf
 }

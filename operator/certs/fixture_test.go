@@ -58,12 +58,16 @@ type cluster struct {
 	// signs holds the CA of each signer that issues.
 	signs map[string]*authority
 	asked []string
+	// requested holds every name that a signer was asked for.
+	requested []string
 }
 
-func newCluster() *cluster {
-	c := &cluster{tenant: &v2.Tenant{ObjectMeta: metav1.ObjectMeta{Name: "t", Namespace: "ns"}}, root: newCA("cluster")}
+func newCluster() *cluster { return newClusterIn("ns") }
+
+func newClusterIn(namespace string) *cluster {
+	c := &cluster{tenant: &v2.Tenant{ObjectMeta: metav1.ObjectMeta{Name: "t", Namespace: namespace}}, root: newCA("cluster")}
 	c.signs = map[string]*authority{certificatesv1.KubeletServingSignerName: c.root}
-	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt", Namespace: "ns"}, Data: map[string]string{caKey: string(c.root.pem())}}
+	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kube-root-ca.crt", Namespace: namespace}, Data: map[string]string{caKey: string(c.root.pem())}}
 	api := fake.NewClientBuilder().WithObjects(published).WithInterceptorFuncs(interceptor.Funcs{SubResourceUpdate: c.approved}).Build()
 	c.Issuer = &Issuer{Client: api, Reader: api, ClusterDomain: "example.internal", signerWait: time.Nanosecond}
 	return c
@@ -72,29 +76,37 @@ func newCluster() *cluster {
 func (c *cluster) approved(ctx context.Context, api client.Client, _ string, object client.Object, _ ...client.SubResourceUpdateOption) error {
 	csr := object.(*certificatesv1.CertificateSigningRequest)
 	c.asked = append(c.asked, csr.Spec.SignerName)
+	block, _ := pem.Decode(csr.Spec.Request)
+	request := must(x509.ParseCertificateRequest(block.Bytes))
+	c.requested = append(c.requested, request.DNSNames...)
 	ca := c.signs[csr.Spec.SignerName]
 	if ca == nil {
 		return nil
 	}
-	block, _ := pem.Decode(csr.Spec.Request)
-	request := must(x509.ParseCertificateRequest(block.Bytes))
 	csr.Status.Certificate = encodeCerts([]*x509.Certificate{must(ca.sign(request.Subject, request.DNSNames, request.PublicKey.(*ecdsa.PublicKey)))})
 	return api.Status().Update(ctx, csr)
 }
 
 func (c *cluster) put(t *testing.T, name string, data map[string][]byte, labels map[string]string) {
 	t.Helper()
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "ns", Labels: labels}, Data: data}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: c.tenant.Namespace, Labels: labels}, Data: data}
 	_ = c.Client.Delete(t.Context(), secret)
 	if err := c.Client.Create(t.Context(), secret); err != nil {
 		t.Fatal(err)
 	}
 }
 
+// earlierNames are what minio/operator and earlier releases had the cluster's CA sign.
+func (c *cluster) earlierNames() []string {
+	ns := c.tenant.Namespace
+	domain := ns + ".svc.example.internal"
+	return append([]string{"minio." + domain, "minio." + ns + ".svc", "minio." + ns, "*.t-hl." + domain, "*." + domain}, askedNames(c.tenant)...)
+}
+
 // putAutomatic stores what minio/operator would have left.
 func (c *cluster) putAutomatic(t *testing.T, end time.Duration) []byte {
 	t.Helper()
-	cert, key := c.root.leaf(end, c.dnsNames(c.tenant)...)
+	cert, key := c.root.leaf(end, c.earlierNames()...)
 	c.put(t, "t-tls", map[string][]byte{publicKey: cert, privateKey: key}, map[string]string{v2.TenantLabel: "t"})
 	return cert
 }

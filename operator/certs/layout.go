@@ -28,11 +28,11 @@ func (b *builder) addLeaf(p pair, certPath, keyPath string) {
 	b.Leaves = append(b.Leaves, protocol.File{Path: certPath, Data: encodeCerts(p.chain)}, protocol.File{Path: keyPath, Data: p.keyPEM})
 }
 
-// serve adds a server certificate; the first is the default. What is trusted
-// for it is its issuer wherever that is known, so that a renewal leaves the
-// CAs as they are and restarts nothing.
-func (b *builder) serve(p pair, userCAs []*x509.Certificate) {
-	name, dir := "public", ""
+// serve adds a server certificate, and returns its folder. The first is the
+// default. What is trusted for it is its issuer wherever that is known, so that
+// a renewal leaves the CAs as they are and restarts nothing.
+func (b *builder) serve(p pair, userCAs []*x509.Certificate) (dir string) {
+	name := "public"
 	if n := len(b.served); n > 0 {
 		name = "hostname-" + strconv.Itoa(n)
 		dir = name + "/"
@@ -45,6 +45,7 @@ func (b *builder) serve(p pair, userCAs []*x509.Certificate) {
 	case !p.issuedBy(userCAs):
 		b.trust(name, p.chain[len(p.chain)-1:])
 	}
+	return dir
 }
 
 // verify does what a peer does when it dials host.

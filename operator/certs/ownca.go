@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto"
 	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,11 +26,20 @@ const (
 	backdate = time.Hour
 )
 
-// authority is a CA of one tenant, for clusters whose signers give it nothing.
+// otherNamesAnnotation marks a CA that is only for the names which no signer is asked for.
+const otherNamesAnnotation = "lockstep/only-other-names"
+
+// authority is a CA of one tenant, for what the cluster's signers do not give it.
 type authority struct {
-	cert        *x509.Certificate
-	key         crypto.PrivateKey
-	description string
+	cert   *x509.Certificate
+	key    crypto.PrivateKey
+	secret *corev1.Secret
+}
+
+func (ca *authority) description() string { return ca.secret.Annotations[IssuerAnnotation] }
+
+func (ca *authority) signsAll() bool {
+	return ca != nil && ca.secret.Annotations[otherNamesAnnotation] == ""
 }
 
 func ownCAName(t *v2.Tenant) string { return t.Name + "-lockstep-ca" }
@@ -48,12 +57,36 @@ func (is *Issuer) ownCA(ctx context.Context, t *v2.Tenant) (*authority, error) {
 	if err != nil || time.Now().After(ca.Leaf.NotAfter) {
 		return nil, invalidf("the CA in Secret %q is damaged or has expired; delete it to get a new one, which clients must then trust", secret.Name)
 	}
-	return &authority{ca.Leaf, ca.PrivateKey, secret.Annotations[IssuerAnnotation]}, nil
+	return &authority{ca.Leaf, ca.PrivateKey, &secret}, nil
+}
+
+// caForOtherNames returns the tenant's CA. One that it has to make leaves the tenant's own names to the signers.
+func (is *Issuer) caForOtherNames(ctx context.Context, s service) (*authority, error) {
+	ca, err := is.ownCA(ctx, s.owner)
+	if ca != nil || err != nil {
+		return ca, err
+	}
+	metav1.SetMetaDataAnnotation(&s.caMeta, otherNamesAnnotation, "true")
+	return is.createOwnCA(ctx, s, "the cluster's CA signs only the tenant's own names")
+}
+
+// takeOver has the tenant's CA sign all its names from now on. ca is nil if it has none yet.
+func (is *Issuer) takeOver(ctx context.Context, s service, ca *authority, because string) (*authority, error) {
+	if ca == nil {
+		return is.createOwnCA(ctx, s, because)
+	}
+	delete(ca.secret.Annotations, otherNamesAnnotation)
+	ca.secret.Annotations[IssuerAnnotation] = describeOwnCA(s, because)
+	return ca, is.write(ctx, ca.secret)
+}
+
+func describeOwnCA(s service, because string) string {
+	return "the CA in Secret " + s.caMeta.Name + ", because " + because
 }
 
 // createOwnCA makes a CA that lasts ten years.
 func (is *Issuer) createOwnCA(ctx context.Context, s service, because string) (*authority, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	key, keyPEM, err := generateKey()
 	if err != nil {
 		return nil, err
 	}
@@ -62,13 +95,9 @@ func (is *Issuer) createOwnCA(ctx context.Context, s service, because string) (*
 	if err != nil {
 		return nil, err
 	}
-	keyPEM, err := encodeKey(key)
-	if err != nil {
-		return nil, err
-	}
-	ca := &authority{cert, key, "the CA in Secret " + s.caMeta.Name + ", because " + because}
+	ca := &authority{cert, key, &corev1.Secret{ObjectMeta: s.caMeta}}
 	certs := []*x509.Certificate{cert}
-	return ca, is.store(ctx, &corev1.Secret{ObjectMeta: s.caMeta}, pair{certs, keyPEM, certs}, ca.description)
+	return ca, is.store(ctx, ca.secret, pair{certs, keyPEM, certs}, describeOwnCA(s, because))
 }
 
 func (ca *authority) sign(subject pkix.Name, dnsNames []string, key *ecdsa.PublicKey) (*x509.Certificate, error) {

@@ -88,6 +88,7 @@ func TestCertConfigAndClientCertificates(t *testing.T) {
 	c.tenant.Spec.ExternalClientCertSecrets = []v2.CertificateSecret{{Name: "client"}, {Name: "client", Type: "cert-manager.io/v1"}}
 	c.tenant.Spec.ExternalCaCertSecret = []v2.CertificateSecret{{Name: "client", Type: "cert-manager.io/v1"}, {Name: "client", Type: "kubernetes.io/tls"}}
 	c.tenant.Spec.CertConfig = &v2.CertConfig{CommonName: "store", OrganizationName: []string{"example"}, DNSNames: []string{"s3.example.com"}}
+	c.AllowedNames = []string{"s3.example.com"}
 	b := c.bundle(t)
 	for path, want := range (files{
 		"client-0/client.crt": cert, "client-0/client.key": key, "CAs/client-ca-0.crt": nil,
@@ -97,7 +98,7 @@ func TestCertConfigAndClientCertificates(t *testing.T) {
 			t.Errorf("%s has other content", path)
 		}
 	}
-	if leaf := b.lastServed(); leaf.Subject.String() != "CN=system:node:store,O=example" || leaf.VerifyHostname("s3.example.com") != nil {
+	if leaf := b.automatic; leaf.Subject.String() != "CN=system:node:store,O=example" || leaf.VerifyHostname("s3.example.com") != nil {
 		t.Errorf("the certificate is for %s and %v", leaf.Subject, leaf.DNSNames)
 	}
 }

@@ -32,6 +32,7 @@ const (
 )
 
 const (
+	clusterCAName     = "kube-root-ca.crt"
 	eksSigner         = "beta.eks.amazonaws.com/app-serving"
 	defaultSignerWait = 10 * time.Second
 )
@@ -150,7 +151,7 @@ func declinedIfRefused(err error) error {
 // clusterCAs is what every pod finds beside its service account token.
 func (is *Issuer) clusterCAs(ctx context.Context, t *v2.Tenant) ([]*x509.Certificate, error) {
 	var published corev1.ConfigMap
-	if err := is.Reader.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: "kube-root-ca.crt"}, &published); err != nil {
+	if err := is.Reader.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: clusterCAName}, &published); err != nil {
 		return nil, fmt.Errorf("read the cluster's CA: %w", err)
 	}
 	return certutil.ParseCertsPEM([]byte(published.Data[caKey]))

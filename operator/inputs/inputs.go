@@ -58,6 +58,10 @@ func (r Resolver) Resolve(ctx context.Context, s snapshot.Snapshot, stamps *pool
 		in.Faults = append(in.Faults, err)
 		return in
 	}
+	if interim := bundle.Interim(s.InUse()); interim != nil {
+		interim.AddKES(certs.KESFilesOf(s.InUse()))
+		in.Renewals = append(in.Renewals, *interim)
+	}
 	// If the way to KES differs from what runs, the servers still get their own renewed certificates, however long that change waits.
 	running := bundle
 	running.AddKES(certs.KESFilesOf(s.InUse()))

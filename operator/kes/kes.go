@@ -14,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -145,6 +146,9 @@ func (k *Keeper) readFiles(ctx context.Context, t *v2.Tenant) (files []map[strin
 		return nil, store, status.Stall(status.InvalidSpec, problem)
 	}
 	read := func(field, name string) (map[string][]byte, error) {
+		if len(content.IsPathSegmentName(name)) > 0 {
+			return nil, status.Stall(status.InvalidConfiguration, fmt.Sprintf("spec.kes.%s: %q is not the name of a Secret", field, name))
+		}
 		var secret corev1.Secret
 		err := k.Reader.Get(ctx, key(t, name), &secret)
 		if apierrors.IsNotFound(err) {

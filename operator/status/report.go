@@ -34,9 +34,13 @@ const (
 // Memory outlives a pass.
 type Memory struct {
 	conflicts int
-	// expiring is what was last said of certificates, at warned.
-	expiring []string
-	warned   time.Time
+	// warned holds the last warning of each reason.
+	warned map[string]warning
+}
+
+type warning struct {
+	message string
+	at      time.Time
 }
 
 // Report gathers what one pass has to tell. No step decides by it.
@@ -111,14 +115,19 @@ func (r *Report) RequeueWithin(d time.Duration) {
 	}
 }
 
-// WarnOfExpiry leaves an Event and no finding, because the spec is still in effect.
-func (r *Report) WarnOfExpiry(warnings []string, now time.Time) {
-	m := r.memory
-	if len(warnings) > 0 && (!slices.Equal(warnings, m.expiring) || now.Sub(m.warned) >= warningGap) {
-		r.Events.Warning("CertificateExpiring", strings.Join(warnings, "; "))
-		m.warned = now
+// Warn leaves an Event and no finding, because the spec is still in effect. It repeats one before Kubernetes forgets it.
+func (r *Report) Warn(reason string, warnings []string, now time.Time) {
+	m, message := r.memory, strings.Join(warnings, "; ")
+	switch last := m.warned[reason]; {
+	case message == "":
+		delete(m.warned, reason)
+	case message != last.message || now.Sub(last.at) >= warningGap:
+		if m.warned == nil {
+			m.warned = map[string]warning{}
+		}
+		r.Events.Warning(reason, message)
+		m.warned[reason] = warning{message, now}
 	}
-	m.expiring = warnings
 }
 
 // Describe fills in the generations and the pools. Whatever the steps said, a tenant whose spec is not in effect is not ready.

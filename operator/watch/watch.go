@@ -76,7 +76,7 @@ func secretsOf(t *v2.Tenant) []string {
 
 func configMapsOf(t *v2.Tenant) []string {
 	_, configMaps := config.References(t)
-	return append(configMaps, names.Record(t.Name))
+	return slices.Concat(configMaps, certs.ConfigMapNames(t), []string{names.Record(t.Name)})
 }
 
 func tenantOf(_ context.Context, object client.Object) []reconcile.Request {

@@ -235,7 +235,8 @@ type CertConfig struct {
 	CommonName string `json:"commonName,omitempty"`
 	// OrganizationName is system:nodes by default, which the kubelet-serving signer demands.
 	OrganizationName []string `json:"organizationName,omitempty"`
-	// DNSNames are added to the names of the Service and the pods.
+	// DNSNames are added to the names of the Services and the pods. A CA of the tenant signs those that are
+	// not its own, unless the chart's autoCert.allowedNames has them.
 	DNSNames []string `json:"dnsNames,omitempty"`
 }
 
