@@ -61,6 +61,7 @@ func TestWriteConfig(t *testing.T) {
 			"no export":                plain,
 			"double quotes":            quoted(`"`),
 			"single quotes":            quoted(`'`),
+			"comments after quotes":    strings.ReplaceAll(quoted(`"`), "\n", " # a note\n"),
 			"CRLF":                     strings.ReplaceAll(quoted(`"`), "\n", "\r\n"),
 			"BOM":                      "\uFEFF" + plain,
 			"comments and blank lines": "# MINIO_SITE_NAME=south\n\n" + strings.ReplaceAll(good, "\n", "\n  \n  # it's a note\n"),
@@ -130,6 +131,7 @@ func badInputs(good string) []badInput {
 		{"open quote", file(good + "\nMINIO_TOKEN='" + canary), []string{"line 6", "quote"}},
 		{"comment after a value", file(good + "MINIO_TOKEN=" + canary + " # note"), []string{"line 5", "#"}},
 		{"value that MinIO takes for an address", file(good + "MINIO_TOKEN=env" + canary), []string{"line 5", "env://"}},
+		{"substitution as the password", file(strings.Replace(good, password, "MINIO_ROOT_PASSWORD=$(cat /"+canary+")\n", 1)), []string{"line 2", "nothing expands"}},
 		{"no password", file(strings.Replace(good, password, "", 1)), []string{"MINIO_ROOT_PASSWORD"}},
 		{"short password", file(strings.Replace(good, password, "MINIO_ROOT_PASSWORD="+canary+"\n", 1)), []string{"line 2", "MINIO_ROOT_PASSWORD", "8"}},
 		{"no key", func(tn *lab.Tenant) {

@@ -51,6 +51,7 @@ func (r *Reconciler) ensure(ctx context.Context, s snapshot.Snapshot, m *memory,
 		report.Warn("CertificateExpiring", in.Bundle.Expiring(s.Tenant, s.Now), s.Now)
 		report.Warn("CertificateNames", in.Bundle.Notices, s.Now)
 	}
+	report.Warn("DoubtfulCredentials", in.Doubts, s.Now)
 	return st, in.Inputs, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -65,4 +66,30 @@ func TestAnOldManifestWorksAndWarnsOnce(t *testing.T) {
 	want(w, "the PVC exists", w.exists("0-t-ss-0-0", &corev1.PersistentVolumeClaim{}), true)
 	want(w, "not in effect", w.tenant().Status.NotInEffect, []string{"spec.log", "spec.pools[0].reclaimStorage"})
 	want(w, "warnings", len(slices.DeleteFunc(w.events, func(reason string) bool { return reason != "RemovedField" })), 1)
+}
+
+func TestAPasswordThatCannotBeMeant(t *testing.T) {
+	t.Parallel()
+	const text = "$(cat /hunter2)"
+	w := newWorld(t, pool("a", 1, 1))
+	w.setConfig("MINIO_ROOT_PASSWORD=" + text)
+	w.until(v2.ConditionStalled, "line 3", "nothing expands")
+	want(w, "commits", len(w.commits), 0)
+
+	// This stands for a release that took the text as it was.
+	w.setConfig("MINIO_ROOT_PASSWORD='prod-" + text + "'")
+	w.until(v2.ConditionReady)
+	w.setConfig("MINIO_ROOT_PASSWORD=prod-" + text)
+	w.until(v2.ConditionReady)
+	want(w, "commits", len(w.commits), 1)
+
+	w.setConfig("MINIO_ROOT_PASSWORD=prod-" + text + "\nMINIO_BROWSER=off")
+	w.until(v2.ConditionReady)
+	want(w, "what runs", []string{w.minio.running.Getenv("MINIO_BROWSER"), w.minio.running.Getenv("MINIO_ROOT_PASSWORD")}, []string{"off", "prod-" + text})
+	want(w, "warnings", len(slices.DeleteFunc(w.events, func(reason string) bool { return reason != "DoubtfulCredentials" })), 1)
+
+	w.loseRecord()
+	w.must(w.api.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(namespace)))
+	w.until(v2.ConditionReady)
+	want(w, "the password after a restore", w.minio.running.Getenv("MINIO_ROOT_PASSWORD"), "prod-"+text)
 }

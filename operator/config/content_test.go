@@ -29,6 +29,7 @@ func build(t *testing.T, spec v2.TenantSpec, file string, in Inputs) (protocol.C
 		&corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{FileKey: []byte(file)}},
 		&corev1.Secret{ObjectMeta: named("values"), Data: map[string][]byte{
 			"token": []byte("hunter2-token\r\n"), "pem": []byte("hunter2\nmore"), "accesskey": []byte("old-root"), "secretkey": []byte("hunter2-old\n"),
+			"generated": []byte("hunter2$(x)`y`\\\""), "template": []byte("${hunter2}\n"),
 		}},
 		&corev1.ConfigMap{ObjectMeta: named("site"), Data: map[string]string{"name": "north"}},
 	).Build()
@@ -38,6 +39,9 @@ func build(t *testing.T, spec v2.TenantSpec, file string, in Inputs) (protocol.C
 	tenant := &v2.Tenant{ObjectMeta: named("s3"), Spec: spec}
 	var err error
 	if in.Env, err = Resolve(t.Context(), reader, tenant); err != nil {
+		return protocol.Content{}, err
+	}
+	if _, err := in.Env.Vet(nil); err != nil {
 		return protocol.Content{}, err
 	}
 	if in.ClusterDomain = "cluster.local"; in.Pools == nil {

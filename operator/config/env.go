@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type entry struct {
 	value string
 	// origin tells the user where to look.
 	origin string
+	// doubt says why the value cannot be meant, should it be a credential, and rival names the variable that it contradicts.
+	doubt, rival string
 }
 
 // Get returns a variable as MinIO reads it: trimmed, and "" if unset.
@@ -48,7 +51,7 @@ func (e Env) invalid(name, cause string) error {
 	return &Invalid{fmt.Sprintf("%s: %s %s", e[name].origin, name, cause)}
 }
 
-// Resolve reads spec.env and, over it, the configuration Secret.
+// Resolve reads spec.env and, over it, the configuration Secret. What is to be proposed must also pass Vet.
 func Resolve(ctx context.Context, reader client.Reader, t *v2.Tenant) (Env, error) {
 	from := newSources(reader, t.Namespace)
 	env := Env{}
@@ -67,6 +70,9 @@ func Resolve(ctx context.Context, reader client.Reader, t *v2.Tenant) (Env, erro
 		if err := env.addCredsSecret(ctx, from, ref.Name); err != nil {
 			return nil, fmt.Errorf("spec.credsSecret: %w", err)
 		}
+	}
+	if err := env.addRootFiles(ctx, KeyFiles{from}, MountsOfSpec(t)); err != nil {
+		return nil, err
 	}
 	if err := env.checkReserved(); err != nil {
 		return nil, err
@@ -98,10 +104,14 @@ func (e Env) addVar(ctx context.Context, from *sources, v corev1.EnvVar, origin 
 	if _, missing := errors.AsType[*Invalid](err); missing && optional {
 		return nil
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = e.addValue(v.Name, value, origin)
 	}
-	return e.addValue(v.Name, value, origin)
+	if added := e[v.Name]; err == nil && v.ValueFrom == nil {
+		added.doubt = doubtOfLiteral(added.value)
+		e[v.Name] = added
+	}
+	return err
 }
 
 func (e Env) addValue(name string, raw []byte, origin string) error {
@@ -110,7 +120,7 @@ func (e Env) addValue(name string, raw []byte, origin string) error {
 	if err := envfile.CheckValue(name, value); err != nil {
 		return &Invalid{err.Error()}
 	}
-	e[name] = entry{value, origin}
+	e[name] = entry{value: value, origin: origin, doubt: doubtOfText(value)}
 	return nil
 }
 
@@ -124,7 +134,7 @@ func (e Env) addFile(ctx context.Context, from *sources, name string) error {
 		return &Invalid{fmt.Sprintf("%s of Secret %s: %v", FileKey, name, err)}
 	}
 	for _, s := range settings {
-		e[s.Name] = entry{s.Value, fmt.Sprintf("%s of Secret %s: line %d", FileKey, name, s.Line)}
+		e[s.Name] = entry{value: s.Value, origin: fmt.Sprintf("%s of Secret %s: line %d", FileKey, name, s.Line), doubt: doubtOfSetting(s)}
 	}
 	return nil
 }
@@ -172,7 +182,7 @@ func (e Env) checkCredentials() error {
 			return &Invalid{fmt.Sprintf("the root credentials are missing: set %s in %s of the Secret that spec.configuration names", need.name, FileKey)}
 		}
 		if len(e.Get(need.name)) < need.length {
-			return e.invalid(need.name, fmt.Sprintf("is too short: MinIO needs at least %d characters", need.length))
+			return e.invalid(need.name, cmp.Or(e[need.name].doubt, fmt.Sprintf("is too short: MinIO needs at least %d characters", need.length)))
 		}
 	}
 	return nil

@@ -3,7 +3,10 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,6 +34,8 @@ type Resolver struct {
 type Resolved struct {
 	desired.Inputs
 	Faults []error
+	// Doubts are warnings of the credentials with which the servers run.
+	Doubts []string
 	// Renewals hold certificates for the generations that are stored already. The last is the spec's own.
 	Renewals []certs.Bundle
 }
@@ -48,7 +53,11 @@ func (r Resolver) Resolve(ctx context.Context, s snapshot.Snapshot, stamps *pool
 		return in
 	}
 	in.Valid = true
-	if env, err := config.Resolve(ctx, r.Reader, t); err != nil {
+	env, err := config.Resolve(ctx, r.Reader, t)
+	if err == nil {
+		in.Doubts, err = env.Vet(lastRun(s))
+	}
+	if err != nil {
 		in.Faults = append(in.Faults, err)
 	} else {
 		in.Env = env
@@ -75,4 +84,12 @@ func (r Resolver) Resolve(ctx context.Context, s snapshot.Snapshot, stamps *pool
 		in.Bundle = &bundle
 	}
 	return in
+}
+
+// lastRun is the generation in use. A tenant that comes back from a backup has none yet, but its Secret tells what ran.
+func lastRun(s snapshot.Snapshot) *protocol.Generation {
+	if g := s.InUse(); g != nil || len(s.Generations) == 0 {
+		return g
+	}
+	return new(slices.MaxFunc(slices.Collect(maps.Values(s.Generations)), func(a, b protocol.Generation) int { return cmp.Compare(a.Number, b.Number) }))
 }

@@ -19,6 +19,8 @@ const MaxFileSize = 128 << 10
 type Setting struct {
 	protocol.Var
 	Line int
+	// Quote is the character that enclosed the value, or 0.
+	Quote byte
 }
 
 // Names need not be shell identifiers: MinIO's target names may hold hyphens and dots.
@@ -31,6 +33,7 @@ var errNotText = errors.New("it is not UTF-8 text; save the file as UTF-8")
 
 // Parse reads config.env by MinIO's rules: one NAME=value a line, an
 // optional export, one optional pair of quotes, no escapes and no expansion.
+// Beyond those rules, a comment may follow a quoted value.
 // Where MinIO would read something that the author cannot have meant, it
 // returns an error. Settings keep the file's order; of duplicates the last wins.
 func Parse(data []byte) ([]Setting, error) {
@@ -50,33 +53,34 @@ func Parse(data []byte) ([]Setting, error) {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		v, err := parseLine(line)
+		setting, err := parseLine(line)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}
-		settings = append(settings, Setting{Var: v, Line: i + 1})
+		setting.Line = i + 1
+		settings = append(settings, setting)
 	}
 	return settings, nil
 }
 
 // The errors do not quote the name either: on a broken line it may be part of a password.
-func parseLine(line string) (protocol.Var, error) {
+func parseLine(line string) (Setting, error) {
 	if !utf8.ValidString(line) {
-		return protocol.Var{}, errNotText
+		return Setting{}, errNotText
 	}
 	name, value, found := strings.Cut(exportPrefix.ReplaceAllString(line, ""), "=")
 	if !found {
-		return protocol.Var{}, errors.New("it has no '='; write NAME=value, on one line")
+		return Setting{}, errors.New("it has no '='; write NAME=value, on one line")
 	}
 	name = strings.TrimSpace(name)
 	if err := CheckName(name); err != nil {
-		return protocol.Var{}, err
+		return Setting{}, err
 	}
-	value, err := unquote(strings.TrimSpace(value))
+	value, quote, err := unquote(strings.TrimSpace(value))
 	if err != nil {
-		return protocol.Var{}, err
+		return Setting{}, err
 	}
-	return protocol.Var{Name: name, Value: value}, CheckValue(name, value)
+	return Setting{Var: protocol.Var{Name: name, Value: value}, Quote: quote}, CheckValue(name, value)
 }
 
 var (
@@ -84,26 +88,29 @@ var (
 	commentAtStart  = regexp.MustCompile(`^\s+#`)
 )
 
-func unquote(value string) (string, error) {
+func unquote(value string) (_ string, quote byte, _ error) {
 	first, _ := utf8.DecodeRuneInString(value)
 	switch {
 	case first == '"' || first == '\'':
-		if len(value) < 2 || value[len(value)-1] != value[0] {
-			return "", errors.New("the value opens a quote that does not close at the end of the line; " +
-				"a value cannot span lines, and a comment needs a line of its own")
+		inner, rest, closed := strings.Cut(value[1:], value[:1])
+		switch commented := closed && commentAtStart.MatchString(rest); {
+		case commented && first == '"' && strings.HasSuffix(inner, `\`):
+			return "", 0, errors.New("the quote before the '#' follows a backslash, so it is unclear where the value ends; " +
+				"MinIO reads no escapes: put the value between single quotes")
+		case commented:
+			return inner, value[0], nil
+		case len(value) < 2 || value[len(value)-1] != value[0]:
+			return "", 0, errors.New("the value opens a quote that does not close at the end of the line; " +
+				"a value cannot span lines, and a comment needs a space before its '#'")
 		}
-		inner := value[1 : len(value)-1]
-		if _, rest, closed := strings.Cut(inner, value[:1]); closed && commentAtStart.MatchString(rest) {
-			return "", errors.New("MinIO would read the comment after the closing quote as part of the value; move it to a line of its own")
-		}
-		return inner, nil
+		return value[1 : len(value)-1], value[0], nil
 	case strings.ContainsRune("“”„‘’", first):
-		return "", errors.New(`the value starts with a typographic quote, which MinIO would keep; use " or '`)
+		return "", 0, errors.New(`the value starts with a typographic quote, which MinIO would keep; use " or '`)
 	case trailingComment.MatchString(value):
-		return "", errors.New("MinIO would read the '#' and what follows as part of the value; " +
+		return "", 0, errors.New("MinIO would read the '#' and what follows as part of the value; " +
 			"move the comment to a line of its own, or quote the value")
 	}
-	return value, nil
+	return value, 0, nil
 }
 
 // CheckName refuses a name that MinIO would not read back.

@@ -18,14 +18,15 @@ func varsOf(settings []Setting) (vars []protocol.Var) {
 func TestFilesAsUsersSaveThem(t *testing.T) {
 	want := []protocol.Var{{Name: "A", Value: "one"}, {Name: "B", Value: "two"}}
 	for name, text := range map[string]string{
-		"plain":             "A=one\nB=two\n",
-		"no final newline":  "A=one\nB=two",
-		"export and quotes": "export A=\"one\"\nexport\tB='two'\n",
-		"CRLF":              "A=\"one\"\r\nB=two\r\n",
-		"BOM":               "\uFEFFA=one\nB=two\n",
-		"BOM on a comment":  "\uFEFF# settings\nA=one\n\uFEFFB=two\n",
-		"blanks":            "\n  \n\t# it's a=b\n  A=one  \n\n\tB=two\t\n\n",
-		"spaces round =":    "A = one\nexport B = 'two'\n",
+		"plain":                 "A=one\nB=two\n",
+		"no final newline":      "A=one\nB=two",
+		"export and quotes":     "export A=\"one\"\nexport\tB='two'\n",
+		"CRLF":                  "A=\"one\"\r\nB=two\r\n",
+		"BOM":                   "\uFEFFA=one\nB=two\n",
+		"BOM on a comment":      "\uFEFF# settings\nA=one\n\uFEFFB=two\n",
+		"blanks":                "\n  \n\t# it's a=b\n  A=one  \n\n\tB=two\t\n\n",
+		"comments after quotes": "A=\"one\" # was \"zero\"\r\nB='two'\t#it's new\n",
+		"spaces round =":        "A = one\nexport B = 'two'\n",
 	} {
 		if got, err := Parse([]byte(text)); err != nil || !slices.Equal(varsOf(got), want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
@@ -36,7 +37,7 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 func TestValuesStayIntact(t *testing.T) {
 	for written, want := range map[string]string{
 		``: ``, `""`: ``, `a=b==`: `a=b==`, `a b`: `a b`, `" a "`: ` a `, `$HOME${X}$(y)`: `$HOME${X}$(y)`, `"it's"`: `it's`,
-		`'say "hi"'`: `say "hi"`, `""x""`: `"x"`, `a"`: `a"`, `"a\nb"`: `a\nb`, `a#b`: `a#b`, `#a`: `#a`, `"a # b"`: `a # b`,
+		`'say "hi"'`: `say "hi"`, `""x""`: `"x"`, `a"`: `a"`, `"a\nb"`: `a\nb`, `a#b`: `a#b`, `#a`: `#a`, `"a # b"`: `a # b`, `"a # b" # c`: `a # b`,
 		`pässwörd`: `pässwörd`, `env://host/x`: `env://host/x`,
 	} {
 		if got, err := Parse([]byte("MINIO_X-y.z=" + written)); err != nil || got[0].Value != want {
@@ -47,23 +48,23 @@ func TestValuesStayIntact(t *testing.T) {
 
 func TestRefusalsNameLineAndCauseButNoValue(t *testing.T) {
 	for line, cause := range map[string]string{
-		`hunter2`:                   "no '='",
-		`A: hunter2`:                "no '='",
-		`=hunter2`:                  "the name",
-		`hunter2/+x==`:              "the name",
-		`set A=hunter2`:             "the name",
-		`exporter=hunter2`:          "cut 'export'",
-		`A="hunter2`:                "does not close",
-		`A="hunter2'`:               "does not close",
-		`A="hunter2" # old`:         "comment",
-		`A="hunter2" # was "other"`: "comment",
-		`A=hunter2 # old`:           "comment",
-		`A=“hunter2”`:               "typographic",
-		`MINIO_A=envhunter2`:        "starts with 'env'",
-		"A=hunter2\x00":             "UTF-8",
-		"A=hunter2\xe4":             "UTF-8",
-		"# old Mac\rA=hunter2":      "carriage return",
-		"\xff\xfeA\x00=\x00":        "UTF-8",
+		`hunter2`:              "no '='",
+		`A: hunter2`:           "no '='",
+		`=hunter2`:             "the name",
+		`hunter2/+x==`:         "the name",
+		`set A=hunter2`:        "the name",
+		`exporter=hunter2`:     "cut 'export'",
+		`A="hunter2`:           "does not close",
+		`A="hunter2'`:          "does not close",
+		`A="hunter2"# old`:     "a space before",
+		`A="hunter2\" #more"`:  "unclear where the value ends",
+		`A=hunter2 # old`:      "comment",
+		`A=“hunter2”`:          "typographic",
+		`MINIO_A=envhunter2`:   "starts with 'env'",
+		"A=hunter2\x00":        "UTF-8",
+		"A=hunter2\xe4":        "UTF-8",
+		"# old Mac\rA=hunter2": "carriage return",
+		"\xff\xfeA\x00=\x00":   "UTF-8",
 
 		"A=hunter2" + strings.Repeat("x", protocol.MaxVarSize): "more than",
 	} {
