@@ -10,7 +10,10 @@ import (
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,14 +32,19 @@ func asAgent(tn *lab.Tenant, pod string) client.Client {
 	if pod != "" {
 		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod, UID: tn.Pod(pod).UID}
 	}
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: tn.Namespace, Name: tn.Object.ServiceAccountName()}}
+	return client.NewNamespacedClient(asAccount(t, tn.Key(tn.Object.ServiceAccountName()), request), tn.Namespace)
+}
+
+// asAccount returns a client with a token of the account. Its writes are dry runs.
+func asAccount(t testing.TB, key client.ObjectKey, request *authenticationv1.TokenRequest) client.Client {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	lab.Must(t, lab.Client.SubResource("token").Create(t.Context(), account, request))
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	lab.Must(t, err)
 	config.BearerToken, config.QPS = request.Status.Token, -1
-	agent, err := client.New(config, client.Options{Scheme: lab.Client.Scheme(), Mapper: lab.Client.RESTMapper(), DryRun: new(true)})
+	c, err := client.New(config, client.Options{Scheme: lab.Client.Scheme(), Mapper: lab.Client.RESTMapper(), DryRun: new(true)})
 	lab.Must(t, err)
-	return client.NewNamespacedClient(agent, tn.Namespace)
+	return c
 }
 
 func TestLeastPrivilege(t *testing.T) {
@@ -94,6 +102,35 @@ func TestLeastPrivilege(t *testing.T) {
 			if (c.refusal == allowed && c.err != nil) || (c.refusal != allowed && !refused) {
 				t.Errorf("%s: got %v, want the refusal %q", c.name, c.err, c.refusal)
 			}
+		}
+	})
+
+	t.Run("the operator grants no right that it lacks, and edits no spec", func(t *testing.T) {
+		tn, ctx := tn.In(t), t.Context()
+		operator := asAccount(t, client.ObjectKey{Namespace: lab.OperatorNamespace, Name: lab.Release}, &authenticationv1.TokenRequest{})
+		meta := metav1.ObjectMeta{Namespace: tn.Namespace, Name: "more"}
+		grant := func(verb, resource string) error {
+			return operator.Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{resource}, Verbs: []string{verb}}}})
+		}
+		admin := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"}
+		lab.Must(t, grant("get", "pods"))
+		for name, err := range map[string]error{
+			"grant a right that it lacks": grant("create", "pods/exec"),
+			"bind a wider role":           operator.Create(ctx, &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: admin}),
+			"bind a role cluster-wide":    operator.Create(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "more"}, RoleRef: admin}),
+			"edit a Tenant":               operator.Update(ctx, tn.Get()),
+		} {
+			if !apierrors.IsForbidden(err) {
+				t.Errorf("%s: got %v, want a refusal", name, err)
+			}
+		}
+		for signer, want := range map[string]bool{certificatesv1.KubeletServingSignerName: true, certificatesv1.KubeAPIServerClientSignerName: false} {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:               "system:serviceaccount:" + lab.OperatorNamespace + ":" + lab.Release,
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "approve", Group: certificatesv1.GroupName, Resource: "signers", Name: signer},
+			}}
+			lab.Must(t, lab.Client.Create(ctx, review))
+			lab.Must(t, lab.Equal("it may approve for "+signer, review.Status.Allowed, want))
 		}
 	})
 

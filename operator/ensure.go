@@ -2,7 +2,14 @@ package operator
 
 import (
 	"context"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/adopt"
 	"lockstep.local/lockstep/operator/desired"
 	"lockstep.local/lockstep/operator/edits"
@@ -57,7 +64,7 @@ func (r *Reconciler) ensure(ctx context.Context, s snapshot.Snapshot, m *memory,
 
 // load reads what is stored, and replaces what is lost.
 func (r *Reconciler) load(ctx context.Context, publisher *publish.Publisher, m *memory) (stored, error) {
-	if err := publisher.Load(ctx); err != nil {
+	if err := r.loadRecord(ctx, publisher); err != nil {
 		return stored{}, err
 	}
 	s := publisher.Snapshot
@@ -77,4 +84,29 @@ func (r *Reconciler) load(ctx context.Context, publisher *publish.Publisher, m *
 		err = publisher.ForgoRevert(ctx)
 	}
 	return stored{publisher, stamps, reviewer}, err
+}
+
+// loadRecord is the publisher's Load, for which a record that the agents have falsified counts as lost (rule 4).
+func (r *Reconciler) loadRecord(ctx context.Context, publisher *publish.Publisher) error {
+	if err := publisher.Load(ctx); err != nil {
+		return err
+	}
+	falsified := desired.CheckRecord(publisher.Snapshot)
+	if falsified == nil {
+		return nil
+	}
+	t, rec := publisher.Tenant, publisher.Record
+	stale := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: names.Record(t.Name)}}
+	if err := r.client.Delete(ctx, stale, client.Preconditions{UID: new(types.UID(rec.UID)), ResourceVersion: &rec.Stamp}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete the record: %w", err)
+	}
+	if err := publisher.Load(ctx); err != nil {
+		return err
+	}
+	// Whoever may write the record may also give it a finalizer.
+	if publisher.Record.UID == rec.UID {
+		return status.Stall(status.UnusableState, fmt.Sprintf("ConfigMap %s is not believed, because %v, and cannot be deleted; remove its finalizers", stale.Name, falsified))
+	}
+	publisher.Events.Warning("RecordRefused", fmt.Sprintf("the record was not believed, because %v; only the tenant's service account and the operator should write it", falsified))
+	return nil
 }

@@ -76,7 +76,7 @@ func (p *Plan) fetch(s State, image string) *status.Finding {
 			continue
 		}
 		exporter := render.Exporter(pod.Spec, image, image, s.Attempt)
-		if !supplies(pod.Spec, image) {
+		if !Supplies(pod.Spec, image) {
 			p.add(pod, exporter)
 		}
 		if why := failure(pod, said, image, exporter.Name); why != "" {
@@ -91,7 +91,7 @@ func (p *Plan) fetch(s State, image string) *status.Finding {
 	carried := proven && waiting == nil
 	for _, name := range slices.Sorted(maps.Keys(s.Sets)) {
 		set := s.Sets[name]
-		supplied := supplies(set.Spec.Template.Spec, image)
+		supplied := Supplies(set.Spec.Template.Spec, image)
 		carried = carried || supplied
 		if !supplied || set.Status.ObservedGeneration != set.Generation {
 			behind = append(behind, name)

@@ -26,8 +26,8 @@ func ownImage(pod corev1.PodSpec) string {
 	return ""
 }
 
-// supplies reports whether a pod of this spec gets the server of image by itself.
-func supplies(pod corev1.PodSpec, image string) bool {
+// Supplies reports whether a pod of this spec gets the server of image by itself.
+func Supplies(pod corev1.PodSpec, image string) bool {
 	name := render.Exporter(pod, image, image, "").Name
 	return ownImage(pod) == image || slices.ContainsFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == name })
 }
