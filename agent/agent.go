@@ -167,8 +167,8 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 		a.findPeers(ctx)
 	case protocol.Search:
 		a.searchInRound(ctx, e)
-	case protocol.Drain:
-		a.drainClients(ctx, e)
+	case protocol.Quiesce:
+		a.quiesceClients(ctx, e)
 	case protocol.Freeze:
 		a.command(control.OpFreeze, nil)
 	case protocol.Thaw:
@@ -229,8 +229,8 @@ func (a *agent) host(pod string) string {
 	return names.PodHost(pod, a.Tenant, a.Namespace, a.ClusterDomain)
 }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true

@@ -76,7 +76,7 @@ func (a *agent) keepAnnotated(ctx context.Context) {
 		}
 		failing = err != nil
 		if failing {
-			pause(ctx, protocol.RetryInterval)
+			sleep(ctx, protocol.RetryInterval)
 		}
 	}
 }

@@ -71,7 +71,7 @@ func (a *agent) launcherState(ctx context.Context, inspect bool) (control.State,
 	if inspect {
 		a.post(ctx, func() { a.command(control.OpInspect, nil) })
 	}
-	for deadline := time.Now().Add(maxCheckDelay); time.Now().Before(deadline); pause(ctx, minCheckDelay/4) {
+	for deadline := time.Now().Add(maxCheckDelay); time.Now().Before(deadline); sleep(ctx, minCheckDelay/4) {
 		s, ok := ask(ctx, a, func() server { return a.server })
 		if !ok || s.conn == nil {
 			break

@@ -19,7 +19,7 @@ const (
 	maxClientHold = 15 * time.Second
 	// firstRequestWait lets a client that has just connected send its request.
 	firstRequestWait = 100 * time.Millisecond
-	drainPoll        = 10 * time.Millisecond
+	quiescePoll      = 10 * time.Millisecond
 
 	cannotHold = "restart.holdConnections is not in effect"
 )
@@ -63,31 +63,31 @@ func (a *agent) knownPeers(more ...netip.Addr) []netip.Addr {
 	return slices.Compact(peers)
 }
 
-func (a *agent) drainClients(ctx context.Context, drain protocol.Drain) {
+func (a *agent) quiesceClients(ctx context.Context, quiesce protocol.Quiesce) {
 	g := gate.Gate{Port: names.MinIOPort, Peers: a.knownPeers()}
 	err := g.Close(maxClientHold)
 	a.problems.hold = describe(cannotHold, err)
 	if err != nil {
-		a.raise(protocol.Drained(drain))
+		a.raise(protocol.Quiesced(quiesce))
 		return
 	}
 	a.Log.Info("holding clients back")
 	gen, _ := a.disk.Generation(a.server.active)
 	busy := local.New(names.MinIOPort, a.Dirs.Certs, control.Start{TLS: gen.TLS, Host: a.host(a.Pod)}, a.disk.Environment(gen)).Busy
 	go func() {
-		draining, cancel := context.WithTimeout(ctx, protocol.DrainWait)
+		quiescing, cancel := context.WithTimeout(ctx, protocol.QuiesceWait)
 		defer cancel()
-		if err := endConnections(draining, g, busy); err != nil {
+		if err := endConnections(quiescing, g, busy); err != nil {
 			a.Log.Warn("clients' open connections end only with MinIO", "error", err)
 		}
-		a.postEvent(ctx, protocol.Drained(drain))
+		a.postEvent(ctx, protocol.Quiesced(quiesce))
 	}()
 }
 
 func endConnections(ctx context.Context, g gate.Gate, busy func(context.Context) bool) error {
 	left, err := g.Clients()
-	for wait := firstRequestWait; left > 0 && err == nil; wait = drainPoll {
-		if !pause(ctx, wait) {
+	for wait := firstRequestWait; left > 0 && err == nil; wait = quiescePoll {
+		if !sleep(ctx, wait) {
 			return ctx.Err()
 		}
 		// busy says no when it gets no answer.

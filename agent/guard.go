@@ -46,7 +46,7 @@ func (a *agent) endGuard() {
 // tellPeers asks DNS only while a member is unaccounted for, so a normal round adds no lookups to its pause.
 func (a *agent) tellPeers(ctx context.Context, members []string) {
 	var told []netip.Addr
-	for ok := true; ok; ok = pause(ctx, peersInterval) {
+	for ok := true; ok; ok = sleep(ctx, peersInterval) {
 		complete, _ := ask(ctx, a, func() bool {
 			return a.clients.peers != nil && a.gossip != nil && a.gossip.Seen() >= len(members)
 		})

@@ -71,7 +71,7 @@ func (a *agent) seekVouching(ctx context.Context) {
 	go func() {
 		reads := a.poolReads(ctx, gen)
 		if !reads {
-			pause(ctx, vouchInterval)
+			sleep(ctx, vouchInterval)
 		}
 		a.post(ctx, func() {
 			a.inspecting.vouching, a.inspecting.vouched = false, reads

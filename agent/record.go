@@ -75,7 +75,7 @@ func (a *agent) watchRecord(ctx context.Context) {
 		if err := a.API.WatchRecord(ctx, func(e protocol.Event) { a.postEvent(ctx, e) }); err != nil {
 			a.Log.Debug("the watch of the record broke", "error", err)
 		}
-		if !pause(ctx, time.Second+rand.N(time.Second)) {
+		if !sleep(ctx, time.Second+rand.N(time.Second)) {
 			return
 		}
 	}

@@ -26,7 +26,7 @@ func (a *agent) retry(ctx context.Context, p patience, check func() error, passe
 			if time.Since(began) > p.complainAfter {
 				a.post(ctx, func() { complain(err) })
 			}
-			if !pause(ctx, min(max(time.Since(began)/time.Duration(p.share), p.minDelay), p.maxDelay)) {
+			if !sleep(ctx, min(max(time.Since(began)/time.Duration(p.share), p.minDelay), p.maxDelay)) {
 				return
 			}
 		}

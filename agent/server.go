@@ -32,7 +32,7 @@ type server struct {
 }
 
 func (a *agent) followLauncher(ctx context.Context) {
-	for ok := true; ok; ok = pause(ctx, redialInterval) {
+	for ok := true; ok; ok = sleep(ctx, redialInterval) {
 		conn, err := control.Dial(ctx, a.Socket)
 		if err != nil {
 			continue

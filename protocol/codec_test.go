@@ -99,13 +99,13 @@ func TestMessageFormat(t *testing.T) {
 }
 
 // Agents from before restart.holdConnections send this, and pass over fields that they do not know.
-func TestAMessageWithoutDrainFields(t *testing.T) {
+func TestAMessageWithoutQuiesceFields(t *testing.T) {
 	golden, err := os.ReadFile("testdata/formats/message.v1.without-drain.json")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := fullMessage()
-	want.AllDrained, want.Report.Drained, want.Report.Proves = RoundID{}, RoundID{}, false
+	want.AllQuiesced, want.Report.Quiesced, want.Report.Proves = RoundID{}, RoundID{}, false
 	for _, data := range [][]byte{golden, bytes.Replace(golden, []byte(`"poll"`), []byte(`"unknown": {}, "poll"`), 1)} {
 		if got, err := DecodeMessage(data); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("it is now read as %+v, %v", got, err)

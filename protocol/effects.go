@@ -35,11 +35,11 @@ type Prepare struct {
 	Binary Binary
 }
 
-// Drain holds clients' new connections back and ends the open ones, until
-// Admit. Drained answers once none is left.
-type Drain struct{ Round RoundID }
+// Quiesce holds clients' new connections back and ends the open ones, until
+// Admit. Quiesced answers once none is left.
+type Quiesce struct{ Round RoundID }
 
-// Freeze halts MinIO where it is, for the Stop that follows within DrainWait.
+// Freeze halts MinIO where it is, for the Stop that follows within QuiesceWait.
 type Freeze struct{}
 
 // Thaw undoes a Freeze.
@@ -83,7 +83,7 @@ func (Apply) effect()       {}
 func (Search) effect()      {}
 func (Start) effect()       {}
 func (Prepare) effect()     {}
-func (Drain) effect()       {}
+func (Quiesce) effect()     {}
 func (Freeze) effect()      {}
 func (Thaw) effect()        {}
 func (Admit) effect()       {}

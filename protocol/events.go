@@ -33,8 +33,8 @@ type Process struct {
 	Deployment string
 }
 
-// Drained answers Drain.
-type Drained struct{ Round RoundID }
+// Quiesced answers Quiesce.
+type Quiesced struct{ Round RoundID }
 
 // Searched answers Search. Empty is false too if a drive could not be searched.
 type Searched struct {
@@ -88,7 +88,7 @@ func (Tick) event()         {}
 func (Staged) event()       {}
 func (Applied) event()      {}
 func (Process) event()      {}
-func (Drained) event()      {}
+func (Quiesced) event()     {}
 func (Searched) event()     {}
 func (Exited) event()       {}
 func (LauncherLost) event() {}

@@ -39,9 +39,9 @@ func fullRecord() Record {
 func fullMessage() Message {
 	return Message{
 		From: "store-pool-0-0", Record: fullRecord(), Poll: 1 << 50, Answers: 9,
-		Missing: []string{"store-pool-0-2"}, AllDrained: RoundID{"6f1c", 8}, Release: RoundID{"6f1c", 5},
+		Missing: []string{"store-pool-0-2"}, AllQuiesced: RoundID{"6f1c", 8}, Release: RoundID{"6f1c", 5},
 		Report: Report{
-			Applied: "g3", Drained: RoundID{"6f1c", 7}, Vote: RoundID{"6f1c", 6}, Listening: RoundID{"6f1c", 5}, Healthy: "g2",
+			Applied: "g3", Quiesced: RoundID{"6f1c", 7}, Vote: RoundID{"6f1c", 6}, Listening: RoundID{"6f1c", 5}, Healthy: "g2",
 			Proves: true, Idle: true, Binary: "9f86d081", Deployment: "d41d",
 		},
 	}

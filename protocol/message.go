@@ -21,8 +21,8 @@ type Message struct {
 	Answers uint64 `json:"answers,omitempty"`
 	// Missing is who has not voted, from the coordinator of an open round.
 	Missing []string `json:"missing,omitempty"`
-	// AllDrained is the open round, once its coordinator knows that no member has clients.
-	AllDrained RoundID `json:"allDrained,omitzero"`
+	// AllQuiesced is the open round, once its coordinator knows that no member has clients.
+	AllQuiesced RoundID `json:"allDrained,omitzero"`
 	// Release ends the freeze of the start that follows this round.
 	Release RoundID `json:"release,omitzero"`
 }
@@ -31,8 +31,8 @@ type Message struct {
 type Report struct {
 	// Applied is left out while the member prepares that generation's start.
 	Applied ID `json:"applied,omitempty"`
-	// Drained is the round in which this member has no clients left, and waits to stop.
-	Drained RoundID `json:"drained,omitzero"`
+	// Quiesced is the round in which this member has no clients left, and waits to stop.
+	Quiesced RoundID `json:"drained,omitzero"`
 	// Vote promises that no MinIO runs or starts here while that round is open.
 	Vote RoundID `json:"vote,omitzero"`
 	// Proves says that the member's pool is to leave, and that it votes for that

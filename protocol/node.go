@@ -35,7 +35,7 @@ type Node struct {
 	round  round
 	start  start
 	ahead  ahead
-	// holdsClients lasts from a Drain to its Admit.
+	// holdsClients lasts from a Quiesce to its Admit.
 	holdsClients bool
 }
 
@@ -62,7 +62,7 @@ func (n *Node) Step(now time.Duration, event Event) []Effect {
 	n.handle(event)
 	if n.rec != nil {
 		n.apply()
-		n.drainTogether()
+		n.quiesceTogether()
 		n.runServer()
 		n.prepare()
 		n.releaseTogether()
@@ -91,8 +91,8 @@ func (n *Node) handle(event Event) {
 		}
 	case Process:
 		n.onProcess(e)
-	case Drained:
-		n.onDrained(e)
+	case Quiesced:
+		n.onQuiesced(e)
 	case Searched:
 		n.onSearched(e)
 	case Exited:

@@ -7,9 +7,9 @@ import (
 
 // round is what the node knows of the open round. It is cleared with each.
 type round struct {
-	since time.Duration
-	drain drain
-	proof proof
+	since   time.Duration
+	quiesce quiesce
+	proof   proof
 
 	// The coordinator's side.
 	announced bool

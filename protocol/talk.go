@@ -55,7 +55,7 @@ func (n *Node) onMessage(m Message) {
 	}
 	p.Report, p.heardAt, p.answers = m.Report, n.now, m.Answers
 	n.onVote(m)
-	n.onDrainNews(m)
+	n.onQuiesceNews(m)
 	n.onListening(m)
 }
 
@@ -68,8 +68,8 @@ func (n *Node) report() Report {
 	}
 	if n.mayVote() {
 		r.Vote = n.rec.open()
-	} else if n.round.drain.own {
-		r.Drained = n.rec.open()
+	} else if n.round.quiesce.own {
+		r.Quiesced = n.rec.open()
 	}
 	if n.listening() {
 		r.Listening = n.rec.ended()
@@ -90,8 +90,8 @@ func (n *Node) reportOf(pod string) Report {
 
 func (n *Node) message() Message {
 	m := Message{From: n.self, Record: *n.rec, Report: n.report()}
-	if n.round.drain.all {
-		m.AllDrained = n.rec.open()
+	if n.round.quiesce.all {
+		m.AllQuiesced = n.rec.open()
 	}
 	return m
 }

@@ -23,11 +23,11 @@ const (
 
 	// PrepareWait is how long a MinIO that is loading ahead may put off its round.
 	PrepareWait = 5 * time.Second
-	// DrainWait is how long clients' requests may put off the stop.
-	DrainWait = 2 * time.Second
+	// QuiesceWait is how long clients' requests may put off the stop.
+	QuiesceWait = 2 * time.Second
 	// FreezeLag is one step of the relay of freezes, in which writes that hold their lock can finish.
 	FreezeLag = 150 * time.Millisecond
-	// RoundTimeout is longer than DrainWait and the launcher's stop deadline of 5 s.
+	// RoundTimeout is longer than QuiesceWait and the launcher's stop deadline of 5 s.
 	RoundTimeout = 8 * time.Second
 	// RoundPollInterval is how often the coordinator asks for votes.
 	RoundPollInterval = 500 * time.Millisecond

@@ -45,8 +45,8 @@ func digestOf(c drives.Copy, before time.Time) digest {
 		if v.IsNull() && v.Needed > 0 {
 			d.OnlyNull, d.Large, d.Garbled = len(versions) == 1, !v.Inline, !v.Inline && c.NullData
 		}
-		if v.Modified.Before(before) {
-			d.Versions[sum(fmt.Append(nil, v.ID, v.Modified.UnixNano()))] = sum([]byte(v.Attributes))
+		if time.Unix(0, v.Modified).Before(before) {
+			d.Versions[sum(fmt.Append(nil, v.ID, v.Modified))] = sum([]byte(v.Attributes()))
 		}
 	}
 	if headers != nil {

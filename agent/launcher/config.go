@@ -41,15 +41,15 @@ type timing struct {
 	// maxAhead outlasts kubelet's slowest delivery of a Secret to a peer.
 	maxAhead time.Duration
 
-	// stopDrain and exitDrain bound the wait for requests in flight, in a round
+	// stopGrace and exitGrace bound the wait for requests in flight, in a round
 	// and at the container's end. linger lets the pod leave its Service first.
-	stopDrain time.Duration
-	exitDrain time.Duration
+	stopGrace time.Duration
+	exitGrace time.Duration
 	linger    time.Duration
 	kill      time.Duration
 
-	// freezeDrain is stopDrain for OpFreeze, and maxFreeze outlasts the wait for the peers' freezes.
-	freezeDrain time.Duration
+	// freezeGrace is stopGrace for OpFreeze, and maxFreeze outlasts the wait for the peers' freezes.
+	freezeGrace time.Duration
 	maxFreeze   time.Duration
 
 	// poll is the time between health checks of a server that can read.
@@ -86,11 +86,11 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 			maxConnectionHold: 4 * time.Second,
 			rescan:            17 * time.Second,
 			maxGuardedHold:    45 * time.Second,
-			freezeDrain:       50 * time.Millisecond,
+			freezeGrace:       50 * time.Millisecond,
 			maxFreeze:         3 * time.Second,
 			maxAhead:          2 * time.Minute,
-			stopDrain:         250 * time.Millisecond,
-			exitDrain:         15 * time.Second,
+			stopGrace:         250 * time.Millisecond,
+			exitGrace:         15 * time.Second,
 			linger:            2 * time.Second,
 			kill:              5 * time.Second,
 			poll:              2 * time.Second,

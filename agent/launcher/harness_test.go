@@ -113,7 +113,7 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 	config.minioPort, config.probeAddress = freePort(t), local.Address(freePort(t))
 	config.exportDir = filepath.Join(dir, "exports")
 	config.stdout, config.stderr = output, output
-	config.timing = timing{maxStartFreeze: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopDrain: 10 * time.Millisecond, exitDrain: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
+	config.timing = timing{maxStartFreeze: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopGrace: 10 * time.Millisecond, exitGrace: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
 	if adjust != nil {
 		adjust(&config)
 	}

@@ -68,9 +68,9 @@ func (p *process) spawn(cfg Config, env environment, stdin *os.File) error {
 	return nil
 }
 
-// drain waits for a moment with no request in flight, because MinIO cuts them
+// awaitIdle waits for a moment with no request in flight, because MinIO cuts them
 // off on SIGTERM. It does not wait for a server that cannot tell.
-func (p *process) drain(limit time.Duration) {
+func (p *process) awaitIdle(limit time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	for p.served.Load() && p.api.Busy(ctx) {

@@ -40,8 +40,8 @@ type runner struct {
 	unfreeze <-chan time.Time
 	// found delivers each export that appears.
 	found <-chan export
-	// drained fires when a terminating container's MinIO may be stopped.
-	drained chan struct{}
+	// idle fires when a terminating container's MinIO may be stopped.
+	idle chan struct{}
 }
 
 // Run is the minio container. It returns after SIGTERM, once MinIO is reaped.
@@ -132,7 +132,7 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.addExport(e)
 	case answer := <-r.searcher.done:
 		r.state.Searched = &answer
-	case <-r.drained:
+	case <-r.idle:
 		r.stop(r.health.clear)
 	}
 	r.report()
@@ -214,7 +214,7 @@ func (r *runner) freeze() {
 		return
 	}
 	r.health.pause()
-	p.drain(r.timing.freezeDrain)
+	p.awaitIdle(r.timing.freezeGrace)
 	p.signal(syscall.SIGSTOP)
 	r.startFreeze, r.unfreeze = startFreeze{}, time.After(r.timing.maxFreeze)
 	r.log.Info("MinIO is frozen until its peers are too")
@@ -279,7 +279,7 @@ func (r *runner) stop(setReadiness func()) {
 		// Woken to handle SIGTERM, it would also answer the requests that have queued up, with its peers gone.
 		p.signal(syscall.SIGKILL)
 	} else {
-		p.drain(r.timing.stopDrain)
+		p.awaitIdle(r.timing.stopGrace)
 	}
 	p.end(r.timing.kill)
 	p.lastOutput()
@@ -313,12 +313,12 @@ func (r *runner) onSignal(sig os.Signal) {
 		r.state.Terminating = true
 		r.health.leave()
 		// Commands go on meanwhile, so that the pod can still vote in a round.
-		drained := make(chan struct{})
-		r.drained = drained
+		idle := make(chan struct{})
+		r.idle = idle
 		go func() {
-			defer close(drained)
+			defer close(idle)
 			if p != nil && p.served.Load() && sleep(p.wanted, r.timing.linger) {
-				p.drain(r.timing.exitDrain)
+				p.awaitIdle(r.timing.exitGrace)
 			}
 		}()
 	}

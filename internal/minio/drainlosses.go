@@ -111,11 +111,7 @@ func buildOf(version, product string) Build {
 
 // get makes a request for which madmin has no call.
 func (c *Client) get(ctx context.Context, path string, header http.Header) (*http.Response, error) {
-	scheme := "http://"
-	if c.Endpoint.Secure {
-		scheme = "https://"
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+c.Endpoint.Address+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.admin.GetEndpointURL().String()+path, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -30,9 +30,6 @@ func (h Holding) With(other Holding) Holding {
 	return Holding{Any: h.Any || other.Any, Null: h.Null || other.Null, Losses: slices.Compact(losses)}
 }
 
-// globLiteral keeps Inspect, which takes a pattern, from reading any other key.
-var globLiteral = strings.NewReplacer(`\`, `\\`, `*`, `[*]`, `?`, `[?]`, `[`, `[[]`)
-
 // Holding reads a key's xl.meta from every drive. The S3 API merges the pools,
 // so it shows neither where an object is nor an older copy in another pool.
 func (c *Client) Holding(ctx context.Context, pool int, bucket, key string) (Holding, error) {
@@ -40,7 +37,7 @@ func (c *Client) Holding(ctx context.Context, pool int, bucket, key string) (Hol
 	if isFolder {
 		name += "__XLDIR__"
 	}
-	return c.holdingOfAll(ctx, pool, bucket, globLiteral.Replace(name))
+	return c.holdingOfAll(ctx, pool, bucket, globEscaper.Replace(name))
 }
 
 // SystemHolding is Holding for those of MinIO's own files that nothing could rebuild.
@@ -160,14 +157,14 @@ func pathOnDrive(entry string, drives map[string]bool) (string, bool) {
 
 func holdingOf(inside, outside []storedVersion, system bool) (sum Holding) {
 	for _, v := range inside {
-		replacesNewer := v.null() && slices.ContainsFunc(outside, func(o storedVersion) bool {
+		replacesNewer := v.IsNull() && slices.ContainsFunc(outside, func(o storedVersion) bool {
 			// Servers that start together may each write the same file of MinIO's own, of which only the content counts.
-			return o.null() && o.modified > v.modified && (!system || o.etag != v.etag)
+			return o.IsNull() && o.Modified > v.Modified && (!system || o.etag != v.etag)
 		})
 		// A drain drops a delete marker that is alone in its pool, whatever it hides in another.
 		uncovers := v.marker && len(inside) == 1 && !slices.Contains(outside, v) &&
-			slices.ContainsFunc(outside, func(o storedVersion) bool { return !o.marker && o.modified < v.modified })
-		one := Holding{Any: true, Null: v.null()}
+			slices.ContainsFunc(outside, func(o storedVersion) bool { return !o.marker && o.Modified < v.Modified })
+		one := Holding{Any: true, Null: v.IsNull()}
 		for loss, applies := range map[Loss]bool{
 			StaleCopies: replacesNewer || uncovers, LostTags: v.tagged, LostExpires: v.expires, ChangedETags: strings.Contains(v.etag, "-") && v.storedOtherBytes,
 		} {

@@ -78,9 +78,9 @@ func TestWhatAPoolHolds(t *testing.T) {
 
 func TestWhichCopiesAreStale(t *testing.T) {
 	data := func(id byte, at int64, etag string) storedVersion {
-		return storedVersion{id: [16]byte{id}, modified: at, etag: etag}
+		return storedVersion{ID: [16]byte{id}, Modified: at, etag: etag}
 	}
-	marker := storedVersion{id: [16]byte{9}, modified: 5, marker: true}
+	marker := storedVersion{ID: [16]byte{9}, Modified: 5, marker: true}
 	type versions = []storedVersion
 	for name, c := range map[string]struct {
 		inside, outside versions

@@ -20,8 +20,8 @@ func (c *Client) Stat(ctx context.Context, bucket, key string, version Version) 
 		return err
 	}
 	id := "null"
-	if parsed, err := uuid.FromBytes(version.ID); err == nil && parsed != uuid.Nil {
-		id = parsed.String()
+	if !version.IsNull() {
+		id = uuid.UUID(version.ID).String()
 	}
 	address := c.admin.GetEndpointURL().String() + s3utils.EncodePath("/"+bucket+"/"+key) + "?" + url.Values{"versionId": {id}}.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodHead, address, nil)
@@ -39,11 +39,7 @@ func (c *Client) Stat(ctx context.Context, bucket, key string, version Version) 
 
 // region is what a call must be signed for, unless it is of the admin API. Every answer names it.
 func (c *Client) region(ctx context.Context) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.admin.GetEndpointURL().String()+"/minio/health/live", nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := c.Endpoint.Transport.RoundTrip(request)
+	response, err := c.get(ctx, "/minio/health/live", nil)
 	if err != nil {
 		return "", fmt.Errorf("ask for the region: %w", err)
 	}

@@ -1,36 +1,51 @@
 package minio
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tinylib/msgp/msgp"
 )
 
 // Version is what one drive's xl.meta says of a version of an object.
 type Version struct {
+	storedVersion
 	// Header is the same on all drives that agree on everything.
-	Header   []byte
-	ID       []byte
-	Modified time.Time
+	Header []byte
 	// Needed is how many shards rebuild it, or 0 for a delete marker.
 	Needed int
 	// Inline says that its shard is in the xl.meta itself.
 	Inline bool
-	// Attributes holds its tags and locks. A client changes those without changing
-	// Modified, so MinIO's heal does not see that a drive has missed them, and a
-	// read gives those of the first drive that answers.
-	Attributes string
+	// attributes holds its tags and locks, and firstFormat says that it is from before 2020.
+	attributes  []string
+	firstFormat bool
+}
+
+// storedVersion is the part of a Version that is the same in every pool.
+type storedVersion struct {
+	// ID is zero for the null version, which is the only one without versioning.
+	ID [16]byte
+	// Modified is in nanoseconds since 1970.
+	Modified int64
+	etag     string
+	marker   bool
+	// free says that this is MinIO's note to clean up a remote tier, which no client sees.
+	free            bool
+	tagged, expires bool
+	// storedOtherBytes says that its parts are compressed or encrypted.
+	storedOtherBytes bool
+}
+
+// Attributes returns its tags and locks. A client changes those without changing Modified, so MinIO's
+// heal does not see that a drive has missed them, and a read gives those of the first drive that answers.
+func (v Version) Attributes() string {
+	return strings.Join(slices.Sorted(slices.Values(v.attributes)), "")
 }
 
 // IsNull reports whether it is the version that a write without versioning replaces.
-func (v Version) IsNull() bool {
-	return !slices.ContainsFunc(v.ID, func(b byte) bool { return b != 0 })
-}
+func (v storedVersion) IsNull() bool { return v.ID == [16]byte{} }
 
 // ParseVersions reads the part of an xl.meta that lists the versions.
 func ParseVersions(index []byte) ([]Version, error) {
@@ -40,50 +55,64 @@ func ParseVersions(index []byte) ([]Version, error) {
 	}
 	versions := make([]Version, len(entries))
 	for i, e := range entries {
-		versions[i] = Version{Header: e.header, ID: e.id, Modified: time.Unix(0, e.modTime)}
-		if err := versions[i].parseBody(e.body); err != nil {
-			return nil, err
+		v := &versions[i]
+		v.Header, v.Modified = e.header, e.modTime
+		copy(v.ID[:], e.id)
+		if err := eachField(e.body, v.readField); err != nil || v.firstFormat {
+			return nil, cmp.Or(err, errUnknownMeta)
 		}
 	}
 	return versions, nil
 }
 
-func (v *Version) parseBody(body []byte) error {
-	return eachField(body, func(name string, value []byte) error {
-		switch {
-		case msgp.IsNil(value):
-		case name == "V1Obj":
-			return errors.New("a version is of MinIO's first format")
-		case name == "V2Obj":
-			return eachField(value, v.parseField)
-		}
+func (v *Version) readField(name string, value []byte) error {
+	if msgp.IsNil(value) || (name != "V1Obj" && name != "V2Obj" && name != "DelObj") {
 		return nil
-	})
+	}
+	v.marker, v.firstFormat = name == "DelObj", name == "V1Obj"
+	return eachField(value, v.readObjectField)
 }
 
-func (v *Version) parseField(name string, value []byte) (err error) {
+func (v *Version) readObjectField(name string, value []byte) (err error) {
 	switch {
+	case msgp.IsNil(value):
+	case name == "ID":
+		_, err = msgp.ReadExactBytes(value, v.ID[:])
+	case name == "MTime":
+		v.Modified, _, err = msgp.ReadInt64Bytes(value)
 	case name == "EcM":
 		v.Needed, _, err = msgp.ReadIntBytes(value)
-	case name == "MetaSys" && !msgp.IsNil(value):
-		err = eachField(value, func(name string, _ []byte) error {
-			v.Inline = v.Inline || name == "x-minio-internal-inline-data"
-			return nil
-		})
-	case name == "MetaUsr" && !msgp.IsNil(value):
-		attributes := map[string]string{}
-		err = eachField(value, func(name string, value []byte) error {
-			text, _, err := msgp.ReadStringBytes(value)
-			// Taking the tags off leaves an empty value.
-			name = strings.ToLower(name)
-			if text != "" && (name == "x-amz-tagging" || strings.HasPrefix(name, "x-amz-object-lock-")) {
-				attributes[name] = text
-			}
-			return err
-		})
-		for _, name := range slices.Sorted(maps.Keys(attributes)) {
-			v.Attributes += fmt.Sprintf("%s=%q;", name, attributes[name])
-		}
+	case name == "MetaSys":
+		err = eachField(value, v.readSystemMetadata)
+	case name == "MetaUsr", name == "Meta":
+		err = eachField(value, v.readUserMetadata)
+	}
+	return err
+}
+
+func (v *Version) readSystemMetadata(name string, _ []byte) error {
+	switch strings.ToLower(name) {
+	case "x-minio-internal-inline-data":
+		v.Inline = true
+	case "x-minio-internal-free-version":
+		v.free = true
+	case "x-minio-internal-compression", "x-minio-internal-encrypted-multipart":
+		v.storedOtherBytes = true
+	}
+	return nil
+}
+
+func (v *Version) readUserMetadata(name string, value []byte) error {
+	text, _, err := msgp.ReadStringBytes(value)
+	switch name = strings.ToLower(name); {
+	case text == "": // Taking the tags off leaves an empty value.
+	case name == "expires":
+		v.expires = true
+	case name == "etag":
+		v.etag = text
+	case name == "x-amz-tagging", strings.HasPrefix(name, "x-amz-object-lock-"):
+		v.tagged = v.tagged || name == "x-amz-tagging"
+		v.attributes = append(v.attributes, fmt.Sprintf("%s=%q;", name, text))
 	}
 	return err
 }

@@ -19,13 +19,13 @@ func TestVersionsShowWhatAHealDoesNot(t *testing.T) {
 	found := map[string]Version{}
 	for name, attributes := range map[string]string{"tagged": `x-amz-tagging="a=new";`, "held": `x-amz-object-lock-legal-hold="ON";`, "missed-hold": ""} {
 		versions, err := ParseVersions(metaOf(t, name))
-		if err != nil || len(versions) != 1 || versions[0].Attributes != attributes || versions[0].Needed != 2 {
+		if err != nil || len(versions) != 1 || versions[0].Attributes() != attributes || versions[0].Needed != 2 {
 			t.Fatalf("%s: %+v, %v", name, versions, err)
 		}
 		found[name] = versions[0]
 	}
 	held, missed := found["held"], found["missed-hold"]
-	if !bytes.Equal(held.ID, missed.ID) || !held.Modified.Equal(missed.Modified) || bytes.Equal(held.Header, missed.Header) {
+	if held.ID != missed.ID || held.Modified != missed.Modified || bytes.Equal(held.Header, missed.Header) {
 		t.Errorf("the two drives should have one version with two headers: %+v and %+v", held, missed)
 	}
 }

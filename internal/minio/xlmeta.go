@@ -47,6 +47,54 @@ func parseVersions(file []byte) (versions []version, _ error) {
 	return versions, err
 }
 
+// readStoredVersions decodes an xl.meta. It fails on a format that it does not know.
+func readStoredVersions(file []byte) ([]storedVersion, error) {
+	bodies, err := versionBodies(file)
+	versions := make([]storedVersion, len(bodies))
+	for i, body := range bodies {
+		var v Version
+		err = errors.Join(err, eachField(body, v.readField))
+		versions[i] = v.storedVersion
+	}
+	return versions, err
+}
+
+// versionBodies also knows the formats from before late 2021, which stay until a key is written again.
+func versionBodies(file []byte) (bodies [][]byte, _ error) {
+	if len(file) < len(xlPrefix) {
+		return nil, errUnknownMeta
+	}
+	format, rest := string(file[:len(xlPrefix)]), packed{rest: file[len(xlPrefix):]}
+	switch format {
+	case "XL2 1   ", "XL2 \x01\x00\x00\x00":
+		return listedBodies(rest.rest)
+	case "XL2 \x01\x00\x01\x00", "XL2 \x01\x00\x02\x00":
+		return listedBodies(rest.bytes())
+	case xlPrefix:
+		entries, err := parseIndex(rest.bytes())
+		for _, entry := range entries {
+			bodies = append(bodies, entry.body)
+		}
+		return bodies, err
+	}
+	return nil, errUnknownMeta
+}
+
+func listedBodies(data []byte) (bodies [][]byte, _ error) {
+	err := eachField(data, func(name string, list []byte) error {
+		if name != "Versions" {
+			return nil
+		}
+		count, list, err := msgp.ReadArrayHeaderBytes(list)
+		for ; count > 0 && err == nil; count-- {
+			bodies = append(bodies, list)
+			list, err = msgp.Skip(list)
+		}
+		return err
+	})
+	return bodies, err
+}
+
 // parseIndex leaves out free versions, which only remind MinIO to clean up a tier.
 func parseIndex(data []byte) ([]entry, error) {
 	index := packed{rest: data}

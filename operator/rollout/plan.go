@@ -97,7 +97,7 @@ var steps = []step{
 	growVolumes,
 	renewClaimTemplate,
 	// Repairs, which wait for no health.
-	podStep("repairing", safety.Repair, func(s State, p safety.Pod) bool { return isBroken(s, p) && len(s.HeldBy(p)) == 0 }),
+	podStep("repairing", safety.Repair, func(s State, p safety.Pod) bool { return isBroken(s, p) && len(s.KeptAliveBy(p)) == 0 }),
 	restoreClaim,
 	replaceUnbound,
 	podStep("replacing", safety.Repair, func(s State, p safety.Pod) bool { return p.Outdated && !p.Ready && s.runsNothing(p) }),

@@ -39,7 +39,7 @@ func restoreClaim(s State) (Decision, bool) {
 		case v.Wake != "":
 			return Decision{Action: Wake, Volumes: []volumes.Volume{v}, Reason: status.ReplacingVolumes,
 				Message: "waiting for StatefulSet " + v.StatefulSet + " to make PVC " + v.Name + " and its pod"}, true
-		case pod.Present() && pod.Fault != "" && len(s.HeldBy(pod)) == 0:
+		case pod.Present() && pod.Fault != "" && len(s.KeptAliveBy(pod)) == 0:
 			d := Decision{Action: Replace, Pod: pod, Reason: status.ReplacingVolumes, Message: "replacing pod " + pod.Name + ", which has lost PVC " + v.Name}
 			return d.behind(s, "pod "+pod.Name+", which has lost PVC "+v.Name+",", safety.LostVolume), true
 		}

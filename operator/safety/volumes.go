@@ -16,12 +16,12 @@ const fullPercent = 90
 
 // This keeps a pod's deletion from finishing that of a PVC unchecked.
 var noVolumeLeaving = Check{"NoVolumeLeaving", "None of the pod's PVCs is being deleted", func(f Facts) Answer {
-	held := f.HeldBy(f.Pod)
-	return waitIf(len(held) > 0, "PVC "+volumes.Names(held)+" is deleted, and its data would go with the pod")
+	kept := f.KeptAliveBy(f.Pod)
+	return waitIf(len(kept) > 0, "PVC "+volumes.Names(kept)+" is deleted, and its data would go with the pod")
 }}
 
-// HeldBy returns the deleted PVCs whose data only the pod keeps alive.
-func (f Facts) HeldBy(pod Pod) []volumes.Volume {
+// KeptAliveBy returns the deleted PVCs whose data only the pod keeps alive.
+func (f Facts) KeptAliveBy(pod Pod) []volumes.Volume {
 	return f.Disks.Where(func(v volumes.Volume) bool {
 		return v.Member && v.Pod == pod.Name && v.Leaving && v.Bound && !pod.Unscheduled
 	})

@@ -173,8 +173,8 @@ func (a *agent) carryOut(effect protocol.Effect) {
 		a.command(e)
 	case protocol.Search:
 		a.search(e)
-	case protocol.Drain:
-		a.drain(e)
+	case protocol.Quiesce:
+		a.quiesce(e)
 	case protocol.Admit:
 		a.gate.closed = false
 	case protocol.Release, protocol.Freeze, protocol.Thaw:
@@ -251,7 +251,7 @@ func (a *agent) onState(s state) {
 	if a.dead || s.seq != a.sent {
 		return
 	}
-	report := protocol.Process{Frozen: s.held, Preparing: s.preparing, Gated: a.w.gated, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
+	report := protocol.Process{Frozen: s.frozen, Preparing: s.preparing, Gated: a.w.gated, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
 	if s.process != nil {
 		report.Running = s.process.generation.ID
 	}

@@ -13,17 +13,17 @@ type gate struct {
 	emptyAt time.Duration
 }
 
-func (a *agent) drain(e protocol.Drain) {
+func (a *agent) quiesce(e protocol.Quiesce) {
 	w, takes := a.w, a.w.between(100*ms, 500*ms)
 	if !w.oracle.faultless && w.oneIn(4) {
 		takes = w.between(sec, 10*sec)
-		w.reached[ClientOutlastedDrain]++
+		w.reached[ClientOutlastedQuiesce]++
 	}
 	if a.saved.Round == nil {
 		w.fail(NoHarm, "%s holds its clients back outside a round", a.name)
 	}
 	a.gate = gate{closed: true, emptyAt: w.now + takes}
-	a.deliverAfter(takes, protocol.Drained(e))
+	a.deliverAfter(takes, protocol.Quiesced(e))
 }
 
 // checkClientsGone is about the first stop of a round, which breaks requests on every server.

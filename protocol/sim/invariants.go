@@ -214,11 +214,11 @@ func (o *oracle) onThaw(p *pod, m *process) {
 	}
 }
 
-func (o *oracle) onOperatorDeletes(p *pod, held protocol.Record) {
+func (o *oracle) onOperatorDeletes(p *pod, locked protocol.Record) {
 	o.w.logf("operator", "deletes pod %s", p.name)
 	o.w.reached[PodRolled]++
 	// A hold goes with its record, and a late call may outlive its hold.
-	if rec := o.w.api.record; rec != nil && rec.UID == held.UID && rec.Replacing != nil && rec.Round != nil {
+	if rec := o.w.api.record; rec != nil && rec.UID == locked.UID && rec.Replacing != nil && rec.Round != nil {
 		o.w.fail(HoldsHold, "the operator deletes %s during a round", p.name)
 	}
 }

@@ -44,10 +44,10 @@ type request struct {
 
 // state is what the launcher tells its client, with the client's own health check.
 type state struct {
-	seq                      int
-	process, exited          *process
-	held, healthy, preparing bool
-	binaries                 protocol.Binaries
+	seq                        int
+	process, exited            *process
+	frozen, healthy, preparing bool
+	binaries                   protocol.Binaries
 }
 
 // process is one run of MinIO.
@@ -178,7 +178,7 @@ func (l *launcher) report() {
 	}
 	s := state{seq: l.seq, process: l.process, exited: l.exited, binaries: l.binaries, preparing: l.ahead != nil && !l.ahead.loaded}
 	if p := l.process; p != nil {
-		s.held, s.healthy = p.frozen && !p.released, p.healthy
+		s.frozen, s.healthy = p.frozen && !p.released, p.healthy
 	}
 	a.tell(func() { a.onState(s) })
 }

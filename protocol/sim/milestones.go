@@ -30,7 +30,7 @@ const (
 	CommandFenced
 	SelfThawed
 	StartedAhead
-	ClientOutlastedDrain
+	ClientOutlastedQuiesce
 	OneMember
 	MostMembers
 	milestones
@@ -43,7 +43,7 @@ func (m Milestone) String() string {
 		"object found before a round", "object found in a round",
 		"binary changed", "record replaced", "record voided", "pod replaced under a hold", "write conflicted",
 		"write landed but reported failure", "agent crashed between effects", "operator died after a write",
-		"dead agent's command fenced", "launcher thawed MinIO itself", "MinIO started ahead", "slow client in a drain",
+		"dead agent's command fenced", "launcher thawed MinIO itself", "MinIO started ahead", "slow client before a stop",
 		"commit with 1 member", "commit with 64 members",
 	}[m]
 }

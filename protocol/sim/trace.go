@@ -129,7 +129,7 @@ func (w *world) traceEffect(who string, effect protocol.Effect) {
 		} else {
 			w.log(who, "stops MinIO")
 		}
-	case protocol.Drain:
+	case protocol.Quiesce:
 		w.log(who, "holds clients back")
 	case protocol.Freeze:
 		w.log(who, "freezes MinIO")
@@ -204,11 +204,11 @@ func describeMessage(m protocol.Message) string {
 	r := m.Report
 	s := words{describeVersion(&m.Record)}
 	s.add(m.Poll != 0, "poll")
-	s.add(m.AllDrained.Number != 0, "all-drained=%d", m.AllDrained.Number)
+	s.add(m.AllQuiesced.Number != 0, "all-quiesced=%d", m.AllQuiesced.Number)
 	s.add(m.Release.Number != 0, "release=%d", m.Release.Number)
 	s.add(len(m.Missing) > 0, "missing=%s", m.Missing)
 	s.add(r.Applied != "", "applied=%s", r.Applied)
-	s.add(r.Drained.Number != 0, "drained=%d", r.Drained.Number)
+	s.add(r.Quiesced.Number != 0, "quiesced=%d", r.Quiesced.Number)
 	s.add(r.Vote.Number != 0, "vote=%d", r.Vote.Number)
 	s.add(r.Listening.Number != 0, "listening=%d", r.Listening.Number)
 	s.add(r.Healthy != "", "healthy=%s", r.Healthy)

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// Releases from before March 2024 lack this path, and drain by themselves.
+	// Releases from before March 2024 lack this path, and wait for their requests by themselves.
 	requestMetricsPath = "/minio/metrics/v3/api/requests"
 	inFlightMetric     = "minio_api_requests_inflight_total"
 )

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// drain is the first half of a round: no server ends until none answers clients
+// quiesce is the first half of a round: no server ends until none answers clients
 // any more. One that outlived half its peers would answer 404 for objects on which
 // the other half disagree. A tenant that holds its clients back lets them finish,
 // and any other freezes its servers. It only delays the stop.
-type drain struct {
+type quiesce struct {
 	// begun and own are about this member's clients, and all about everyone's.
 	begun, own, all bool
 	// freezes says that this member does that by a Freeze, and steps how far it is in the relay.
@@ -18,34 +18,34 @@ type drain struct {
 	steps   int
 }
 
-func (n *Node) onDrained(e Drained) {
+func (n *Node) onQuiesced(e Quiesced) {
 	if n.rec != nil && n.rec.Round != nil && e.Round == n.rec.open() {
-		n.round.drain.own = true
+		n.round.quiesce.own = true
 	}
 }
 
-func (n *Node) onDrainNews(m Message) {
-	if n.rec.Round != nil && m.AllDrained == n.rec.open() {
-		n.round.drain.all = true
+func (n *Node) onQuiesceNews(m Message) {
+	if n.rec.Round != nil && m.AllQuiesced == n.rec.open() {
+		n.round.quiesce.all = true
 	}
 }
 
-func (n *Node) drainTogether() {
-	s, d, open := &n.server, &n.round.drain, n.rec.Round
+func (n *Node) quiesceTogether() {
+	s, d, open := &n.server, &n.round.quiesce, n.rec.Round
 	switch {
 	case open == nil && n.holdsClients && (s.healthy != "" || !n.listed):
 		n.holdsClients = false
 		n.emit(Admit{})
 	case open != nil && !d.begun && s.Gated && s.healthy != "":
 		d.begun, n.holdsClients = true, true
-		n.emit(Drain{n.rec.open()})
+		n.emit(Quiesce{n.rec.open()})
 	case open != nil && !d.begun && s.Freezes && s.Running != "" && len(n.members) > 1:
 		d.begun, d.freezes = true, true
 	}
 	if d.freezes && s.Running != "" {
 		n.freeze()
 	}
-	if open != nil && open.Coordinator == n.self && !d.all && n.allDrained() {
+	if open != nil && open.Coordinator == n.self && !d.all && n.allQuiesced() {
 		d.all = true
 		n.broadcast(n.members, n.message())
 	}
@@ -69,7 +69,7 @@ var (
 )
 
 func (n *Node) freeze() {
-	d, steps := &n.round.drain, n.relay()
+	d, steps := &n.round.quiesce, n.relay()
 	switch {
 	case !n.server.settled:
 	case d.steps == len(steps):
@@ -93,12 +93,12 @@ func (n *Node) relay() []relayStep {
 	return relayRest
 }
 
-// allDrained is false if nobody waits for the news.
-func (n *Node) allDrained() (awaited bool) {
+// allQuiesced is false if nobody waits for the news.
+func (n *Node) allQuiesced() (awaited bool) {
 	round := n.rec.open()
 	for _, pod := range n.members {
 		switch report := n.reportOf(pod); {
-		case report.Drained == round:
+		case report.Quiesced == round:
 			awaited = true
 		case report.Vote != round && !slices.Contains(n.rec.Round.LeftOut, pod):
 			return false
@@ -108,6 +108,6 @@ func (n *Node) allDrained() (awaited bool) {
 }
 
 func (n *Node) mayStop() bool {
-	d := n.round.drain
-	return !d.begun || d.all || n.due(n.round.since+DrainWait)
+	d := n.round.quiesce
+	return !d.begun || d.all || n.due(n.round.since+QuiesceWait)
 }
