@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"lockstep.local/lockstep/agent/drives"
 	"lockstep.local/lockstep/agent/gossip"
@@ -21,7 +22,15 @@ func (a *agent) startHealer(ctx context.Context) {
 	go a.healer.Run(ctx)
 }
 
-// tellHealer follows each start of MinIO, before which it may have missed writes.
-func (a *agent) tellHealer(gen protocol.Generation) {
-	a.healer.Started(heal.Server{Pools: gen.Pools, Dial: func() (heal.Admin, error) { return a.localClient(gen) }})
+// healerServer is the pod's MinIO while it runs gen.
+func (a *agent) healerServer(gen protocol.Generation) heal.Server {
+	return heal.Server{Pools: gen.Pools, Dial: func() (heal.Admin, error) { return a.localClient(gen) }}
+}
+
+// watchHeals is for a start that follows an absence, as those of a round and of a first boot do not.
+func (a *agent) watchHeals(ctx context.Context, gen protocol.Generation) {
+	hasPeers := slices.ContainsFunc(gen.Pools, func(pool protocol.Pool) bool { return pool.Has(a.Pod) && pool.Servers > 1 })
+	if hasPeers && a.server.stoppedAt.IsZero() && a.record != nil && a.record.Verified != nil {
+		go a.healer.WatchHeals(ctx, a.healerServer(gen))
+	}
 }

@@ -27,6 +27,8 @@ func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
 		return
 	}
 	ctx, a.server.cancelVerify = context.WithCancel(ctx)
+	a.watchHeals(ctx, gen)
+	a.enforceDrainLease(ctx, gen)
 	began := time.Now()
 	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, slowStart},
 		func() error { return a.verify(ctx, gen, began) },
@@ -77,6 +79,6 @@ func (a *agent) onVerified(gen protocol.Generation) {
 	}
 	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
 	a.showRunning(gen.Number)
-	a.tellHealer(gen)
+	a.healer.Started(a.healerServer(gen))
 	a.raise(protocol.Healthy{ID: gen.ID})
 }

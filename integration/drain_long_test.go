@@ -19,6 +19,7 @@ import (
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
+	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 )
@@ -241,4 +242,25 @@ func TestLongADrainBegunWithMCIsChecked(t *testing.T) {
 		versioning, err := tn.S3(lab.Service).GetBucketVersioning(ctx, "tagged")
 		lab.Must(t, errors.Join(err, lab.Equal("versioning is enabled", versioning.Enabled(), true), lab.Equal("versions", len(describeVersions(tn, "tagged")), 20)))
 	})
+}
+
+func TestLongADrainStopsWithoutTheOperator(t *testing.T) {
+	tn := patientTenant(t, lab.Pool("b", 1, 4), lab.Pool("a", 1, 4))
+	big := newBlobs(tn)
+	big.putBig("a")
+	release := big.startPinned("a")
+	_, began := minioDrain(tn, "a")
+	lab.Consistently(t, names.DrainLease+10*time.Second, "a drain that is watched runs on", func() error {
+		_, drain := minioDrain(tn, "a")
+		return lab.Equal("its start", drain.StartTime.Equal(began.StartTime), true)
+	})
+	start := lab.StopOperator(t)
+	lab.Eventually(t, "the agent has cancelled the drain", func() error {
+		_, drain := minioDrain(tn, "a")
+		return lab.Equal("it runs", !drain.StartTime.IsZero(), false)
+	})
+	release()
+	start()
+	waitPoolGone(tn, "a")
+	big.verify()
 }

@@ -3,7 +3,11 @@
 package integration
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
@@ -92,6 +96,32 @@ func TestLongCopiesThatAHealHasGarbledAreBuiltAgain(t *testing.T) {
 	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.DisruptionBudget = &v2.DisruptionBudget{Enabled: new(true)} })
 	start()
 	tn.WaitReady()
+	for _, pod := range tn.PodNames() {
+		l.Check(pod)
+	}
+}
+
+// An upload that began without a pod also ends without it. MinIO's own heal then garbles that pod's copy, with no catch-up to come.
+func TestLongAnUploadThatOutlastsAnAbsenceStaysReadable(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, fourServers()).Start()
+	l := tn.NewLoad()
+	keys := l.Keys(load.Unversioned, 4)
+	lab.Must(t, l.Put(t.Context(), keys...))
+	admit := takeAway(tn, "store-a-1", byEviction)
+	uploads, err := l.Via("store-a-0").BeginUploads(t.Context(), keys...)
+	lab.Must(t, err)
+	admit()
+	tn.WaitReady()
+	lab.Must(t, l.Via("store-a-0").CompleteUploads(t.Context(), uploads...))
+	for _, key := range keys {
+		lab.Within(t, 30*time.Second, "the pod has the new parts, and not the former object's data", func() error {
+			folder := filepath.Join(tn.VolumeDir("data0-store-a-1"), string(key.Bucket), key.Name)
+			parts, _ := filepath.Glob(folder + "/*/part.2")
+			meta, err := os.ReadFile(folder + "/xl.meta")
+			return errors.Join(err, lab.Equal("it has the parts", len(parts) > 0, true), lab.Equal("it has small data", len(meta) > 2<<10, false))
+		})
+	}
 	for _, pod := range tn.PodNames() {
 		l.Check(pod)
 	}

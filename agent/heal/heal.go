@@ -43,6 +43,7 @@ type Admin interface {
 	StartHeal(ctx context.Context, target minio.HealTarget) (minio.HealRun, error)
 	PollHeal(ctx context.Context, run minio.HealRun) (minio.HealRun, error)
 	StopHeal(ctx context.Context, target minio.HealTarget) error
+	WatchHeals(ctx context.Context, pod string, healed func(minio.Healed)) error
 	Stat(ctx context.Context, bucket, key string, version minio.Version) error
 	Copies(ctx context.Context, set minio.Set, bucket, folder string) (map[int][]byte, error)
 }

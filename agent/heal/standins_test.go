@@ -265,3 +265,5 @@ func (p pod) Stat(ctx context.Context, _, key string, _ minio.Version) error {
 	_, err := p.StartHeal(ctx, minio.HealTarget{Key: key, Exact: true})
 	return err
 }
+
+func (p pod) WatchHeals(context.Context, string, func(minio.Healed)) error { return minio.ErrLockedOut }

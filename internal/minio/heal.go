@@ -1,6 +1,7 @@
 package minio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,4 +136,40 @@ func (r *HealRun) add(item madmin.HealResultItem) {
 	}
 	r.Found.Spreads[spread]++
 	r.Found.DriveBytes += max(item.ObjectSize, 0)/int64(item.DataBlocks) + shardOverhead
+}
+
+// Healed is an object without versioning of which a heal has just rewritten a pod's copy.
+type Healed struct {
+	Bucket, Key string
+	// Whole holds the drives of its erasure set that have it now.
+	Whole Positions
+}
+
+// WatchHeals tells of each such heal, on whichever server and for whatever cause
+// it ran, until the context or the connection ends. Then it returns the cause.
+func (c *Client) WatchHeals(ctx context.Context, pod string, healed func(Healed)) (err error) {
+	// madmin blocks until each entry is taken, so the channel is read to its end.
+	for entry := range c.admin.ServiceTrace(ctx, madmin.ServiceTraceOpts{Healing: true}) {
+		err = cmp.Or(err, entry.Err)
+		if found, concerns := healedOn(pod, entry.Trace); concerns && ctx.Err() == nil {
+			healed(found)
+		}
+	}
+	return err
+}
+
+func healedOn(pod string, trace madmin.TraceInfo) (Healed, bool) {
+	item := trace.HealResult
+	if item == nil || trace.Error != "" || (item.VersionID != "" && item.VersionID != "null") {
+		return Healed{}, false
+	}
+	healed := Healed{Bucket: item.Bucket, Key: item.Object}
+	for position, drive := range item.After.Drives {
+		if drive.State == madmin.DriveStateOk {
+			healed.Whole = healed.Whole.With(position)
+		}
+	}
+	return healed, slices.ContainsFunc(item.Before.Drives, func(drive madmin.HealDriveInfo) bool {
+		return drive.State != madmin.DriveStateOk && strings.Contains(drive.Endpoint, "://"+pod+".")
+	})
 }

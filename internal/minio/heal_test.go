@@ -78,3 +78,22 @@ func TestOnlyAHealThatRanToItsEndCounts(t *testing.T) {
 		})
 	}
 }
+
+func TestWhichHealsConcernAPod(t *testing.T) {
+	healed := func(version string, before ...string) madmin.TraceInfo {
+		item := result(1, "", "ok", "ok", "offline")
+		item.Bucket, item.Object, item.VersionID = "b", "k", version
+		for i, state := range before {
+			item.Before.Drives = append(item.Before.Drives, madmin.HealDriveInfo{State: state, Endpoint: []string{"http://a-10.hl:9000/d", "http://a-1.hl:9000/d"}[i]})
+		}
+		return madmin.TraceInfo{HealResult: &item}
+	}
+	if got, concerns := healedOn("a-1", healed("null", "ok", "missing")); !concerns || got != (Healed{"b", "k", 0b011}) {
+		t.Errorf("its own copy: %+v, %t", got, concerns)
+	}
+	for name, trace := range map[string]madmin.TraceInfo{"a peer's copy": healed("", "missing", "ok"), "a version": healed("7", "ok", "missing"), "no object": {}} {
+		if _, concerns := healedOn("a-1", trace); concerns {
+			t.Errorf("%s concerns the pod", name)
+		}
+	}
+}

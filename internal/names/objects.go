@@ -1,5 +1,7 @@
 package names
 
+import "time"
+
 // FieldManager is the one manager under which the operator and the agents write.
 const FieldManager = "lockstep"
 
@@ -18,6 +20,13 @@ const (
 	RunningGeneration = "lockstep/running-generation"
 	// AgentStatusAnnotation holds an AgentStatus as JSON, and is absent while there is nothing to say.
 	AgentStatusAnnotation = "lockstep/agent-status"
+)
+
+// DrainLeaseAnnotation is on the first pod of a pool whose drain may run. The operator keeps
+// changing it while it watches that drain, and the agent cancels one that goes DrainLease without that.
+const (
+	DrainLeaseAnnotation = "lockstep/drain-lease"
+	DrainLease           = 30 * time.Second
 )
 
 // AgentStatus is what an agent has to tell the operator. It holds no secret value.

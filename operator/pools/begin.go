@@ -170,8 +170,10 @@ func (d *Drainer) start(ctx context.Context, s subject, buckets []servers.Bucket
 	r, in := s.removal, s.removal.inspection
 	// The stamp comes first, since a drain without one is taken for the user's own.
 	s.stamp.Remains = ""
-	err := d.setStage(ctx, &s, Draining)
-	if err != nil {
+	if err := d.setStage(ctx, &s, Draining); err != nil {
+		return err
+	}
+	if err := d.renewLease(ctx, s); err != nil {
 		return err
 	}
 	d.block(s.Pool)

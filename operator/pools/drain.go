@@ -9,9 +9,12 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/config"
 	"lockstep.local/lockstep/operator/heal"
 	"lockstep.local/lockstep/operator/safety"
@@ -127,6 +130,9 @@ func (d *Drainer) Step(ctx context.Context) (Result, error) {
 		}
 		s := d.subjectOf(pool)
 		d.keepGuard(ctx, s)
+		if err := d.renewLease(ctx, s); err != nil {
+			return d.result, err
+		}
 		shown := describe(s)
 		if shown != nil {
 			d.result.Status[s.Name] = shown
@@ -239,6 +245,18 @@ func (d *Drainer) keepGuard(ctx context.Context, s subject) {
 		r.dropGuard()
 		r.guard = newGuard(context.WithoutCancel(ctx), drain, d.Wake)
 	}
+}
+
+// renewLease tells the agent beside a drain that the operator watches it, and takes the lease back once none may run.
+func (d *Drainer) renewLease(ctx context.Context, s subject) error {
+	pod, lease := d.Servers.Pods[s.listed.Pod(0)], ""
+	if pod == nil {
+		return nil
+	}
+	if s.stamp.Stage == Draining {
+		lease = d.Now.Truncate(slowPoll).UTC().Format(time.RFC3339)
+	}
+	return client.IgnoreNotFound(children.Annotate(ctx, d.Plan.stamps.client, pod.DeepCopy(), names.DrainLeaseAnnotation, lease))
 }
 
 func (d *Drainer) setStage(ctx context.Context, s *subject, stage Stage) error {
