@@ -10,6 +10,7 @@ import (
 	"log"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -52,11 +53,13 @@ type Config struct {
 type Traffic string
 
 // Failed messages could not be sent; Invalid ones came with the right key but did not decode.
+// Dropped streams were closed by a limit, before the key was tried.
 const (
 	Sent     Traffic = "sent"
 	Failed   Traffic = "failed"
 	Received Traffic = "received"
 	Invalid  Traffic = "invalid"
+	Dropped  Traffic = "dropped"
 )
 
 // Gossip is a running member. It is safe for concurrent use.
@@ -90,8 +93,7 @@ func Start(cfg Config) (*Gossip, error) {
 	conf := memberlist.DefaultLANConfig()
 	// memberlist refuses a known name at a new address, so each boot has its own.
 	conf.Name = cfg.Pod + nameSeparator + rand.Text()[:8]
-	conf.BindAddr, conf.BindPort = cfg.Address.Addr().String(), int(cfg.Address.Port())
-	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
+	conf.BindAddr, conf.AdvertiseAddr = cfg.Address.Addr().String(), cfg.Address.Addr().String()
 	if cfg.ListenEverywhere {
 		conf.BindAddr = netip.IPv4Unspecified().String() // Go takes it for both families
 	}
@@ -100,8 +102,15 @@ func Start(cfg Config) (*Gossip, error) {
 	conf.EnableCompression = false
 	conf.Delegate, conf.Events = delegate{g}, delegate{g}
 	conf.Logger = log.New(logWriter{cfg.Log}, "", 0)
-	if g.list, err = memberlist.Create(conf); err != nil {
+	isMember := func(address netip.Addr) bool { return slices.Contains(g.Addresses(), address) }
+	bounded, err := listen(conf.BindAddr, int(cfg.Address.Port()), conf.Logger, isMember, func(bytes int) { cfg.Count(Dropped, bytes) })
+	if err != nil {
 		return nil, fmt.Errorf("listen for gossip: %w", err)
+	}
+	conf.Transport, conf.BindPort, conf.AdvertisePort = bounded, bounded.GetAutoBindPort(), bounded.GetAutoBindPort()
+	g.list, err = memberlist.Create(conf)
+	if err != nil {
+		return nil, fmt.Errorf("start gossip: %w", err)
 	}
 	var ctx context.Context
 	ctx, g.stop = context.WithCancel(context.Background())

@@ -30,7 +30,9 @@ type member struct {
 	*Gossip
 	names   sync.Map
 	got     chan protocol.Message
+	gotHeal chan []byte
 	invalid atomic.Int32
+	dropped atomic.Int32
 	// refused counts what memberlist turned away for its label or key.
 	refused atomic.Int32
 }
@@ -44,7 +46,7 @@ func (m *member) Write(line []byte) (int, error) {
 
 func start(t *testing.T, pod, label string, key []byte) *member {
 	t.Helper()
-	m := &member{got: make(chan protocol.Message, 100)}
+	m := &member{got: make(chan protocol.Message, 100), gotHeal: make(chan []byte, 4)}
 	g, err := Start(Config{
 		Pod: pod, Label: label, Key: key, Address: netip.MustParseAddrPort("127.0.0.1:0"),
 		Resolve: func(_ context.Context, pod string) ([]netip.AddrPort, error) {
@@ -53,10 +55,14 @@ func start(t *testing.T, pod, label string, key []byte) *member {
 			}
 			return nil, errors.New("no such host")
 		},
-		Deliver: func(msg protocol.Message) { m.got <- msg },
+		Deliver:     func(msg protocol.Message) { m.got <- msg },
+		DeliverHeal: func(msg []byte) { m.gotHeal <- slices.Clone(msg) },
 		Count: func(what Traffic, _ int) {
-			if what == Invalid {
+			switch what {
+			case Invalid:
 				m.invalid.Add(1)
+			case Dropped:
+				m.dropped.Add(1)
 			}
 		},
 		Log: slog.New(slog.NewTextHandler(m, &slog.HandlerOptions{Level: slog.LevelDebug})),
