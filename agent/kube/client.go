@@ -4,9 +4,14 @@ package kube
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -56,15 +61,31 @@ func (c counter) RoundTrip(r *http.Request) (*http.Response, error) {
 	return c.next.RoundTrip(r)
 }
 
+var errSilent = errors.New("the API server did not answer in time")
+
 // call sends a request once. Without a resource version, a GET is never served stale.
 func (c *Client) call(ctx context.Context, request *rest.Request, into runtime.Object) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, errSilent)
 	defer cancel()
+	var used atomic.Pointer[net.Conn]
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { used.Store(&got.Conn) }})
 	result := request.Namespace(c.id.Namespace).MaxRetries(0).Do(ctx)
+	if conn := used.Load(); conn != nil && result.Error() != nil && errors.Is(context.Cause(ctx), errSilent) {
+		hangUp(*conn)
+	}
 	if into == nil {
 		return result.Error()
 	}
 	return result.Into(into)
+}
+
+// hangUp makes the next call and the watches dial anew, and so reach another API
+// server. HTTP/2 would keep them all on a dead one's connection for 45 s.
+func hangUp(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn() // TLS would wait to say goodbye.
+	}
+	_ = conn.Close()
 }
 
 func (c *Client) patch(resource, name string, body []byte) *rest.Request {
