@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,7 +26,8 @@ const dialTimeout = 3 * time.Second
 var disableRetries = sync.OnceFunc(func() { madmin.MaxRetry = 1 })
 
 // Client talks to one server, with the root credentials of the generation that
-// it runs. It keeps no connection open; give each call a deadline.
+// it runs. It keeps no connection open; give each call a deadline. Whoever runs a
+// tenant decides what its servers answer, so every reply is bounded.
 type Client struct {
 	admin     *madmin.AdminClient
 	anonymous *madmin.AnonymousClient
@@ -45,8 +47,10 @@ type Endpoint struct {
 // that server must show a certificate for serverName that gen's own
 // certificates or the system's roots vouch for.
 func NewClient(address, serverName string, gen protocol.Content) (*Client, error) {
+	// What follows the pod's name is the same for all servers of a tenant, and for no others.
+	_, tenant, _ := strings.Cut(serverName, ".")
 	if !gen.TLS {
-		return NewClientWithTLS(address, nil, gen)
+		return newClient(address, tenant, nil, gen)
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
@@ -57,18 +61,23 @@ func NewClient(address, serverName string, gen protocol.Content) (*Client, error
 			roots.AppendCertsFromPEM(file.Data)
 		}
 	}
-	return NewClientWithTLS(address, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: serverName}, gen)
+	return newClient(address, tenant, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: serverName}, gen)
 }
 
 // NewClientWithTLS is NewClient for a caller that verifies the server its own way.
 func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) (*Client, error) {
+	return newClient(address, "", config, gen)
+}
+
+func newClient(address, tenant string, config *tls.Config, gen protocol.Content) (*Client, error) {
 	disableRetries()
-	transport := &http.Transport{
-		DialContext:        (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSClientConfig:    config,
-		DisableKeepAlives:  true,
-		DisableCompression: true,
-	}
+	transport := bounded{tenant: tenant, next: &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:        config,
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeaders,
+	}}
 	user, password := gen.RootCredentials()
 	root := credentials.NewStaticV4(user, password, "")
 	admin, err := madmin.NewWithOptions(address, &madmin.Options{Creds: root, Secure: gen.TLS, Transport: transport})

@@ -17,8 +17,8 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-// maxInspection holds the format.json of some thousands of drives.
-const maxInspection = 64 << 20
+// maxFormatRatio is how far the format.json files may outgrow their archive. They are mostly UUIDs, which shrink to half.
+const maxFormatRatio = 8
 
 // View is the drives that one server itself is connected to.
 type View struct {
@@ -55,12 +55,32 @@ func (c *Client) inspect(ctx context.Context, volume, pattern string) (*zip.Read
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(stream.DecryptReader(io.LimitReader(body, maxInspection), make([]byte, stream.NonceSize()), nil))
+	data, err := io.ReadAll(stream.DecryptReader(body, make([]byte, stream.NonceSize()), nil))
 	if err != nil {
 		return nil, err
 	}
-	return zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	return openArchive(data)
 }
+
+// openArchive refuses one that would inflate beyond the limits. Package zip holds each entry to the size that it declares.
+func openArchive(data []byte) (*zip.Reader, error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, err
+	}
+	var formats uint64
+	for _, entry := range archive.File {
+		if isFormat(entry) {
+			formats += entry.UncompressedSize64
+		}
+		if entry.UncompressedSize64 > maxReply || formats > maxFormatRatio*uint64(len(data)) {
+			return nil, errTooLarge
+		}
+	}
+	return archive, nil
+}
+
+func isFormat(entry *zip.File) bool { return strings.HasSuffix(entry.Name, "/.minio.sys/format.json") }
 
 func readEntry(entry *zip.File) ([]byte, error) {
 	content, err := entry.Open()
@@ -98,7 +118,7 @@ func (f driveFormat) set() []string {
 func formatsIn(archive *zip.Reader) []driveFormat {
 	var formats []driveFormat
 	for _, entry := range archive.File {
-		if !strings.HasSuffix(entry.Name, "/.minio.sys/format.json") {
+		if !isFormat(entry) {
 			continue
 		}
 		format := driveFormat{pod: podOf(entry.Name)}
