@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/internal/turns"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 )
@@ -43,8 +43,8 @@ type Applier struct {
 	cached   client.Client
 	uncached client.Reader
 	applied  *lru.Cache
-	// creating keeps two tenants from both finding a name free.
-	creating sync.Mutex
+	// creating keeps two tenants from both finding a name free. It is taken for that one name.
+	creating turns.ByKey
 }
 
 // New returns an Applier. The cache need only hold objects with the tenant label.
@@ -74,8 +74,11 @@ func (a *Applier) apply(ctx context.Context, want client.Object, prepare func(li
 	live, _ := reflect.New(reflect.TypeOf(want).Elem()).Interface().(client.Object)
 	err = a.cached.Get(ctx, client.ObjectKeyFromObject(want), live)
 	if apierrors.IsNotFound(err) {
-		a.creating.Lock()
-		defer a.creating.Unlock()
+		done, cause := a.creating.Take(ctx, want.GetNamespace()+" "+what)
+		if cause != nil {
+			return fmt.Errorf("create %s: %w", what, cause)
+		}
+		defer done()
 		err = a.uncached.Get(ctx, client.ObjectKeyFromObject(want), live)
 	}
 	if client.IgnoreNotFound(err) != nil {
