@@ -8,9 +8,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/madmin-go/v3"
 	"github.com/minio/minio-go/v7"
@@ -72,7 +74,9 @@ func startApplication(tn *lab.Tenant) application {
 		return lab.Client.Get(ctx, client.ObjectKey{Namespace: lab.OperatorNamespace, Name: "sts-tls"}, &endpoint)
 	})
 	roots.AppendCertsFromPEM(endpoint.Data["ca.crt"])
-	app := application{tn, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, "sts." + lab.OperatorNamespace + ".svc.cluster.local"}
+	// A connection that the Service gives to an operator which has just gone is never answered.
+	dialer := &net.Dialer{Timeout: 5 * time.Second}
+	app := application{tn, &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, "sts." + lab.OperatorNamespace + ".svc.cluster.local"}
 	for _, bucket := range []string{"own", "other"} {
 		lab.Must(tn.T, app.s3(credentials.NewStaticV4(tn.User, tn.Password, "")).MakeBucket(ctx, bucket, minio.MakeBucketOptions{}))
 	}
@@ -112,7 +116,7 @@ func (a application) mayWrite(session *credentials.Credentials) string {
 		_, err := a.s3(session).PutObject(context.Background(), bucket, name, strings.NewReader("x"), 1, minio.PutObjectOptions{})
 		if err == nil {
 			allowed = append(allowed, path)
-		} else if minio.ToErrorResponse(err).Code != "AccessDenied" {
+		} else if code := minio.ToErrorResponse(err).Code; code != "AccessDenied" && code != "InvalidAccessKeyId" {
 			a.tn.T.Fatal(err)
 		}
 	}
@@ -162,10 +166,24 @@ func TestWorkloadIdentity(t *testing.T) {
 	lab.Must(t, refusedWith(err, "InvalidIdentityToken", "audience"))
 
 	app.waitBinding("gets own-bucket on tenant store")
-	tn.Kubectl("patch", "policybinding", "app", "--type", "merge", "--patch", `{"spec":{"policies":["absent"]}}`)
+	session, err := app.login(token, "")
+	lab.Must(t, err)
+	issued, err := session.GetWithContext(nil)
+	lab.Must(t, err)
+	info, err := tn.Admin(lab.Service).TemporaryAccountInfo(t.Context(), issued.AccessKeyID)
+	lab.Must(t, errors.Join(err, lab.Equal(info.ParentUser+" is the account's own", strings.Contains(info.ParentUser, "."+tn.Namespace+".app."), true)))
+
+	tn.Kubectl("patch", "policybinding", "app", "--type", "merge", "--patch", `{"spec":{"policies":["own-bucket","absent"]}}`)
 	_, err = app.login(token, "")
 	lab.Must(t, refusedWith(err, "AccessDenied", "no policy absent"))
+	tn.Kubectl("patch", "policybinding", "app", "--type", "merge", "--patch", `{"spec":{"policies":["own-bucket"]}}`)
+	app.waitBinding("gets own-bucket on tenant store")
+	lab.Eventually(t, "the credentials work", func() error { return lab.Equal("writes", app.mayWrite(session), "own/in/x own/x") })
+
 	tn.Kubectl("delete", "policybinding", "app")
 	_, err = app.login(token, "")
 	lab.Must(t, errors.Join(refusedWith(err, "AccessDenied", "no PolicyBinding"), tn.Conceals(token)))
+	lab.Eventually(t, "the credentials stop working", func() error {
+		return errors.Join(lab.Equal("writes", app.mayWrite(session), ""), hasEvent(tn, "WorkloadRevoked", info.ParentUser))
+	})
 }

@@ -42,13 +42,7 @@ func releaseIn(image string) string {
 	return "2025-01-20"
 }
 
-// AwaitIAM fails without a key, as it does for a tenant that has had one from its first boot.
-func (s fakeServer) AwaitIAM(context.Context) error {
-	if s.running.Getenv("MINIO_KMS_SECRET_KEY") == "" {
-		return context.DeadlineExceeded
-	}
-	return nil
-}
+func (s fakeServer) AwaitIAM(context.Context) error { return s.awaitLoad() }
 
 func consentIn(message string) string {
 	return regexp.MustCompile(v2.AcceptLossAnnotation + `: "([^"]+)"`).FindStringSubmatch(message)[1]
@@ -110,6 +104,7 @@ func TestALossyEditWaitsForItsOwnConsent(t *testing.T) {
 	want(w, "the key", w.minio.running.Getenv("MINIO_KMS_SECRET_KEY"), keyTwo)
 	want(w, "IAM is loaded", meta.IsStatusConditionTrue(w.tenant().Status.Conditions, addons.ConditionIAMLoaded), true)
 
+	w.store.stuck = true
 	w.setConfig("MINIO_ROOT_USER=hunter")
 	w.annotate(v2.AcceptLossAnnotation, w.refused())
 	w.until(v2.ConditionReady)

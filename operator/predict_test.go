@@ -151,3 +151,25 @@ func TestOnlyAChangedUserSecretIsAnUpdate(t *testing.T) {
 	user.Data["CONSOLE_SECRET_KEY"] = []byte("hunter4hunter4")
 	want(w, "another password", w.predict(user).items(preview.LiveUpdate), []string{"the user in Secret alice"})
 }
+
+func TestEveryGrantShowsInThePlan(t *testing.T) {
+	w := readyWorld(t, pool("a", 1, 1))
+	w.putUser("one", "alice", "hunter2-first")
+	with := func(policies ...string) *v2.Tenant {
+		tenant := w.tenant()
+		tenant.Spec.Users = []v2.User{{Name: "one", Policies: policies}}
+		return tenant
+	}
+	want(w, "a new entry", w.predict(with("readwrite", "diagnostics")).items(preview.Grant), []string{"the user in Secret one (diagnostics, readwrite)"})
+	want(w, "an entry without policies", w.predict(with()).kinds(), []preview.EffectKind{preview.LiveUpdate})
+	want(w, "its note", strings.Contains(strings.Join(w.predict(with()).Notes, " "), "a new user gets no rights"), true)
+
+	w.grant("readonly")
+	granted := []string{"the user in Secret one (readonly)"}
+	want(w, "a grant that is outstanding", w.predict(w.tenant()).items(preview.Grant), granted)
+	w.until(v2.ConditionUsersReady)
+	want(w, "a grant that is in place", w.predict(w.tenant()).kinds(), nil)
+	want(w, "another policy", w.predict(with("consoleAdmin")).items(preview.Grant), []string{"the user in Secret one (consoleAdmin)"})
+	other := &corev1.Secret{ObjectMeta: named("one"), Data: map[string][]byte{v2.UserNameKey: []byte("bob"), v2.UserPasswordKey: []byte("hunter2-first")}}
+	want(w, "another user in the Secret", w.predict(other).items(preview.Grant), granted)
+}

@@ -30,6 +30,10 @@ type fakeStore struct {
 	ldap    bool
 	changes int
 	down    error
+	// loading is set while the server has yet to load its users, and stuck if that never ends.
+	loading, stuck bool
+	// lost is the error of a grant that has taken effect.
+	lost error
 }
 
 func storeWorld(t *testing.T) (*world, *fakeStore) {
@@ -37,8 +41,27 @@ func storeWorld(t *testing.T) (*world, *fakeStore) {
 	return w, &w.store
 }
 
+func (s *fakeStore) awaitLoad() error {
+	if s.stuck {
+		return context.DeadlineExceeded
+	}
+	s.loading = false
+	return nil
+}
+
+// User knows nobody while it loads, as MinIO does when a read fails then.
 func (s *fakeStore) User(_ context.Context, name string, _ bool) (minio.User, error) {
+	if s.loading {
+		return minio.User{}, nil
+	}
 	return s.users[name], nil
+}
+
+func (s *fakeStore) PolicyDocument(_ context.Context, name string) ([]byte, error) {
+	if name == "absent" {
+		return nil, minio.ErrNoSuchPolicy
+	}
+	return []byte("{}"), nil
 }
 
 func (s *fakeStore) HasPassword(_ context.Context, name, password string) (bool, error) {
@@ -47,14 +70,18 @@ func (s *fakeStore) HasPassword(_ context.Context, name, password string) (bool,
 
 func (s *fakeStore) SetPassword(_ context.Context, name, password string) error {
 	s.changes++
-	s.users[name], s.passwords[name] = minio.User{Exists: true, Entitled: s.users[name].Entitled}, password
+	user := s.users[name]
+	user.Exists, user.Disabled = true, false
+	s.users[name], s.passwords[name] = user, password
 	return nil
 }
 
-func (s *fakeStore) AttachPolicy(_ context.Context, name, _ string, ldap bool) error {
+func (s *fakeStore) SetPolicies(_ context.Context, name string, policies []string, ldap bool) error {
 	s.changes++
-	s.users[name], s.ldap = minio.User{Exists: true, Entitled: true}, ldap
-	return nil
+	user := s.users[name]
+	user.Exists, user.Policies = true, policies
+	s.users[name], s.ldap = user, ldap
+	return s.lost
 }
 
 func (s *fakeStore) Buckets(context.Context) ([]string, error) {
@@ -81,7 +108,7 @@ func (w *world) putSecretData(name string, data map[string][]byte) {
 }
 
 func (w *world) putUser(secret, name, password string) {
-	w.putSecretData(secret, map[string][]byte{provision.NameKey: []byte(name), provision.PasswordKey: []byte(password)})
+	w.putSecretData(secret, map[string][]byte{v2.UserNameKey: []byte(name), v2.UserPasswordKey: []byte(password)})
 }
 
 func (w *world) listUsers(secrets ...string) {
@@ -112,7 +139,7 @@ func TestUsersFollowTheirSecrets(t *testing.T) {
 
 	delete(store.users, "alice")
 	w.tick(20)
-	want(w, "a deleted user", store.users["alice"], minio.User{Exists: true, Entitled: true})
+	want(w, "a deleted user", store.users["alice"], minio.User{Exists: true})
 
 	store.users["alice"] = minio.User{Exists: true, Disabled: true}
 	w.putUser("one", "alice", "hunter2-third")
@@ -125,14 +152,85 @@ func TestUsersFollowTheirSecrets(t *testing.T) {
 	want(w, "restarts", len(w.commits), 0)
 }
 
+// grant lists only the Secret "one", with these policies.
+func (w *world) grant(policies ...string) {
+	w.edit(func(t *v2.Tenant) { t.Spec.Users = []v2.User{{Name: "one", Policies: policies}} })
+}
+
+func TestAUserGetsOnlyWhatItsEntryNames(t *testing.T) {
+	w, store := storeWorld(t)
+	has := func(what string, policies []string, events ...string) {
+		t.Helper()
+		w.tick(20)
+		want(w, "policies of "+what, store.users["alice"].Policies, policies)
+		want(w, "events of "+what, slices.DeleteFunc(append([]string{}, w.events...), func(reason string) bool { return !strings.Contains(reason, "Grant") }), append([]string{}, events...))
+		w.events = nil
+	}
+	w.putUser("one", "alice", "hunter2-first")
+	w.grant()
+	w.until(v2.ConditionUsersReady, `Secret "one" has no rights`, "policies: [readwrite]")
+	has("a new user", nil)
+
+	store.users["alice"] = minio.User{Exists: true, Policies: []string{"consoleAdmin"}}
+	has("a user that an earlier release made", []string{"consoleAdmin"})
+	want(w, "the remark", meta.FindStatusCondition(w.tenant().Status.Conditions, v2.ConditionUsersReady).Message, "")
+	store.users["alice"] = minio.User{Exists: true}
+	has("a user whose policy was detached", nil)
+
+	store.users["alice"] = minio.User{Exists: true, Policies: []string{"consoleAdmin"}}
+	w.grant("readwrite", "no-secrets", "readwrite")
+	has("an entry with policies", []string{"no-secrets", "readwrite"}, "PoliciesGranted")
+
+	w.grant("consoleAdmin", "absent")
+	w.until(v2.ConditionStalled, provision.Refused, "MinIO has no policy absent")
+	has("an entry with a policy that is missing", []string{"no-secrets", "readwrite"})
+
+	store.lost = errors.New("connection reset")
+	w.grant("readonly")
+	has("a grant without an answer", []string{"readonly"}, "GrantUnconfirmed")
+
+	w.grant()
+	has("an entry that names none any more", []string{"readonly"})
+
+	w.edit(func(t *v2.Tenant) {
+		t.Spec.Users = append(t.Spec.Users, v2.User{Name: "one", Policies: []string{"consoleAdmin"}})
+	})
+	w.until(v2.ConditionStalled, "gives the same user other policies")
+	has("two entries that disagree", []string{"readonly"})
+}
+
+func TestNoUserIsChangedBeforeMinIOHasLoadedThem(t *testing.T) {
+	for name, start := range map[string]func(*fakeStore){
+		"it is loading":  func(s *fakeStore) { s.loading = true },
+		"it never loads": func(s *fakeStore) { s.loading, s.stuck = true, true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, store := storeWorld(t)
+			disabled := minio.User{Exists: true, Disabled: true, InGroup: true}
+			store.users["alice"] = disabled
+			start(store)
+			w.putUser("one", "alice", "hunter2-first")
+			w.grant("readwrite")
+			if store.stuck {
+				w.until(v2.ConditionReconciling, "does not confirm that it has loaded")
+			} else {
+				w.until(v2.ConditionUsersReady)
+			}
+			want(w, "the user", store.users["alice"], disabled)
+			want(w, "changes", store.changes, 0)
+		})
+	}
+}
+
 func TestLDAPUsersGetOnlyThePolicy(t *testing.T) {
 	w, store := storeWorld(t)
 	w.setConfig("MINIO_IDENTITY_LDAP_SERVER_ADDR=ldap:636")
 	w.annotate(v2.AcceptLossAnnotation, w.refused("LDAP"))
 	w.putUser("one", "uid=alice,dc=example", "")
-	w.listUsers("one")
+	w.grant("readonly")
 	w.until(v2.ConditionReady)
-	want(w, "attached through LDAP", store.ldap && store.users["uid=alice,dc=example"].Entitled, true)
+	want(w, "attached through LDAP", store.ldap, true)
+	want(w, "policies", store.users["uid=alice,dc=example"].Policies, []string{"readonly"})
 	want(w, "passwords", len(store.passwords), 0)
 }
 
@@ -143,12 +241,13 @@ func TestABadEntryBlocksNothingElse(t *testing.T) {
 	w.putUser("root", "root", "hunter2-root")
 	w.putUser("good", "alice", "hunter2-first")
 	w.putUser("twin", "alice", "hunter2-other")
-	w.listUsers("gone", "a/b", "short", "root", "good", "twin")
+	w.putUser("parent", minio.ParentPrefix+"x", "hunter2-other")
+	w.listUsers("gone", "a/b", "short", "root", "good", "twin", "parent")
 	w.edit(func(t *v2.Tenant) {
 		t.Spec.Buckets = []v2.Bucket{{Name: "Bad_Name"}, {}, {Name: "plain", ObjectLock: true}, {Name: "locked", ObjectLock: true}}
 	})
 	w.until(v2.ConditionStalled, provision.Refused, `"gone": it does not exist`, `"a/b": it does not exist`, `"short": CONSOLE_SECRET_KEY needs`,
-		"is the root user", `"twin": Secret "good" gives`, `"Bad_Name"`, "cannot be empty", `"plain": it exists without object lock`)
+		"is the root user", `"twin": Secret "good" gives`, "only the users of workload identity", `"Bad_Name"`, "cannot be empty", `"plain": it exists without object lock`)
 	want(w, "passwords", store.passwords, map[string]string{"alice": "hunter2-first"})
 	want(w, "buckets", store.locks, map[string]bool{"plain": false, "locked": true})
 	s := w.tenant().Status

@@ -47,7 +47,7 @@ type addon struct {
 var all = []addon{
 	{condition: v2.ConditionKESReady, wanted: func(t *v2.Tenant) bool { return t.Spec.KES != nil }, run: func(k *Keeper, _ context.Context) error { return k.KES }},
 	iam,
-	{condition: v2.ConditionUsersReady, wanted: hasUsers, run: (*Keeper).keepUsers, remove: (*Keeper).forgetUsers},
+	{condition: v2.ConditionUsersReady, wanted: hasUsers, run: (*Keeper).keepUsers, remark: (*Keeper).rightlessUsers, remove: (*Keeper).forgetUsers},
 	{condition: v2.ConditionBucketsReady, wanted: hasBuckets, run: (*Keeper).keepBuckets, remove: (*Keeper).forgetBuckets},
 	{condition: v2.ConditionBucketDNSReady, wanted: (*v2.Tenant).BucketDNS, run: (*Keeper).keepBucketDNS, remark: (*Keeper).unnamedBuckets, remove: (*Keeper).removeBucketDNS},
 	{condition: scrape.Condition, wanted: (*v2.Tenant).WantsPrometheusOperator, run: (*Keeper).keepScraped, remove: (*Keeper).stopScraping, advisory: true},

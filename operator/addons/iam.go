@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"lockstep.local/lockstep/operator/addons/provision"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
@@ -13,8 +14,6 @@ import (
 const (
 	ConditionIAMLoaded = "IAMLoaded"
 	ReasonIAMNotLoaded = "IAMNotLoaded"
-	// iamTimeout is spent in full on a server that cannot decrypt its users.
-	iamTimeout = 3 * time.Second
 )
 
 // iam tells an owner who has consented to a loss whether MinIO can still
@@ -44,7 +43,7 @@ func (k *Keeper) checkIAM(ctx context.Context) error {
 		return last.err
 	}
 	*last = iamCheck{generation: running.Generation.ID, at: k.Now}
-	_, err := servers.Ask(ctx, running, running.Serving()[0], iamTimeout, func(admin servers.Admin, ctx context.Context) (bool, error) { return true, admin.AwaitIAM(ctx) })
+	_, err := servers.Ask(ctx, running, running.Serving()[0], provision.IAMTimeout, func(admin servers.Admin, ctx context.Context) (bool, error) { return true, admin.AwaitIAM(ctx) })
 	if err != nil {
 		last.err = status.Wait(ReasonIAMNotLoaded, "MinIO does not confirm that it has loaded its users. If this lasts, its log may say that it cannot decrypt them: "+
 			"then only root can sign in and the stored settings have no effect, until MinIO gets its former key back")

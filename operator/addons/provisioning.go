@@ -3,6 +3,7 @@ package addons
 import (
 	"context"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -24,13 +25,13 @@ type provisioning struct {
 	buckets  inquiry[v2.Bucket]
 	listing  inquiry[struct{}]
 	existing []string
-	// unnamed tells of the buckets that can have no Service.
-	unnamed string
+	// rightless tells of the users who have no rights, and unnamed of the buckets that can have no Service.
+	rightless, unnamed string
 }
 
 // inquiry keeps a tenant's many passes from each calling MinIO, and keeps a
 // condition as it is while the servers restart.
-type inquiry[T comparable] struct {
+type inquiry[T any] struct {
 	input []T
 	// generation gave the answer. Another may allow what this one refused.
 	generation protocol.ID
@@ -41,7 +42,7 @@ type inquiry[T comparable] struct {
 // ask calls a server if the input or the generation is new or the last answer
 // is older than gap, and returns the latest answer.
 func (q *inquiry[T]) ask(k *Keeper, input []T, gap time.Duration, call func(servers.Admin, protocol.Content) error) error {
-	answered := !q.due.IsZero() && slices.Equal(q.input, input)
+	answered := !q.due.IsZero() && reflect.DeepEqual(q.input, input)
 	var serving []string
 	running := k.Servers
 	if running != nil {
@@ -81,12 +82,16 @@ func (k *Keeper) keepUsers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = k.Memory.provisioning.users.ask(k, users, status.IdlePoll, func(server servers.Admin, running protocol.Content) error {
-		return provision.KeepUsers(ctx, server, running, users, k.Report.Events)
+	m := &k.Memory.provisioning
+	err = m.users.ask(k, users, status.IdlePoll, func(server servers.Admin, running protocol.Content) (err error) {
+		m.rightless, err = provision.KeepUsers(ctx, server, running, users, k.Report.Events)
+		return err
 	})
 	k.Report.Status.ProvisionedUsers = err == nil
 	return err
 }
+
+func (k *Keeper) rightlessUsers() string { return k.Memory.provisioning.rightless }
 
 func (k *Keeper) forgetUsers(context.Context) error {
 	k.Memory.provisioning.users, k.Report.Status.ProvisionedUsers = inquiry[provision.User]{}, false

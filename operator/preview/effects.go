@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
@@ -54,6 +53,7 @@ func (r *decision) predict(ctx context.Context, before *decision) (Prediction, e
 	f.refusals(slices.Concat(r.want.Plan.Findings, r.findings, disks.Findings, []*status.Finding{status.FindingOf(r.in.KES.Err)}))
 	f.lossNotes()
 	f.liveUpdates(ctx, before)
+	f.grants(ctx, before)
 	f.add(GrowVolumes, "these volumes grow in place", claimsWhere(disks, func(v volumes.Volume) bool { return !v.GrowTo.IsZero() }))
 	f.pause()
 	f.poolChanges()
@@ -166,11 +166,7 @@ func (f *forecast) liveUpdates(ctx context.Context, before *decision) {
 		}
 	}
 	for _, user := range is.Users {
-		var old, edited corev1.Secret
-		key := client.ObjectKey{Namespace: f.Tenant.Namespace, Name: user.Name}
-		// A Secret that is missing on one side counts as empty there.
-		_, _ = before.reader.Get(ctx, key, &old), f.reader.Get(ctx, key, &edited)
-		if !maps.EqualFunc(old.Data, edited.Data, bytes.Equal) {
+		if !maps.EqualFunc(before.secretData(ctx, user.Name), f.secretData(ctx, user.Name), bytes.Equal) {
 			changed = append(changed, "the user in Secret "+user.Name)
 		}
 	}

@@ -27,6 +27,7 @@ type EffectKind string
 const (
 	Refusal        EffectKind = "Refusal"
 	LiveUpdate     EffectKind = "LiveUpdate"
+	Grant          EffectKind = "Grant"
 	GrowVolumes    EffectKind = "GrowVolumes"
 	Pause          EffectKind = "Pause"
 	AddPool        EffectKind = "AddPool"

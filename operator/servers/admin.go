@@ -36,7 +36,8 @@ type Admin interface {
 	User(ctx context.Context, name string, ldap bool) (minio.User, error)
 	HasPassword(ctx context.Context, name, password string) (bool, error)
 	SetPassword(ctx context.Context, name, password string) error
-	AttachPolicy(ctx context.Context, name, policy string, ldap bool) error
+	SetPolicies(ctx context.Context, name string, policies []string, ldap bool) error
+	PolicyDocument(ctx context.Context, name string) ([]byte, error)
 
 	Buckets(ctx context.Context) ([]string, error)
 	MakeBucket(ctx context.Context, name, region string, objectLock bool) error

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/api/sts/v1beta1"
 	"lockstep.local/lockstep/operator/certs"
 )
@@ -32,6 +34,8 @@ type Options struct {
 	// AutoTLS and KeyPassword are as in certs.Endpoint.
 	AutoTLS     bool
 	KeyPassword string
+	// MaxDuration is the longest life of credentials.
+	MaxDuration time.Duration
 
 	Signer, ClusterDomain string
 	// Watched is empty if all namespaces are.
@@ -40,7 +44,7 @@ type Options struct {
 
 // endpoint serves the exchange over TLS.
 type endpoint struct {
-	exchange
+	*exchange
 	options     Options
 	issuer      *certs.Issuer
 	certificate atomic.Pointer[tls.Certificate]
@@ -48,17 +52,21 @@ type endpoint struct {
 	fault atomic.Pointer[error]
 }
 
-// Setup adds the endpoint and the reporter of PolicyBindings' status to mgr.
+// Setup adds the endpoint and the keeper of PolicyBindings to mgr.
 // Neither starts an informer, so a missing CRD or right cannot hold the manager up.
 func Setup(mgr manager.Manager, options Options) error {
+	reader, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
 	e := &endpoint{
-		exchange: exchange{client: mgr.GetClient(), reader: mgr.GetAPIReader(), namespaces: options.Watched, clusterDomain: options.ClusterDomain, dial: dialMinIO},
+		exchange: newExchange(mgr.GetClient(), reader, mgr.GetEventRecorder(names.FieldManager), dialMinIO, options),
 		options:  options,
 		issuer:   &certs.Issuer{Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), ClusterDomain: options.ClusterDomain, Signer: options.Signer},
 	}
 	e.fault.Store(new(errors.New("it is starting")))
-	r := &reporter{exchange: &e.exchange, endpointFault: func() error { return *e.fault.Load() }}
-	return errors.Join(v1beta1.AddToScheme(mgr.GetScheme()), mgr.Add(e), mgr.Add(manager.RunnableFunc(r.run)))
+	k := newKeeper(e.exchange, func() error { return *e.fault.Load() })
+	return errors.Join(v1beta1.AddToScheme(mgr.GetScheme()), mgr.Add(e), mgr.Add(manager.RunnableFunc(k.run)))
 }
 
 // NeedLeaderElection lets every replica serve.

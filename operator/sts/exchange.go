@@ -1,6 +1,9 @@
 // Package sts exchanges a service account's token for temporary credentials of
 // a tenant, as PolicyBindings allow. It reads everything for each request and
 // needs no lease, so every replica serves, and no fault of it reaches the reconciler.
+//
+// The credentials are sessions of a MinIO user, their parent, that has the bound policies.
+// The leader takes those away, or removes the parent, when bindings change.
 package sts
 
 import (
@@ -13,16 +16,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/expirable"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/api/sts/v1beta1"
-	"lockstep.local/lockstep/operator/sts/policy"
 )
 
 // Audience is the one audience of tokens that the endpoint takes.
@@ -30,34 +34,49 @@ const Audience = "sts.min.io"
 
 const (
 	requestTimeout = 15 * time.Second
-	// Anyone can make us ask the API server about a token.
-	requestsPerSecond = 100
-	requestBurst      = 500
+	// iamTimeout lets a request outwait a server that is loading its users. SDKs give up after a few quick refusals.
+	iamTimeout = 10 * time.Second
+	// maxClockSkew is the most that MinIO allows between its clock and a request's.
+	maxClockSkew = 15 * time.Minute
 )
 
 // exchange answers requests for credentials.
 type exchange struct {
 	client client.Client
 	// reader is uncached, so that a deleted binding grants nothing from that moment.
-	reader client.Reader
+	reader   client.WithWatch
+	recorder events.EventRecorder
+	dial     dialer
 	// namespaces is empty if all are watched.
 	namespaces    []string
 	clusterDomain string
-	dial          dialer
+	maxDuration   time.Duration
+
+	limits *limits
+	// deployments holds the deployment IDs of tenants, which are dear to ask for.
+	deployments *expirable.LRU[types.UID, string]
+}
+
+func newExchange(writer client.Client, reader client.WithWatch, recorder events.EventRecorder, dial dialer, options Options) *exchange {
+	return &exchange{
+		client: writer, reader: reader, recorder: recorder, dial: dial,
+		namespaces: options.Watched, clusterDomain: options.ClusterDomain, maxDuration: options.MaxDuration,
+		limits: newLimits(), deployments: expirable.NewLRU[types.UID, string](remembered, nil, fullPoll),
+	}
 }
 
 func (e *exchange) handler() http.Handler {
-	limiter := flowcontrol.NewTokenBucketPassiveRateLimiter(requestsPerSecond, requestBurst)
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		id := rand.Text()
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
+		var caller v1beta1.Application
 		req, err := parseRequest(w, r)
-		if err == nil && !limiter.TryAccept() {
-			err = &refusal{http.StatusTooManyRequests, "Throttling", "too many requests"}
+		if err == nil {
+			caller, err = e.limits.admit(r.RemoteAddr, req.token, func() (v1beta1.Application, error) { return e.authenticate(ctx, req.token) })
 		}
 		if err == nil {
-			err = e.answer(ctx, w, id, req)
+			err = e.answer(ctx, w, id, caller, req)
 		}
 		if err == nil {
 			return
@@ -77,46 +96,31 @@ func (e *exchange) handler() http.Handler {
 	return mux
 }
 
-func (e *exchange) answer(ctx context.Context, w http.ResponseWriter, id string, req request) error {
-	caller, err := e.authenticate(ctx, req.token)
+func (e *exchange) answer(ctx context.Context, w http.ResponseWriter, id string, caller v1beta1.Application, req request) error {
+	tenant, g, err := e.authorize(ctx, caller, req)
 	if err != nil {
 		return err
 	}
-	tenant, policyNames, err := e.authorize(ctx, caller, req)
+	s, err := e.connect(ctx, tenant)
 	if err != nil {
 		return err
 	}
-	server, err := e.connect(ctx, tenant)
+	parent, document, err := s.prepare(ctx, g, req.policy)
 	if err != nil {
 		return err
 	}
-	bound, missing, err := readPolicies(ctx, server, policyNames)
-	if err != nil {
-		return err
-	}
-	var session minio.Session
-	document, err := policy.Session(bound, req.policy)
-	if err == nil {
-		session, err = server.NewSession(ctx, document, req.lifetime)
-	}
-	_, malformed := errors.AsType[*minio.PolicyRefused](err)
-	switch {
-	case errors.Is(err, policy.ErrNothingAllowed) && len(missing) > 0:
-		return denied("%v: MinIO has no policy %s", err, strings.Join(missing, ", "))
-	case errors.Is(err, policy.ErrNothingAllowed) && req.policy != nil:
-		return denied("the bound policies allow nothing of what Policy asks for")
-	case errors.Is(err, policy.ErrNothingAllowed):
-		return denied("%v", err)
-	case errors.Is(err, policy.ErrTooLarge):
-		return badRequest("PackedPolicyTooLarge", "%v", err)
-	case malformed:
+	// SDKs go by the expiry that they are given, so one that asks for too much is better served than refused.
+	session, err := s.NewSession(ctx, parent, s.password(parent), document, min(req.lifetime, e.maxDuration))
+	if _, malformed := errors.AsType[*minio.PolicyRefused](err); malformed {
 		return badRequest("MalformedPolicyDocument", "%v", err)
-	case err != nil:
+	} else if err != nil {
 		return err
 	}
-	// MinIO's audit log knows only the access key, and root as its parent.
+	if time.Until(session.Expires) > e.maxDuration+maxClockSkew {
+		return s.tooLong()
+	}
 	log.FromContext(ctx).Info("issued credentials", "request", id, "to", subject(caller), "tenant", client.ObjectKeyFromObject(tenant),
-		"policies", policyNames, "accessKey", session.AccessKey, "expires", session.Expires)
+		"policies", g.policies, "parent", parent, "accessKey", session.AccessKey, "expires", session.Expires)
 	writeSession(w, id, subject(caller), session)
 	return nil
 }

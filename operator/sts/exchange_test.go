@@ -1,10 +1,13 @@
 package sts
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,13 +20,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/internal/record"
+	"lockstep.local/lockstep/operator/adopt"
 	"lockstep.local/lockstep/operator/api/sts/v1beta1"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/protocol"
@@ -37,9 +41,12 @@ type fixture struct {
 	*exchange
 	url         string
 	reviewError error
-	// dialed, issued and lifetime describe the last session.
-	dialed, issued string
-	lifetime       time.Duration
+	events      *events.FakeRecorder
+	// minio is that of tenant t, and minios has every tenant's by the address of its pod.
+	minio  *fakeMinIO
+	minios map[string]*fakeMinIO
+	// made counts the objects, to give each a UID and an age.
+	made int
 }
 
 func must(t *testing.T, err error) {
@@ -53,11 +60,9 @@ func newFixture(t *testing.T) *fixture {
 	f, scheme := &fixture{t: t}, runtime.NewScheme()
 	must(t, errors.Join(corev1.AddToScheme(scheme), v2.AddToScheme(scheme), v1beta1.AddToScheme(scheme)))
 	api := fake.NewClientBuilder().WithScheme(scheme).WithReturnManagedFields().WithStatusSubresource(&v1beta1.PolicyBinding{}).WithInterceptorFuncs(interceptor.Funcs{Create: f.create}).Build()
-	f.exchange = &exchange{client: api, reader: api, clusterDomain: "example.internal", dial: func(address, _ string, _ protocol.Content) (server, error) {
-		f.dialed = address
-		return f, nil
-	}}
-	f.addTenant("t", "")
+	f.events, f.minios = events.NewFakeRecorder(1000), map[string]*fakeMinIO{}
+	f.exchange = newExchange(api, api, f.events, func(address, _ string, _ protocol.Content) (server, error) { return f.minios[address], nil }, Options{MaxDuration: time.Hour})
+	f.minio = f.addTenant("ns", "t", "")
 	f.bind("app", "", "read")
 	web := httptest.NewServer(f.handler())
 	t.Cleanup(web.Close)
@@ -77,11 +82,18 @@ func (f *fixture) create(ctx context.Context, c client.WithWatch, object client.
 	return f.reviewError
 }
 
-func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "ns", Name: name} }
+func (f *fixture) named(namespace, name string) metav1.ObjectMeta {
+	f.made++
+	return metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(strconv.Itoa(f.made)), Generation: 1, CreationTimestamp: metav1.Unix(int64(f.made), 0)}
+}
 
-func (f *fixture) addTenant(name, service string) {
+func (f *fixture) addTenant(namespace, name, service string, env ...protocol.Var) *fakeMinIO {
+	named := func(name string) metav1.ObjectMeta { return f.named(namespace, name) }
 	gen := protocol.Generation{Number: 1, ID: "a", Content: protocol.Content{
-		Image: "minio", Pools: protocol.Pools{{Name: "a", StatefulSet: name + "-a", Servers: 1, Drives: 1, SetSize: 1}},
+		Image: "minio", Env: env, Pools: protocol.Pools{{Name: "a", StatefulSet: name + "-a", Servers: 1, Drives: 1, SetSize: 1}},
+	}}
+	pod := &corev1.Pod{ObjectMeta: named(name + "-a-0"), Status: corev1.PodStatus{
+		PodIP: fmt.Sprintf("127.0.0.%d", len(f.minios)+1), Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 	}}
 	encodedGen, err := gen.Encode()
 	must(f.t, err)
@@ -92,33 +104,23 @@ func (f *fixture) addTenant(name, service string) {
 	configMap := &corev1.ConfigMap{ObjectMeta: named(names.Record(name))}
 	configMap.UID, configMap.Labels = "uid", map[string]string{v2.TenantLabel: name}
 	for _, object := range []client.Object{
-		&v2.Tenant{ObjectMeta: named(name), Spec: v2.TenantSpec{Services: &v2.Services{MinIO: &v2.Service{Name: service}}}}, configMap,
+		&v2.Tenant{ObjectMeta: named(name), Spec: v2.TenantSpec{Services: &v2.Services{MinIO: &v2.Service{Name: service}}}}, configMap, pod,
 		&corev1.Secret{ObjectMeta: named(names.GenerationSecret(name)), Data: map[string][]byte{names.GenerationKeyPrefix + "a": encodedGen}},
 	} {
 		must(f.t, f.client.Create(f.t.Context(), object))
 	}
 	must(f.t, f.client.Patch(f.t.Context(), configMap, client.RawPatch(types.MergePatchType, patch), client.FieldOwner(names.FieldManager)))
+	server := newFakeMinIO(namespace + "/" + name)
+	f.minios[pod.Status.PodIP+":9000"] = server
+	return server
 }
 
-func (f *fixture) bind(account, tenant string, policies ...string) {
-	must(f.t, f.client.Create(f.t.Context(), &v1beta1.PolicyBinding{ObjectMeta: named(account), Spec: v1beta1.PolicyBindingSpec{
+// bind names the binding as it is told, and the account by what precedes any dash.
+func (f *fixture) bind(name, tenant string, policies ...string) {
+	account, _, _ := strings.Cut(name, "-")
+	must(f.t, f.client.Create(f.t.Context(), &v1beta1.PolicyBinding{ObjectMeta: f.named("ns", name), Spec: v1beta1.PolicyBindingSpec{
 		Application: v1beta1.Application{Namespace: "apps", ServiceAccount: account}, Policies: policies, Tenant: tenant,
 	}}))
-}
-
-func (f *fixture) PolicyDocument(_ context.Context, name string) ([]byte, error) {
-	switch name {
-	case "read":
-		return []byte(readPolicy), nil
-	case "unreadable":
-		return nil, errors.New("hunter2")
-	}
-	return nil, minio.ErrNoSuchPolicy
-}
-
-func (f *fixture) NewSession(_ context.Context, policy string, lifetime time.Duration) (minio.Session, error) {
-	f.issued, f.lifetime = policy, lifetime
-	return minio.Session{AccessKey: "access", SecretKey: "secret", Token: "token", Expires: time.Now().Add(lifetime)}, nil
 }
 
 func token(account string) string { return accountPrefix + "apps:" + account + " " + Audience }
@@ -126,14 +128,13 @@ func token(account string) string { return accountPrefix + "apps:" + account + "
 // ask goes through MinIO's own client, and returns "code: message" or "".
 func (f *fixture) ask(path, token, policy string, seconds int) string {
 	f.t.Helper()
-	f.issued = ""
 	provider := credentials.STSWebIdentity{STSEndpoint: f.url + path, Policy: policy, GetWebIDTokenExpiry: func() (*credentials.WebIdentityToken, error) {
 		return &credentials.WebIdentityToken{Token: token, Expiry: seconds}, nil
 	}}
 	value, err := provider.RetrieveWithCredContext(nil)
 	if refused, ok := errors.AsType[credentials.ErrorResponse](err); ok {
-		if f.issued != "" || strings.Contains(refused.STSError.Message, "hunter2") {
-			f.t.Errorf("%v, with a session %q", err, f.issued)
+		if strings.Contains(refused.STSError.Message, "hunter2") {
+			f.t.Errorf("the refusal quotes a secret: %v", err)
 		}
 		return refused.STSError.Code + ": " + refused.STSError.Message
 	}
@@ -158,8 +159,8 @@ func TestWhoGetsCredentials(t *testing.T) {
 	f.bind("empty", "")
 	for token, want := range map[string]string{
 		token("app") + "\n":                     "",
-		token("partly"):                         "",
-		token("typo"):                           "AccessDenied: the policies allow nothing: MinIO has no policy raed",
+		token("partly"):                         "AccessDenied: MinIO has no policy raed",
+		token("typo"):                           "AccessDenied: MinIO has no policy raed",
 		token("empty"):                          "AccessDenied",
 		token("unlucky"):                        "ServiceUnavailable",
 		token("stranger"):                       "AccessDenied",
@@ -181,9 +182,9 @@ func TestWhoGetsCredentials(t *testing.T) {
 
 func TestParameters(t *testing.T) {
 	f := newFixture(t)
-	for seconds, want := range map[int]time.Duration{0: time.Hour, 900: 15 * time.Minute} {
-		if problem := f.ask("/sts/ns", token("app"), "", seconds); problem != "" || f.lifetime != want {
-			t.Errorf("%d s: %s %v", seconds, problem, f.lifetime)
+	for seconds, want := range map[int]time.Duration{0: time.Hour, 900: 15 * time.Minute, maxSeconds: time.Hour} {
+		if problem := f.ask("/sts/ns", token("app"), "", seconds); problem != "" || f.minio.last().lifetime != want {
+			t.Errorf("%d s: %s %v", seconds, problem, f.minio.last().lifetime)
 		}
 	}
 	expect(t, "too short", f.ask("/sts/ns", token("app"), "", 899), "DurationSeconds")
@@ -191,7 +192,7 @@ func TestParameters(t *testing.T) {
 	expect(t, "no JSON", f.ask("/sts/ns", token("app"), "readonly", 0), "MalformedPolicyDocument")
 	expect(t, "another bucket", f.ask("/sts/ns", token("app"), strings.Replace(readPolicy, "b/*", "c/*", 1), 0), "AccessDenied")
 	expect(t, "a folder", f.ask("/sts/ns", token("app"), strings.Replace(readPolicy, "b/*", "b/in/*", 1), 0), "")
-	expect(t, "its policy", f.issued, `"Resource":["arn:aws:s3:::b/in/*"]}]}`)
+	expect(t, "its policy", f.minio.last().policy, `"Resource":["arn:aws:s3:::b/in/*"]}]}`)
 
 	response, err := http.Post(f.url+"/sts/ns?Version="+apiVersion+"&Action="+action+"&WebIdentityToken=x&PolicyArns.member.1.arn=y", "", nil)
 	must(t, err)
@@ -201,14 +202,88 @@ func TestParameters(t *testing.T) {
 
 func TestABindingIsForOneTenant(t *testing.T) {
 	f := newFixture(t)
-	f.addTenant("second", "s3")
+	second := f.addTenant("ns", "second", "s3")
 	f.bind("other", "second", "read")
 	expect(t, "the first, as before", f.ask("/sts/ns", token("app"), "", 0), "")
-	expect(t, "its address", f.dialed, "minio.ns.svc.example.internal:80")
 	expect(t, "the second", f.ask("/sts/ns/second", token("other"), "", 0), "")
-	expect(t, "its address", f.dialed, "s3.ns.svc.example.internal:80")
+	expect(t, "the first's parent", f.minio.last().parent, ".apps.app.")
+	expect(t, "the second's parent", second.last().parent, ".apps.other.")
 	expect(t, "the first's binding on the second", f.ask("/sts/ns/second", token("app"), "", 0), "AccessDenied")
 	expect(t, "the second's binding on the first", f.ask("/sts/ns", token("other"), "", 0), "AccessDenied")
+}
+
+func TestABindingDoesNotMoveToAnotherTenant(t *testing.T) {
+	f := newFixture(t)
+	f.addTenant("ns", "second", "s3")
+	expect(t, "at first", f.state("app"), "on tenant t")
+	must(t, f.client.Delete(t.Context(), &v2.Tenant{ObjectMeta: f.named("ns", "t")}))
+	expect(t, "the tenant that is left", f.ask("/sts/ns", token("app"), "", 0), "AccessDenied")
+	expect(t, "status", f.state("app"), "TenantUnavailable: the binding was made for tenant t")
+	f.edit("app", func(spec *v1beta1.PolicyBindingSpec) { spec.Tenant = "second" })
+	expect(t, "once it is named", f.ask("/sts/ns", token("app"), "", 0), "")
+}
+
+func TestAStartingServerDropsNoDenial(t *testing.T) {
+	f := newFixture(t)
+	f.minio.policies["readwrite"] = strings.Replace(readPolicy, "b/*", "narrowed/*", 1)
+	f.bind("both", "", "readwrite", "deny")
+	f.bind("redefined", "", "readwrite")
+	for account, want := range map[string]string{"both": "b/secret", "redefined": "narrowed/*"} {
+		for _, restart := range []*bool{&f.minio.loading, &f.minio.restartsOnce} {
+			*restart = true
+			expect(t, account, f.ask("/sts/ns", token(account), "", 0), "")
+			expect(t, "its policy", f.minio.last().policy, want)
+		}
+	}
+	before := f.minio.last()
+	f.minio.loading, f.minio.stuck = true, true
+	expect(t, "a server that never loads", f.ask("/sts/ns", token("redefined"), "", 0), "ServiceUnavailable: MinIO does not confirm")
+	expect(t, "the earlier credentials", f.minio.rights(before), "readwrite")
+}
+
+func TestCredentialsLastNoLongerThanAllowed(t *testing.T) {
+	f := newFixture(t)
+	f.maxDuration = 12 * time.Hour
+	for seconds, want := range map[int]string{0: "1h0m0s", 7200: "2h0m0s", maxSeconds: "12h0m0s"} {
+		expect(t, "a request", f.ask("/sts/ns", token("app"), "", seconds), "")
+		expect(t, "its lifetime", f.minio.last().lifetime.String(), want)
+	}
+	f.minio.fixedLifetime = 720 * time.Hour
+	expect(t, "a server that gives more", f.ask("/sts/ns", token("app"), "", 900), "AccessDenied: MINIO_STS_DURATION")
+
+	for text, valid := range map[string]bool{"1h": true, "15m": true, " 8760h\n": true, "14m": false, "8761h": false, "1d": false, "3600": false, "-1h": false} {
+		if _, err := ParseMaxDuration(text); (err == nil) != valid {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestATenantThatCannotEnforceABindingIssuesNothing(t *testing.T) {
+	for setting, want := range map[string]string{
+		"MINIO_POLICY_PLUGIN_URL=http://127.0.0.1": "authorization plugin",
+		"MINIO_POLICY_OPA_URL=http://127.0.0.1":    "authorization plugin",
+		"MINIO_IDENTITY_LDAP_SERVER_ADDR=ldap:636": "uses LDAP",
+		"MINIO_STS_DURATION=61m":                   "sts.maxDuration",
+		"MINIO_STS_DURATION=1h":                    "",
+	} {
+		f := newFixture(t)
+		name, value, _ := strings.Cut(setting, "=")
+		f.addTenant("ns", "second", "s3", protocol.Var{Name: name, Value: value})
+		f.bind("other", "second", "read")
+		expect(t, setting, f.ask("/sts/ns/second", token("other"), "", 0), want)
+		expect(t, "its status", f.state("other"), cmp.Or(want, "Ready"))
+	}
+	f := newFixture(t)
+	f.minio.plugin = true
+	expect(t, "a plugin that was set with mc", f.ask("/sts/ns", token("app"), "", 0), "authorization plugin")
+}
+
+func TestAReleasedTenantIsLeftAlone(t *testing.T) {
+	f := newFixture(t)
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v2.AdoptAnnotation, adopt.Release)
+	must(t, f.client.Patch(t.Context(), &v2.Tenant{ObjectMeta: f.named("ns", "t")}, client.RawPatch(types.MergePatchType, patch)))
+	expect(t, "status", f.state("app"), "has not adopted it")
+	expect(t, "events", f.takeEvents(), "")
 }
 
 func TestWithRolesOnly(t *testing.T) {
@@ -221,9 +296,9 @@ func TestWithRolesOnly(t *testing.T) {
 }
 
 func (f *fixture) binding(name string) *v1beta1.PolicyBinding {
-	r := reporter{exchange: f.exchange, endpointFault: func() error { return nil }}
+	_, err := f.keeper().visit(f.t.Context(), "ns", true)
 	b := &v1beta1.PolicyBinding{}
-	must(f.t, errors.Join(r.report(f.t.Context()), f.reader.Get(f.t.Context(), client.ObjectKey{Namespace: "ns", Name: name}, b)))
+	must(f.t, errors.Join(err, f.reader.Get(f.t.Context(), client.ObjectKey{Namespace: "ns", Name: name}, b)))
 	return b
 }
 
@@ -242,6 +317,6 @@ func TestBindingsSayWhetherTheyWork(t *testing.T) {
 	if before, after := f.binding("typo").ResourceVersion, f.binding("typo").ResourceVersion; before != after {
 		t.Error("an idle binding is written")
 	}
-	must(t, f.client.Delete(t.Context(), &corev1.ConfigMap{ObjectMeta: named(names.Record("t"))}))
+	must(t, f.client.Delete(t.Context(), &corev1.ConfigMap{ObjectMeta: f.named("ns", names.Record("t"))}))
 	expect(t, "not adopted", f.state("app"), "has not adopted it")
 }

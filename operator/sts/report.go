@@ -4,25 +4,13 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"lockstep.local/lockstep/operator/api/sts/v1beta1"
 	v2 "lockstep.local/lockstep/operator/api/v2"
-	"lockstep.local/lockstep/operator/status"
-	"lockstep.local/lockstep/operator/sts/policy"
-)
-
-const (
-	reportPoll = 10 * time.Second
-	// readyPoll is how often a binding that was ready is checked again.
-	readyPoll    = 5 * time.Minute
-	checkTimeout = 5 * time.Second
 )
 
 // Reasons of a PolicyBinding's Ready condition.
@@ -33,104 +21,94 @@ const (
 	invalidPolicy       = "InvalidPolicy"
 )
 
-// reporter tells on each PolicyBinding whether it can be used. No request depends on what it writes.
-type reporter struct {
-	*exchange
-	endpointFault func() error
-	lastFull      time.Time
-	lastError     string
-}
-
-func (r *reporter) run(ctx context.Context) error {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		message := ""
-		if err := r.report(ctx); err != nil && ctx.Err() == nil {
-			message = err.Error()
-			if message != r.lastError {
-				log.Log.WithName("sts").Error(err, "cannot report on PolicyBindings")
-			}
-		}
-		r.lastError = message
-	}, reportPoll)
+// readiness is nil until the binding has been checked as it is now.
+func readiness(b *v1beta1.PolicyBinding) *metav1.Condition {
+	if c := meta.FindStatusCondition(b.Status.Conditions, v2.ConditionReady); c != nil && c.ObservedGeneration == b.Generation {
+		return c
+	}
 	return nil
 }
 
-func (r *reporter) report(ctx context.Context) (faults error) {
-	namespaces := r.namespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
-	full := time.Since(r.lastFull) > readyPoll
-	if full {
-		r.lastFull = time.Now()
-	}
-	var due []v1beta1.PolicyBinding
-	for _, namespace := range namespaces {
-		var list v1beta1.PolicyBindingList
-		faults = errors.Join(faults, r.reader.List(ctx, &list, client.InNamespace(namespace)))
-		for _, b := range list.Items {
-			c := meta.FindStatusCondition(b.Status.Conditions, v2.ConditionReady)
-			if full || c == nil || c.Status != metav1.ConditionTrue || c.ObservedGeneration != b.Generation {
-				due = append(due, b)
-			}
-		}
-	}
-	if len(due) == 0 {
-		return faults
-	}
-	fault := r.endpointFault()
-	if _, err := r.authenticate(ctx, "probe"); errors.Is(err, errNoReviews) {
-		fault = err
-	}
-	for _, b := range due {
-		c := metav1.Condition{Type: v2.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: b.Generation}
-		if fault != nil {
-			c.Reason, c.Message = endpointUnavailable, "the STS endpoint: "+fault.Error()
-		} else {
-			c.Reason, c.Message = r.check(ctx, &b)
-		}
-		if c.Reason == ready {
-			c.Status = metav1.ConditionTrue
-		}
-		if meta.SetStatusCondition(&b.Status.Conditions, c) {
-			b.Status.CurrentState = c.Reason
-			faults = errors.Join(faults, client.IgnoreNotFound(r.client.Status().Update(ctx, &b)))
+func isReady(b *v1beta1.PolicyBinding) bool {
+	c := readiness(b)
+	return c != nil && c.Status == metav1.ConditionTrue
+}
+
+// pin remembers the tenant of each binding. It does not wait for any MinIO.
+func (k *keeper) pin(ctx context.Context, n namespace) (faults error) {
+	for i := range n.bindings {
+		b := &n.bindings[i]
+		if t := n.tenantOf(b); t != nil && b.Status.Tenant != t.Name {
+			b.Status.Tenant = t.Name
+			faults = errors.Join(faults, client.IgnoreNotFound(k.client.Status().Update(ctx, b)))
 		}
 	}
 	return faults
 }
 
-// check words its messages without the errors of the network, which differ each time.
-func (r *reporter) check(ctx context.Context, b *v1beta1.PolicyBinding) (reason, message string) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	var tenants v2.TenantList
-	if r.reader.List(ctx, &tenants, client.InNamespace(b.Namespace)) != nil {
-		return tenantUnavailable, "the operator cannot list the namespace's tenants"
+// report tells on the bindings that are not ready, or on all, whether they can be used.
+func (k *keeper) report(ctx context.Context, n namespace, all bool) (allReady bool, faults error) {
+	var due []*v1beta1.PolicyBinding
+	for i := range n.bindings {
+		if all || !isReady(&n.bindings[i]) {
+			due = append(due, &n.bindings[i])
+		}
 	}
-	tenant := pick(tenants.Items, b.Spec.Tenant)
-	if tenant == nil {
+	if len(due) == 0 {
+		return true, nil
+	}
+	fault := k.endpointFault()
+	if _, err := k.authenticate(ctx, "probe"); errors.Is(err, errNoReviews) {
+		fault = err
+	}
+	allReady, silent := true, map[string]bool{}
+	for _, b := range due {
+		c := metav1.Condition{Type: v2.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: b.Generation}
+		if fault != nil {
+			c.Reason, c.Message = endpointUnavailable, "the STS endpoint: "+fault.Error()
+		} else {
+			c.Reason, c.Message = k.check(ctx, n, b, silent)
+		}
+		if c.Reason == ready {
+			c.Status = metav1.ConditionTrue
+		}
+		allReady = allReady && c.Reason == ready
+		if meta.SetStatusCondition(&b.Status.Conditions, c) {
+			b.Status.CurrentState = c.Reason
+			faults = errors.Join(faults, client.IgnoreNotFound(k.client.Status().Update(ctx, b)))
+		}
+	}
+	return allReady, faults
+}
+
+// check takes a request's steps, but for the last. It asks no tenant again that it has put in silent, and
+// words its messages without the errors of the network, which differ each time.
+func (k *keeper) check(ctx context.Context, n namespace, b *v1beta1.PolicyBinding, silent map[string]bool) (reason, message string) {
+	tenant := n.tenantOf(b)
+	switch {
+	case tenant == nil && b.Spec.Tenant == "" && b.Status.Tenant != "":
+		return tenantUnavailable, "the binding was made for tenant " + b.Status.Tenant + ", which is gone; to grant its policies on another, name that in spec.tenant"
+	case tenant == nil:
 		return tenantUnavailable, "the namespace has no such tenant; where it has several, name one in spec.tenant"
 	}
-	server, err := r.connect(ctx, tenant)
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return tenantUnavailable, refused.message
+	noAnswer := "the MinIO of tenant " + tenant.Name + " does not answer the operator, or does not let root manage users"
+	if silent[tenant.Name] {
+		return tenantUnavailable, noAnswer
 	}
-	var policies []policy.Policy
-	var missing []string
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	s, err := k.connect(ctx, tenant)
 	if err == nil {
-		policies, missing, err = readPolicies(ctx, server, b.Spec.Policies)
+		_, _, err = s.prepare(ctx, n.grantsOn(tenant.Name)[b.Spec.Application], nil)
 	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if refused, ok := errors.AsType[policyFault](err); ok {
 		return invalidPolicy, refused.message
+	} else if refused, ok := errors.AsType[*refusal](err); ok {
+		return tenantUnavailable, refused.message
 	} else if err != nil {
-		return tenantUnavailable, "the MinIO of tenant " + tenant.Name + " does not answer the operator, or does not let root read policies"
-	}
-	if len(missing) > 0 {
-		return invalidPolicy, "MinIO has no policy " + status.List(missing) + "; any others are granted"
-	}
-	if _, err := policy.Session(policies, nil); err != nil {
-		return invalidPolicy, err.Error()
+		k.logOnce(context.WithoutCancel(ctx), b.Namespace, err)
+		silent[tenant.Name] = true
+		return tenantUnavailable, noAnswer
 	}
 	return ready, subject(b.Spec.Application) + " gets " + strings.Join(b.Spec.Policies, ", ") + " on tenant " + tenant.Name
 }

@@ -28,6 +28,15 @@ const (
 	maxSeconds     = 365 * 24 * 3600
 )
 
+// ParseMaxDuration reads the longest life that the cluster's administrator allows credentials.
+func ParseMaxDuration(text string) (time.Duration, error) {
+	limit, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || limit < minSeconds*time.Second || limit > maxSeconds*time.Second {
+		return 0, fmt.Errorf("%q is not a duration from 15m to 8760h, which are MinIO's limits", text)
+	}
+	return limit, nil
+}
+
 // refusal is an error in the terms of AWS STS. The caller sees its message.
 type refusal struct {
 	status  int

@@ -47,6 +47,9 @@ spec:
               type: object
               properties:
                 currentState: {type: string}
+                tenant:
+                  description: The tenant that the binding was found to mean. Without spec.tenant it never means another.
+                  type: string
                 usage:
                   type: object
                   nullable: true

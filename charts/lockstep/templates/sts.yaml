@@ -1,12 +1,17 @@
 {{- /* An upgrade with --reuse-values from a release without these values has none, and leaves the endpoint off. */ -}}
 {{- define "lockstep.stsEnv" -}}
 {{- $sts := .Values.sts | default dict -}}
+{{- $maxDuration := $sts.maxDuration | default "1h" -}}
+{{- $start := now -}}
+{{- $seconds := sub ($start | mustDateModify $maxDuration | unixEpoch) ($start | unixEpoch) -}}
+{{- if or (lt $seconds 900) (gt $seconds 31536000) }}{{ fail "sts.maxDuration must be from 15m to 8760h, which are MinIO's limits" }}{{ end -}}
 {{- $given := list }}{{ range .Values.env }}{{ $given = append $given .name }}{{ end -}}
 {{- range $name, $value := dict
   "OPERATOR_STS_ENABLED" (ternary "on" "off" (not (empty $sts.enabled)))
   "OPERATOR_STS_AUTO_TLS_ENABLED" (ternary "on" "off" (not (empty $sts.autoTLS)))
   "LOCKSTEP_STS_SERVICE" ($sts.serviceName | default "sts")
   "LOCKSTEP_STS_EXTRA_HOSTS" (join "," $sts.extraHosts)
+  "LOCKSTEP_STS_MAX_DURATION" $maxDuration
   "TENANT_KES_IMAGE" (.Values.defaultKesImage | default "") }}
 {{- if not (has $name $given) }}
 - name: {{ $name }}
@@ -18,7 +23,7 @@
 {{- define "lockstep.bindingRules" -}}
 - apiGroups: [sts.min.io]
   resources: [policybindings]
-  verbs: [list]
+  verbs: [list, watch]
 - apiGroups: [sts.min.io]
   resources: [policybindings/status]
   verbs: [update]

@@ -2,8 +2,12 @@ package provision
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,21 +15,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
 
-// Keys of a user's Secret.
-const (
-	NameKey     = "CONSOLE_ACCESS_KEY"
-	PasswordKey = "CONSOLE_SECRET_KEY"
-)
+// IAMTimeout is spent in full on a server that cannot decrypt its users.
+const IAMTimeout = 3 * time.Second
 
+// MinIO's limits, in bytes.
 const (
-	policy = "consoleAdmin"
-	// MinIO's limits, in bytes.
 	minNameLength     = 3
 	minPasswordLength = 8
 )
@@ -35,6 +36,8 @@ const (
 type User struct {
 	secret, name, password string
 	missing                bool
+	// policies is sorted, and empty if the entry leaves the user's rights alone.
+	policies []string
 }
 
 // SecretNames lists the Secrets that ReadUsers reads.
@@ -49,7 +52,8 @@ func SecretNames(t *v2.Tenant) []string {
 // ReadUsers reads the Secrets of spec.users.
 func ReadUsers(ctx context.Context, reader client.Reader, t *v2.Tenant) ([]User, error) {
 	var users []User
-	for _, name := range SecretNames(t) {
+	for _, entry := range t.Spec.Users {
+		name := entry.Name
 		var secret corev1.Secret
 		missing := len(validation.IsDNS1123Subdomain(name)) > 0
 		if !missing {
@@ -62,26 +66,44 @@ func ReadUsers(ctx context.Context, reader client.Reader, t *v2.Tenant) ([]User,
 		value := func(key string) string {
 			return strings.TrimSpace(strings.TrimPrefix(string(secret.Data[key]), "\uFEFF"))
 		}
-		users = append(users, User{secret: name, name: value(NameKey), password: value(PasswordKey), missing: missing})
+		users = append(users, User{secret: name, name: value(v2.UserNameKey), password: value(v2.UserPasswordKey), missing: missing, policies: minio.PolicySet(entry.Policies)})
 	}
 	return users, nil
 }
 
-// KeepUsers gives each user its Secret's password. What an administrator has
-// decided about a user stays: its policies, its groups, and that it is disabled.
-func KeepUsers(ctx context.Context, server servers.Admin, running protocol.Content, users []User, events status.Events) error {
-	k := userKeeper{server: server, events: events, seen: map[string]User{}}
+// KeepUsers gives each user its Secret's password, and the policies that its entry names. Whatever else an
+// administrator has decided stays: a user's groups, that it is disabled, and its policies if the entry names none.
+// The remark tells of the users who have no rights.
+func KeepUsers(ctx context.Context, server servers.Admin, running protocol.Content, users []User, events status.Events) (remark string, _ error) {
+	k := userKeeper{server: server, events: events, ldap: minio.UsesLDAP(running), seen: map[string]User{}}
 	k.root, _ = running.RootCredentials()
-	k.ldap = strings.TrimSpace(running.Getenv("MINIO_IDENTITY_LDAP_SERVER_ADDR")) != ""
 	describe := func(u User) string { return fmt.Sprintf("spec.users: Secret %q", u.secret) }
-	return each(users, describe, func(u User) error {
+	var rightless []string
+	err := each(users, describe, func(u User) error {
 		if err := k.check(u); err != nil {
 			return err
 		}
 		k.seen[u.name] = u
-		return k.keep(ctx, u)
+		gap, err := k.compare(ctx, u)
+		if err != nil || gap == (userGap{}) {
+			return err
+		}
+		gap, err = minio.Loaded(ctx, IAMTimeout, server.AwaitIAM, func() (userGap, error) { return k.compare(ctx, u) })
+		if err != nil {
+			return err
+		}
+		if gap.noRights {
+			rightless = append(rightless, strconv.Quote(u.secret))
+		}
+		return k.close(ctx, u, gap)
 	})
+	if rightless != nil {
+		remark = "the user of Secret " + status.List(rightless) + " has no rights; " + howToGrant
+	}
+	return remark, err
 }
+
+const howToGrant = "to give it some, name MinIO's policies in its entry of spec.users, as in policies: [readwrite]"
 
 type userKeeper struct {
 	server servers.Admin
@@ -100,48 +122,106 @@ func (k userKeeper) check(u User) error {
 	case !utf8.ValidString(u.name) || !utf8.ValidString(u.password):
 		return fault("it is not UTF-8 text")
 	case len(u.name) < minNameLength:
-		return fault(fmt.Sprintf("%s needs at least %d characters", NameKey, minNameLength))
+		return fault(fmt.Sprintf("%s needs at least %d characters", v2.UserNameKey, minNameLength))
 	case u.name == k.root:
-		return fault(NameKey + " is the root user")
+		return fault(v2.UserNameKey + " is the root user")
+	case repeated && !slices.Equal(earlier.policies, u.policies):
+		return fault(fmt.Sprintf("the entry of Secret %q gives the same user other policies", earlier.secret))
 	case k.ldap:
+	case strings.HasPrefix(u.name, minio.ParentPrefix):
+		return fault(v2.UserNameKey + " begins with " + minio.ParentPrefix + ", as only the users of workload identity may")
 	case strings.ContainsAny(u.name, "=,"):
-		return fault(NameKey + " can hold '=' and ',' only with LDAP")
+		return fault(v2.UserNameKey + " can hold '=' and ',' only with LDAP")
 	case len(u.password) < minPasswordLength:
-		return fault(fmt.Sprintf("%s needs at least %d characters", PasswordKey, minPasswordLength))
+		return fault(fmt.Sprintf("%s needs at least %d characters", v2.UserPasswordKey, minPasswordLength))
 	case repeated && earlier.password != u.password:
 		return fault(fmt.Sprintf("Secret %q gives the same user another password", earlier.secret))
 	}
 	return nil
 }
 
-func (k userKeeper) keep(ctx context.Context, u User) error {
+// userGap is how MinIO differs from an entry.
+type userGap struct {
+	absent, otherPassword, otherPolicies, noRights bool
+	// unknown lists the entry's policies that MinIO does not have, and surplus the user's that the entry does not name.
+	unknown, surplus string
+}
+
+func (k userKeeper) compare(ctx context.Context, u User) (userGap, error) {
 	live, err := k.server.User(ctx, u.name, k.ldap)
 	// A disabled user's password cannot be tried, and setting it would enable the user.
 	if err != nil || live.Disabled {
-		return err
+		return userGap{}, err
 	}
-	if !k.ldap {
-		if err := k.keepPassword(ctx, u, live.Exists); err != nil {
-			return err
+	gap := userGap{
+		absent:        !live.Exists && !k.ldap,
+		otherPolicies: len(u.policies) > 0 && !slices.Equal(live.Policies, u.policies),
+		noRights:      len(u.policies)+len(live.Policies) == 0 && !live.InGroup,
+	}
+	if live.Exists && !k.ldap {
+		same, err := k.server.HasPassword(ctx, u.name, u.password)
+		if err != nil {
+			return userGap{}, err
+		}
+		gap.otherPassword = !same
+	}
+	if !gap.otherPolicies {
+		return gap, nil
+	}
+	var unknown []string
+	for _, name := range u.policies {
+		if _, err := k.server.PolicyDocument(ctx, name); errors.Is(err, minio.ErrNoSuchPolicy) {
+			unknown = append(unknown, name)
+		} else if err != nil {
+			return userGap{}, err
 		}
 	}
-	if live.Entitled {
-		return nil
-	}
-	return k.server.AttachPolicy(ctx, u.name, policy, k.ldap)
+	gap.unknown = status.List(unknown)
+	gap.surplus = status.List(slices.DeleteFunc(slices.Clone(live.Policies), func(name string) bool { return slices.Contains(u.policies, name) }))
+	return gap, nil
 }
 
-func (k userKeeper) keepPassword(ctx context.Context, u User, exists bool) error {
-	reason, message := "UserCreated", "created the user of Secret "+u.secret
-	if exists {
-		if same, err := k.server.HasPassword(ctx, u.name, u.password); err != nil || same {
+func (k userKeeper) close(ctx context.Context, u User, gap userGap) error {
+	if gap.absent {
+		if err := k.server.SetPassword(ctx, u.name, u.password); err != nil {
 			return err
 		}
-		reason, message = "PasswordChanged", "the user of Secret "+u.secret+" now has that Secret's password"
+		message := "created the user of Secret " + u.secret
+		if gap.noRights {
+			message += ", with no rights; " + howToGrant
+		}
+		k.events.Normal("UserCreated", message)
 	}
-	if err := k.server.SetPassword(ctx, u.name, u.password); err != nil {
-		return err
+	// A policy that is missing may be the one that denies, so the user gets all or none.
+	if gap.otherPolicies && gap.unknown == "" {
+		if err := k.grant(ctx, u, gap.surplus); err != nil {
+			return err
+		}
 	}
-	k.events.Normal(reason, message)
+	if gap.otherPassword {
+		if err := k.server.SetPassword(ctx, u.name, u.password); err != nil {
+			return err
+		}
+		k.events.Normal("PasswordChanged", "the user of Secret "+u.secret+" now has that Secret's password")
+	}
+	if gap.unknown != "" {
+		return fault("MinIO has no policy " + gap.unknown + ", so the user's policies stay as they are")
+	}
 	return nil
+}
+
+func (k userKeeper) grant(ctx context.Context, u User, surplus string) error {
+	message := "the user of Secret " + u.secret + " the policies " + strings.Join(u.policies, ", ")
+	if surplus != "" {
+		message += ", and detached " + surplus
+	}
+	err := k.server.SetPolicies(ctx, u.name, u.policies, k.ldap)
+	switch {
+	case err == nil:
+		k.events.Normal("PoliciesGranted", "gave "+message)
+	case !isRefusal(err):
+		// If only the answer was lost, the next check finds nothing to do, and this is the grant's only trace.
+		k.events.Warning("GrantUnconfirmed", "may have given "+message)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 // Package policy builds the one session policy of temporary credentials.
 //
-// The credentials derive from root, so that policy is all that limits them.
+// Their parent has the bound policies too, but MinIO skips any of those that it cannot read, and
+// applies the built-in form of a redefined one while it starts. The session policy holds regardless.
 // Whatever cannot be shown to be allowed is left out.
 package policy
 
@@ -90,6 +91,7 @@ func Parse(document []byte) (Policy, error) {
 		return Policy{}, fmt.Errorf("its Version must be %s", version)
 	}
 	for i, s := range p.Statement {
+		s.sort()
 		if err := s.validate(); err != nil {
 			return Policy{}, fmt.Errorf("statement %d: %w", i+1, err)
 		}
@@ -103,6 +105,18 @@ func Parse(document []byte) (Policy, error) {
 		}
 	}
 	return p, nil
+}
+
+// sort makes two readings of a policy equal. MinIO writes its sets in any order.
+func (s statement) sort() {
+	for _, entries := range []list{s.Action, s.NotAction, s.Resource, s.NotResource} {
+		slices.Sort(entries)
+	}
+	for _, keys := range s.Condition {
+		for _, values := range keys {
+			slices.SortFunc(values, func(a, b json.RawMessage) int { return bytes.Compare(a, b) })
+		}
+	}
 }
 
 func (s statement) validate() error {
@@ -160,8 +174,13 @@ func (s statement) kind() string {
 }
 
 // selfService is what MinIO lets any credentials do to their own user unless it
-// is denied. That user is root, and a new access key would outlive and escape the session.
+// is denied. A new access key would outlive and escape the session.
 var selfService = []string{"admin:CreateServiceAccount", "admin:ListServiceAccounts"}
+
+// NoSelfService is a policy that only denies that.
+func NoSelfService() (string, error) {
+	return encode([]statement{{Effect: deny, Action: selfService}})
+}
 
 // Session returns the policy that allows what one of bound allows and, if there is one, requested too.
 func Session(bound []Policy, requested *Policy) (string, error) {

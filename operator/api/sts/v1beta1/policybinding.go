@@ -59,6 +59,8 @@ type Application struct {
 type PolicyBindingStatus struct {
 	// CurrentState is the reason of the Ready condition.
 	CurrentState string `json:"currentState"`
+	// Tenant is the tenant that the binding was found to mean. Without spec.tenant it never means another.
+	Tenant string `json:"tenant,omitempty"`
 	// Usage stays empty. minio/operator's schema requires it.
 	Usage      struct{}           `json:"usage"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
