@@ -44,6 +44,7 @@ push: image
 
 generate:
 	cd operator/api/v2 && $(CONTROLLER_GEN) object crd:maxDescLen=0,generateEmbeddedObjectMeta=true paths=. output:crd:dir=../../../charts/lockstep/files
+	go test ./operator/api/decode -run TheCRDAdmits -update
 	$(CONTROLLER_GEN) object paths=./operator/api/sts/...
 	go test ./operator/api/v2 ./operator/safety -run Reference -update
 

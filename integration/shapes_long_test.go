@@ -25,7 +25,8 @@ func publishedTenant(t *testing.T, file string) *lab.Tenant {
 	}
 	tn := lab.NewTenant(t)
 	tn.Object = &v2.Tenant{}
-	lab.Must(t, yaml.UnmarshalStrict(data, tn.Object))
+	type strict v2.Tenant // A Tenant's own decoder passes unknown fields.
+	lab.Must(t, yaml.UnmarshalStrict(data, (*strict)(tn.Object)))
 	spec := &tn.Object.Spec
 	tn.Name, tn.Object.Namespace, spec.Image = tn.Object.Name, tn.Namespace, lab.MinIOImage
 	spec.Env = append(spec.Env, corev1.EnvVar{Name: "MINIO_CI_CD", Value: "on"})

@@ -24,6 +24,7 @@ import (
 	"lockstep.local/lockstep/operator/metrics"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/publish"
+	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/rollout"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/snapshot"
@@ -71,7 +72,9 @@ type memory struct {
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	tenant := &v2.Tenant{}
 	err := r.reader.Get(ctx, request.NamespacedName, tenant)
-	if apierrors.IsNotFound(err) || (err == nil && tenant.DeletionTimestamp != nil) {
+	// A watched namespace that is deleted takes the right to ask with it, but the cache has seen its tenants go.
+	gone := apierrors.IsNotFound(err) || (apierrors.IsForbidden(err) && apierrors.IsNotFound(r.client.Get(ctx, request.NamespacedName, tenant)))
+	if gone || (err == nil && tenant.DeletionTimestamp != nil) {
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
@@ -79,7 +82,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	m := r.remember(tenant)
-	report := status.NewReport(tenant, r.recorder, &m.status)
+	report := status.NewReport(tenant, r.recorder, &m.status, r.now())
+	if err := render.Unworkable(tenant); err != nil {
+		return r.finish(ctx, snapshot.Snapshot{Tenant: tenant}, report, status.Stall(status.InvalidSpec, err.Error()))
+	}
 
 	observed, err := snapshot.Read(ctx, r.client, tenant, r.now())
 	if err != nil {

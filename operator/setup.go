@@ -6,12 +6,9 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/operator/certs"
@@ -58,14 +55,11 @@ func newReconciler(cached client.Client, uncached client.Reader, recorder events
 
 // Setup adds the reconciler to a manager that was made with the options of package watch.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
-	r := newReconciler(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder(names.FieldManager), options)
+	r := newReconciler(mgr.GetClient(), watch.Reader{Reader: mgr.GetAPIReader()}, mgr.GetEventRecorder(names.FieldManager), options)
 	b, err := watch.Tenants(ctx, mgr, r.waker)
 	if err != nil {
 		return err
 	}
-	b = b.WithOptions(controller.Options{
-		MaxConcurrentReconciles: options.Workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),
-	})
+	b = b.WithOptions(watch.Queue(options.Workers))
 	return errors.Join(ctrlmetrics.Registry.Register(&r.metrics), ctrlmetrics.Registry.Register(metrics.Leader(mgr.Elected())), b.Complete(r))
 }

@@ -22,11 +22,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"lockstep.local/lockstep/internal/version"
 	"lockstep.local/lockstep/operator"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/desired"
+	"lockstep.local/lockstep/operator/metrics"
 	"lockstep.local/lockstep/operator/watch"
 )
 
@@ -59,7 +61,9 @@ func run() error {
 	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("LOCKSTEP_MONITOR_LABELS"), "{}")), &options.MonitorLabels); err != nil {
 		return fmt.Errorf("LOCKSTEP_MONITOR_LABELS: %w", err)
 	}
+	sight := &watch.Sight{Namespaces: listFromEnv("WATCHED_NAMESPACE")}
 	managerOptions := manager.Options{
+		NewCache:                      sight.NewCache,
 		Scheme:                        runtime.NewScheme(),
 		Client:                        watch.ClientOptions(),
 		LeaderElectionID:              "lockstep",
@@ -68,7 +72,7 @@ func run() error {
 	}
 	flag.StringVar(&options.Image, "image", os.Getenv("LOCKSTEP_IMAGE"), "the image that holds the agent and the launcher")
 	flag.StringVar(&options.ClusterDomain, "cluster-domain", cmp.Or(os.Getenv("CLUSTER_DOMAIN"), "cluster.local"), "the cluster's DNS domain")
-	flag.IntVar(&options.Workers, "workers", 8, "how many tenants are reconciled at once")
+	flag.IntVar(&options.Workers, "workers", 8, "how many tenants are worked on at once, besides those that wait for an answer")
 	flag.BoolVar(&managerOptions.LeaderElection, "leader-elect", true, "work only while holding the lease")
 	flag.StringVar(&managerOptions.Metrics.BindAddress, "metrics-bind-address", ":8080", "where to serve /metrics; 0 turns it off")
 	flag.StringVar(&managerOptions.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
@@ -82,7 +86,7 @@ func run() error {
 		return err
 	}
 	noteIgnoredSettings()
-	if managerOptions.Cache, err = watch.CacheOptions(listFromEnv("WATCHED_NAMESPACE")); err != nil {
+	if managerOptions.Cache, err = watch.CacheOptions(sight.Namespaces); err != nil {
 		return err
 	}
 	if err := errors.Join(clientgoscheme.AddToScheme(managerOptions.Scheme), v2.AddToScheme(managerOptions.Scheme)); err != nil {
@@ -97,7 +101,12 @@ func run() error {
 		return err
 	}
 	ctx := signals.SetupSignalHandler()
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), operator.Setup(ctx, mgr, options)); err != nil {
+	// A restart would mend nothing that readiness reports, so liveness asks only for an answer.
+	err = errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("watches", sight.Ready),
+		ctrlmetrics.Registry.Register(metrics.Namespaces{Watched: sight.Namespaces, Refused: sight.Refused}), operator.Setup(ctx, mgr, options),
+	)
+	if err != nil {
 		return err
 	}
 	if err := setupSTS(mgr, options); err != nil {

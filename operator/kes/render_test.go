@@ -23,7 +23,8 @@ func load[T any](t *testing.T, name string) *T {
 }
 
 func TestEveryFieldReachesThePods(t *testing.T) {
-	tenant := load[v2.Tenant](t, "tenant.yaml")
+	type strict v2.Tenant // A Tenant's own decoder passes unknown fields.
+	tenant := (*v2.Tenant)(load[strict](t, "tenant.yaml"))
 	got := statefulSet(tenant, inputs{identity: "abc", files: "v1-files"}).Spec
 	if diff := cmp.Diff(*load[appsv1.StatefulSetSpec](t, "statefulset.yaml"), got); diff != "" {
 		t.Error(diff)

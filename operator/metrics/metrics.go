@@ -58,6 +58,30 @@ func Leader(elected <-chan struct{}) prometheus.Collector {
 	})
 }
 
+// Namespaces is a prometheus.Collector for an operator that watches only some.
+type Namespaces struct {
+	Watched []string
+	// Refused lists those in which the operator may not read.
+	Refused func() []string
+}
+
+var readable = prometheus.NewDesc("lockstep_operator_namespace_readable", "0 for a watched namespace that is gone or refuses the operator, 1 for the others.", []string{"namespace"}, nil)
+
+// Describe is part of prometheus.Collector.
+func (Namespaces) Describe(out chan<- *prometheus.Desc) { out <- readable }
+
+// Collect is part of prometheus.Collector.
+func (n Namespaces) Collect(out chan<- prometheus.Metric) {
+	refused := n.Refused()
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(n.Watched))) {
+		value := 1.0
+		if slices.Contains(refused, namespace) {
+			value = 0
+		}
+		out <- prometheus.MustNewConstMetric(readable, prometheus.GaugeValue, value, namespace)
+	}
+}
+
 // Tenants is a prometheus.Collector. Its zero value is ready for use.
 type Tenants struct {
 	mu    sync.Mutex

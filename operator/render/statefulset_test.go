@@ -33,7 +33,8 @@ func load(t *testing.T, name, overlay string) *v2.Tenant {
 	}
 	tenant := &v2.Tenant{}
 	for _, layer := range [][]byte{data, []byte(overlay)} {
-		if err := yaml.UnmarshalStrict(layer, tenant); err != nil {
+		type strict v2.Tenant // A Tenant's own decoder passes unknown fields.
+		if err := yaml.UnmarshalStrict(layer, (*strict)(tenant)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -23,11 +23,22 @@ import (
 // The StatefulSet controller puts the name and an 11-character suffix into a label.
 const maxStatefulSetName = 52
 
+// Unworkable refuses a Tenant for which not even the record should be made.
+func Unworkable(t *v2.Tenant) error {
+	if t.Undecodable != "" {
+		return errors.New(t.Undecodable)
+	}
+	if problems := validation.IsDNS1035Label(t.Name + "-console"); len(problems) > 0 {
+		return fmt.Errorf("the tenant's name cannot be part of a Service's: %s", problems[0])
+	}
+	return nil
+}
+
 // Validate refuses a spec whose pods could not be made. The API server accepts
 // a StatefulSet with most of these faults, and fails only after a pod is gone.
 func Validate(t *v2.Tenant) error {
-	if problems := validation.IsDNS1035Label(t.Name + "-console"); len(problems) > 0 {
-		return fmt.Errorf("the tenant's name cannot be part of a Service's: %s", problems[0])
+	if err := Unworkable(t); err != nil {
+		return err
 	}
 	if name := repeated([]string{names.HeadlessService(t.Name), t.MinIOServiceName(), t.ConsoleServiceName()}); name != "" {
 		return fmt.Errorf("spec.services: two Services would be named %q", name)

@@ -13,6 +13,9 @@ type Finding struct {
 	Message string
 	// Stalled is set if only the user can fix it.
 	Stalled bool
+
+	// refused says that the API server has turned a request down, and will probably do so again.
+	refused bool
 }
 
 // Error lets a step return a finding that ends it.
@@ -42,6 +45,7 @@ const (
 	KESRemoved           = "KESRemoved"
 	NotAdopted           = "NotAdopted"
 	UnusableState        = "UnusableState"
+	KeepsFailing         = "KeepsFailing"
 )
 
 // Reasons of the Reconciling condition. DrainFailed stalls once it has happened several times.

@@ -33,7 +33,8 @@ const (
 
 // Memory outlives a pass.
 type Memory struct {
-	conflicts int
+	conflicts        int
+	failing, refused streak
 	// warned holds the last warning of each reason.
 	warned map[string]warning
 }
@@ -56,11 +57,12 @@ type Report struct {
 	tenant *v2.Tenant
 	before v2.TenantStatus
 	memory *Memory
+	now    time.Time
 }
 
 // NewReport begins a pass.
-func NewReport(t *v2.Tenant, recorder events.EventRecorder, memory *Memory) *Report {
-	return &Report{Status: &t.Status, Events: tenantEvents{recorder, t}, RequeueAfter: IdlePoll, tenant: t, before: *t.Status.DeepCopy(), memory: memory}
+func NewReport(t *v2.Tenant, recorder events.EventRecorder, memory *Memory, now time.Time) *Report {
+	return &Report{Status: &t.Status, Events: EventsOn(t, recorder), RequeueAfter: IdlePoll, tenant: t, before: *t.Status.DeepCopy(), memory: memory, now: now}
 }
 
 // Add leaves out nil, and what it has already.
@@ -85,7 +87,7 @@ func (r *Report) Note(ctx context.Context, errs ...error) {
 			r.Outdated = true
 		default:
 			log.FromContext(ctx).Error(err, "a step failed")
-			r.Add(Wait(Retrying, err.Error()))
+			r.Add(Retry(err))
 			r.RequeueWithin(ErrorRetry)
 		}
 	}
@@ -161,6 +163,7 @@ func (r *Report) Describe(s snapshot.Snapshot, pools []v2.PoolStatus, inEffect b
 // Write sums the findings up, and writes the status if it has changed.
 func (r *Report) Write(ctx context.Context, c client.Client) error {
 	r.memory.conflicts = 0
+	r.stallLastingFailures()
 	// minio/operator may still keep the other fields.
 	if !slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Reason == NotAdopted }) {
 		r.Status.CurrentState, r.Status.SyncVersion = CurrentState(r.Findings), v2.SyncVersion

@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -47,19 +48,37 @@ func Tenants(ctx context.Context, mgr manager.Manager, waker Waker) (*builder.Bu
 		}
 	}
 	notStatus := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
-	b := builder.ControllerManagedBy(mgr).
-		For(&v2.Tenant{}, builder.WithPredicates(notStatus)).
-		WatchesMetadata(&corev1.Secret{}, tenantsThatRead(mgr.GetClient(), bySecret)).
-		WatchesMetadata(&corev1.ConfigMap{}, tenantsThatRead(mgr.GetClient(), byConfigMap)).
-		Watches(&appsv1.StatefulSet{}, handler.EnqueueRequestsFromMapFunc(tenantOf), builder.WithPredicates(predicate.Or(notStatus, templateObserved, kesProgress))).
-		WatchesMetadata(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(tenantOf)).
-		WatchesRawSource(source.Channel(waker, &handler.EnqueueRequestForObject{}))
-	for _, kind := range []client.Object{
-		&corev1.Pod{}, &corev1.Service{}, &corev1.ServiceAccount{}, &rbacv1.Role{}, &rbacv1.RoleBinding{}, &policyv1.PodDisruptionBudget{},
+	ofTenant := handler.EnqueueRequestsFromMapFunc(tenantOf)
+	b := builder.ControllerManagedBy(mgr).Named("tenant").WatchesRawSource(source.Channel(waker, &handler.EnqueueRequestForObject{}))
+	for _, w := range []struct {
+		kind    client.Object
+		handler handler.EventHandler
+		only    []predicate.Predicate
+	}{
+		{&v2.Tenant{}, &handler.EnqueueRequestForObject{}, []predicate.Predicate{notStatus}},
+		{metadataOf("Secret"), tenantsThatRead(mgr.GetClient(), bySecret), nil},
+		{metadataOf("ConfigMap"), tenantsThatRead(mgr.GetClient(), byConfigMap), nil},
+		{&appsv1.StatefulSet{}, ofTenant, []predicate.Predicate{predicate.Or(notStatus, templateObserved, kesProgress)}},
+		{metadataOf("PersistentVolumeClaim"), ofTenant, nil},
+		{&corev1.Pod{}, ofTenant, nil},
+		{&corev1.Service{}, ofTenant, nil},
+		{&corev1.ServiceAccount{}, ofTenant, nil},
+		{&rbacv1.Role{}, ofTenant, nil},
+		{&rbacv1.RoleBinding{}, ofTenant, nil},
+		{&policyv1.PodDisruptionBudget{}, ofTenant, nil},
 	} {
-		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(tenantOf))
+		// The builder's own sources would wait until every namespace has answered.
+		informer, err := mgr.GetCache().GetInformer(ctx, w.kind, cache.BlockUntilSynced(false))
+		if err != nil {
+			return nil, err
+		}
+		b = b.WatchesRawSource(&source.Informer{Informer: informer, Handler: w.handler, Predicates: w.only})
 	}
 	return b, nil
+}
+
+func metadataOf(kind string) client.Object {
+	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
 }
 
 // templateObserved passes the one change of a StatefulSet's status that steps wait for.

@@ -79,7 +79,7 @@ func (r *reference) section(name string) string {
 	text := fmt.Sprintf("\n## %s\n\n| Field | Type | Meaning |\n|---|---|---|\n", name)
 	for _, field := range r.types[name].expr.(*ast.StructType).Fields.List {
 		key, options, _ := strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ",")
-		if key == "" || (name == "Tenant" && (key == "metadata" || key == "status")) {
+		if key == "" || key == "-" || (name == "Tenant" && (key == "metadata" || key == "status")) {
 			continue
 		}
 		goName, doc := types.ExprString(field.Type), field.Doc.Text()

@@ -8,6 +8,11 @@ import (
 
 // Tenant is one MinIO deployment.
 //
+// The rules on names pass what is stored already, so that its owner can still edit or delete it.
+//
+// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || (size(self.metadata.name) <= 50 && self.metadata.name.matches('^[a-z][-a-z0-9]*$'))",optionalOldSelf=true,message="the tenant's name goes into those of its Services and pods: it must begin with a letter, and have no dot and at most 50 characters"
+// +kubebuilder:validation:XValidation:rule=`oldSelf.hasValue() || self.spec.pools.all(p, size(self.metadata.name) + (has(p.name) && p.name != "" ? size(p.name) : 4) < 52)`,optionalOldSelf=true,message="TENANT-POOL names a StatefulSet, and can have at most 52 characters: shorten the name of the pool or of the tenant"
+// +kubebuilder:validation:XValidation:rule=`self.spec.pools.all(p, !has(p.name) || p.name == "" || size(self.metadata.name) + size(p.name) < 52 || oldSelf.spec.pools.exists(o, has(o.name) && o.name == p.name))`,message="TENANT-POOL names a StatefulSet, and can have at most 52 characters: shorten the name of the pool"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=tenant
@@ -34,6 +39,10 @@ type Tenant struct {
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status TenantStatus `json:"status,omitzero"`
+
+	// Undecodable names a value of the stored spec that these types cannot hold.
+	// Spec then lacks the member around it, and nothing may act on Spec.
+	Undecodable string `json:"-"`
 }
 
 // TenantList is a list of tenants.

@@ -1,0 +1,53 @@
+package status
+
+import (
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	v2 "lockstep.local/lockstep/operator/api/v2"
+)
+
+const (
+	// refusalPatience allows for what only looks final: a patch to a pod that has
+	// just been replaced, or a new Role or quota that the API server has yet to load.
+	refusalPatience = 15 * time.Second
+	// failurePatience is for every other error.
+	failurePatience = 5 * time.Minute
+)
+
+// Retry returns the finding for an error that is tried again. If such findings last, the tenant stalls.
+func Retry(err error) *Finding {
+	refused := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+	return &Finding{Reason: Retrying, Message: err.Error(), refused: refused}
+}
+
+// streak is since when every pass has had a kind of finding. It is zero if the last had none.
+type streak struct{ since time.Time }
+
+func (s *streak) extend(goesOn bool, now time.Time) time.Duration {
+	if !goesOn {
+		s.since = time.Time{}
+		return 0
+	}
+	if s.since.IsZero() {
+		s.since = now
+	}
+	return now.Sub(s.since)
+}
+
+// stallLastingFailures changes only what is said. The operator keeps trying, and the stall ends with the error.
+func (r *Report) stallLastingFailures() {
+	failed := r.memory.failing.extend(slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Reason == Retrying }), r.now)
+	refused := r.memory.refused.extend(slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.refused }), r.now)
+	// An operator that has just started takes its predecessor's word.
+	was := meta.FindStatusCondition(r.before.Conditions, v2.ConditionStalled)
+	stalled := was != nil && was.Reason == KeepsFailing
+	for i, f := range r.Findings {
+		if f.Reason == Retrying && (stalled || failed >= failurePatience || (f.refused && refused >= refusalPatience)) {
+			r.Findings[i] = Stall(KeepsFailing, f.Message)
+		}
+	}
+}
