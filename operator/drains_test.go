@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
@@ -143,6 +144,23 @@ func TestARunningDrainStopsForARisk(t *testing.T) {
 	w.minio.buckets[0].Unversioned, w.minio.held["photos"] = false, minio.Holding{Any: true, Null: true, Losses: []minio.Loss{minio.StaleCopies}}
 	w.until(v2.ConditionStalled, "older copy", "in bucket photos (")
 	want(w, "steps", w.minio.steps, steps)
+}
+
+func TestARunningDrainHasItsLeaseRenewed(t *testing.T) {
+	w := drainWorld(t)
+	lease := func() string {
+		var pod corev1.Pod
+		w.exists("t-x-0", &pod)
+		return pod.Annotations[names.DrainLeaseAnnotation]
+	}
+	want(w, "the lease before a drain", lease(), "")
+	w.keepDraining(going(first), second)
+	held, lapses := lease(), w.now.Add(names.DrainLease)
+	w.tickUntil("the lease is renewed", func() bool { return lease() != held })
+	want(w, "it was held, and renewed in time", held != "" && lease() != "" && w.now.Before(lapses), true)
+	w.setPools(first, second)
+	w.until(v2.ConditionReady)
+	want(w, "the lease once the drain is called off", lease(), "")
 }
 
 func TestADrainIsCheckedAgainAfterAGapInTheWatch(t *testing.T) {

@@ -61,9 +61,9 @@ func run() error {
 	if err := json.Unmarshal([]byte(cmp.Or(os.Getenv("LOCKSTEP_MONITOR_LABELS"), "{}")), &options.MonitorLabels); err != nil {
 		return fmt.Errorf("LOCKSTEP_MONITOR_LABELS: %w", err)
 	}
-	sight := &watch.Sight{Namespaces: listFromEnv("WATCHED_NAMESPACE")}
+	informers := &watch.Informers{Namespaces: listFromEnv("WATCHED_NAMESPACE")}
 	managerOptions := manager.Options{
-		NewCache:                      sight.NewCache,
+		NewCache:                      informers.NewCache,
 		Scheme:                        runtime.NewScheme(),
 		Client:                        watch.ClientOptions(),
 		LeaderElectionID:              "lockstep",
@@ -86,7 +86,7 @@ func run() error {
 		return err
 	}
 	noteIgnoredSettings()
-	if managerOptions.Cache, err = watch.CacheOptions(sight.Namespaces); err != nil {
+	if managerOptions.Cache, err = watch.CacheOptions(informers.Namespaces); err != nil {
 		return err
 	}
 	if err := errors.Join(clientgoscheme.AddToScheme(managerOptions.Scheme), v2.AddToScheme(managerOptions.Scheme)); err != nil {
@@ -101,10 +101,10 @@ func run() error {
 		return err
 	}
 	ctx := signals.SetupSignalHandler()
-	// A restart would mend nothing that readiness reports, so liveness asks only for an answer.
+	// A restart would fix nothing that readiness reports, so liveness asks only for an answer.
 	err = errors.Join(
-		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("watches", sight.Ready),
-		ctrlmetrics.Registry.Register(metrics.Namespaces{Watched: sight.Namespaces, Refused: sight.Refused}), operator.Setup(ctx, mgr, options),
+		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("watches", informers.Ready),
+		ctrlmetrics.Registry.Register(metrics.Namespaces{Watched: informers.Namespaces, Refused: informers.Refused}), operator.Setup(ctx, mgr, options),
 	)
 	if err != nil {
 		return err

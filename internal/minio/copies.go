@@ -14,7 +14,7 @@ import (
 func (c *Client) Copies(ctx context.Context, set Set, bucket, folder string) (map[int][]byte, error) {
 	archive, err := c.inspect(ctx, bucket, globEscaper.Replace(folder)+"/xl.meta")
 	if err != nil {
-		return nil, fmt.Errorf("inspect an object: %w", withoutURL(err))
+		return nil, fmt.Errorf("inspect an object: %w", WithoutURL(err))
 	}
 	files := map[string][]byte{}
 	for _, entry := range archive.File {

@@ -3,10 +3,8 @@ package minio
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -86,13 +84,4 @@ func (c *Client) Uploading(ctx context.Context) (bool, error) {
 		}
 	}
 	return false, lines.Err()
-}
-
-// WithoutURL returns the cause of a failed request without its address, which may hold the name of an object.
-func WithoutURL(err error) error {
-	failed, found := errors.AsType[*url.Error](err)
-	if found {
-		return failed.Err
-	}
-	return err
 }

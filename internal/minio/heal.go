@@ -68,7 +68,7 @@ func (c *Client) StartHeal(ctx context.Context, target HealTarget) (HealRun, err
 		// MinIO's own words would name the other's object.
 		return HealRun{}, errors.New("another heal, such as mc admin heal, runs on that server")
 	case err != nil:
-		return HealRun{}, fmt.Errorf("start a heal: %w", withoutURL(err))
+		return HealRun{}, fmt.Errorf("start a heal: %w", WithoutURL(err))
 	}
 	return HealRun{HealTarget: target, Token: started.ClientToken}, nil
 }
@@ -76,7 +76,7 @@ func (c *Client) StartHeal(ctx context.Context, target HealTarget) (HealRun, err
 // StopHeal ends the heal of a target, and returns once it has ended.
 func (c *Client) StopHeal(ctx context.Context, target HealTarget) error {
 	_, _, err := c.admin.Heal(ctx, target.Bucket, target.Key, target.options(), "", false, true)
-	return withoutURL(err)
+	return WithoutURL(err)
 }
 
 // PollHeal returns the run with the results that have come since. After any error
@@ -87,7 +87,7 @@ func (c *Client) PollHeal(ctx context.Context, run HealRun) (HealRun, error) {
 	case adminCode(err) == "XMinioHealInvalidClientToken":
 		return run, fmt.Errorf("%w: another took its place", ErrHealLost)
 	case err != nil:
-		return run, fmt.Errorf("follow a heal: %w", withoutURL(err))
+		return run, fmt.Errorf("follow a heal: %w", WithoutURL(err))
 	case status.Summary == "stopped":
 		return run, fmt.Errorf("%w: MinIO gave up", ErrHealLost)
 	case status.Summary == "finished" && status.StartTime.IsZero():

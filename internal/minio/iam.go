@@ -15,7 +15,7 @@ var ErrIAMNotLoaded = errors.New("MinIO does not confirm that it has loaded its 
 // that cannot decrypt them passes every health check, but never answers this.
 func (c *Client) AwaitIAM(ctx context.Context) error {
 	_, err := c.admin.ListGroups(ctx)
-	return withoutURL(err)
+	return WithoutURL(err)
 }
 
 // Loaded returns the answer to a question about users or policies, as one server gives it once it has loaded them.

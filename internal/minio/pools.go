@@ -122,7 +122,7 @@ func sumUp(info madmin.StorageInfo) Storage {
 		}
 		s.Online++
 		online[[2]int{drive.PoolIndex, drive.SetIndex}]++
-		if drive.Healing {
+		if driveOf(drive).Healing {
 			s.Healing++
 		}
 		s.RawCapacity += drive.TotalSpace

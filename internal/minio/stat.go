@@ -26,13 +26,13 @@ func (c *Client) Stat(ctx context.Context, bucket, key string, version Version) 
 	address := c.admin.GetEndpointURL().String() + s3utils.EncodePath("/"+bucket+"/"+key) + "?" + url.Values{"versionId": {id}}.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodHead, address, nil)
 	if err != nil {
-		return fmt.Errorf("look an object up: %w", withoutURL(err))
+		return fmt.Errorf("look an object up: %w", WithoutURL(err))
 	}
 	request.Header.Set("X-Amz-Content-Sha256", "UNSIGNED-PAYLOAD")
 	user, password := c.admin.GetAccessAndSecretKey()
 	response, err := c.Endpoint.Transport.RoundTrip(signer.SignV4(*request, user, password, "", region))
 	if err != nil {
-		return fmt.Errorf("look an object up: %w", withoutURL(err))
+		return fmt.Errorf("look an object up: %w", WithoutURL(err))
 	}
 	return response.Body.Close()
 }

@@ -34,11 +34,11 @@ func (c *Client) User(ctx context.Context, name string, ldap bool) (User, error)
 			user.Policies, user.InGroup = PolicySet(user.Policies, m.Policies), user.InGroup || len(m.MemberOfMappings) > 0
 		}
 		user.Exists = len(user.Policies) > 0 || user.InGroup
-		return user, withoutURL(err)
+		return user, WithoutURL(err)
 	case unknown:
 		return User{}, nil
 	case err != nil:
-		return User{}, withoutURL(err)
+		return User{}, WithoutURL(err)
 	}
 	policies := strings.FieldsFunc(info.PolicyName, func(r rune) bool { return r == ',' })
 	return User{Exists: true, Disabled: info.Status == madmin.AccountDisabled, Policies: PolicySet(policies), InGroup: len(info.MemberOf) > 0}, nil
@@ -75,32 +75,32 @@ func (c *Client) HasPassword(ctx context.Context, name, password string) (bool, 
 	case adminCode(err) == "SignatureDoesNotMatch":
 		return false, nil
 	default:
-		return false, withoutURL(err)
+		return false, WithoutURL(err)
 	}
 }
 
 // SetPassword creates a user or changes its password, and enables it.
 func (c *Client) SetPassword(ctx context.Context, name, password string) error {
-	return withoutURL(c.admin.AddUser(ctx, name, password))
+	return WithoutURL(c.admin.AddUser(ctx, name, password))
 }
 
 // SetPolicies makes these the only policies of a user of MinIO's own, or of the LDAP directory.
 func (c *Client) SetPolicies(ctx context.Context, name string, policies []string, ldap bool) error {
 	if !ldap {
 		//nolint:staticcheck // Only this call makes the change in one step, and every release has it.
-		return withoutURL(c.admin.SetPolicy(ctx, strings.Join(policies, ","), name, false))
+		return WithoutURL(c.admin.SetPolicy(ctx, strings.Join(policies, ","), name, false))
 	}
 	// That call panics in MinIO for a user whom the directory lacks. Attaching comes first, so that no Deny lapses in between.
 	_, err := c.admin.AttachPolicyLDAP(ctx, madmin.PolicyAssociationReq{User: name, Policies: policies})
 	if err != nil && adminCode(err) != "XMinioAdminPolicyChangeAlreadyApplied" {
-		return withoutURL(err)
+		return WithoutURL(err)
 	}
 	user, err := c.User(ctx, name, true)
 	others := slices.DeleteFunc(user.Policies, func(policy string) bool { return slices.Contains(policies, policy) })
 	if len(others) > 0 {
 		_, err = c.admin.DetachPolicyLDAP(ctx, madmin.PolicyAssociationReq{User: name, Policies: others})
 	}
-	return withoutURL(err)
+	return WithoutURL(err)
 }
 
 // RemoveUser deletes a user of MinIO's own, and with it the user's access keys.
@@ -113,7 +113,7 @@ func (c *Client) RemoveUser(ctx context.Context, name string) error {
 		return err
 	}
 	if err := c.admin.RemoveUser(ctx, name); adminCode(err) != "XMinioAdminNoSuchUser" {
-		return withoutURL(err)
+		return WithoutURL(err)
 	}
 	return nil
 }
@@ -134,8 +134,8 @@ func IsUserRefused(err error) bool {
 	}, adminCode(err))
 }
 
-// withoutURL drops the request's address, which holds the user's name from a Secret.
-func withoutURL(err error) error {
+// WithoutURL drops the request's address, which may hold an object's name, or a user's from a Secret.
+func WithoutURL(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		// madmin repeats it in the cause when the server hangs up.
 		if cause := failed.Err.Error(); strings.Contains(cause, failed.URL) {

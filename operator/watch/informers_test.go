@@ -25,7 +25,7 @@ import (
 )
 
 // cacheOf watches Tenants on a mock of the API server, where each namespace that is not gone has one good and one bad.
-func cacheOf(t *testing.T, sight *Sight, gone *sync.Map) cache.Cache {
+func cacheOf(t *testing.T, informers *Informers, gone *sync.Map) cache.Cache {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, rest, _ := strings.Cut(r.URL.Path, "/namespaces/")
 		namespace, _, _ := strings.Cut(rest, "/")
@@ -53,16 +53,16 @@ func cacheOf(t *testing.T, sight *Sight, gone *sync.Map) cache.Cache {
 	mapper.Add(v2.GroupVersion.WithKind(v2.Kind+"List"), meta.RESTScopeNamespace)
 	options := cache.Options{Scheme: runtime.NewScheme(), Mapper: mapper}
 	_ = v2.AddToScheme(options.Scheme)
-	ours, _ := CacheOptions(sight.Namespaces)
+	ours, _ := CacheOptions(informers.Namespaces)
 	options.DefaultNamespaces = ours.DefaultNamespaces
-	c, err := sight.NewCache(&rest.Config{Host: server.URL}, options)
+	c, err := informers.NewCache(&rest.Config{Host: server.URL}, options)
 	if err == nil {
 		_, err = c.GetInformer(t.Context(), &v2.Tenant{})
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	if sight.Ready(nil) == nil {
+	if informers.Ready(nil) == nil {
 		t.Error("it is ready before it has listed anything")
 	}
 	go func() { _ = c.Start(t.Context()) }()
@@ -78,18 +78,18 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func TestANamespaceThatIsGoneStopsNoOther(t *testing.T) {
 	t.Parallel()
-	sight, gone := &Sight{Namespaces: []string{"team", "team-b"}}, &sync.Map{}
+	informers, gone := &Informers{Namespaces: []string{"team", "team-b"}}, &sync.Map{}
 	gone.Store("team-b", true)
-	c := cacheOf(t, sight, gone)
+	c := cacheOf(t, informers, gone)
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	if !c.WaitForCacheSync(ctx) {
-		t.Fatal("the manager would wait for ever:", sight.Ready(nil))
+		t.Fatal("the manager would wait for ever:", informers.Ready(nil))
 	}
 	var tenants v2.TenantList
 	err := c.List(ctx, &tenants, client.InNamespace("team"))
-	if err != nil || len(tenants.Items) != 2 || !slices.Equal(sight.Refused(), []string{"team-b"}) {
-		t.Fatalf("%d tenants, %v; refused in %v", len(tenants.Items), err, sight.Refused())
+	if err != nil || len(tenants.Items) != 2 || !slices.Equal(informers.Refused(), []string{"team-b"}) {
+		t.Fatalf("%d tenants, %v; refused in %v", len(tenants.Items), err, informers.Refused())
 	}
 	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer cancel()
@@ -98,7 +98,7 @@ func TestANamespaceThatIsGoneStopsNoOther(t *testing.T) {
 	}
 
 	gone.Clear()
-	eventually(t, "the namespace is back", func() bool { return sight.Refused() == nil })
+	eventually(t, "the namespace is back", func() bool { return informers.Refused() == nil })
 	if err := c.Get(ctx, client.ObjectKey{Namespace: "team-b", Name: "good"}, &v2.Tenant{}); err != nil {
 		t.Error(err)
 	}
@@ -107,27 +107,27 @@ func TestANamespaceThatIsGoneStopsNoOther(t *testing.T) {
 func TestAnOperatorThatSeesNothingIsNotReady(t *testing.T) {
 	t.Parallel()
 	for want, watched := range map[string][]string{"every watched namespace": {"team"}, "forbidden": nil} {
-		sight, gone := &Sight{Namespaces: watched}, &sync.Map{}
+		informers, gone := &Informers{Namespaces: watched}, &sync.Map{}
 		gone.Store(strings.Join(watched, ""), true)
-		cacheOf(t, sight, gone)
-		eventually(t, "the probe says "+want, func() bool { return strings.Contains(fmt.Sprint(sight.Ready(nil)), want) })
+		cacheOf(t, informers, gone)
+		eventually(t, "the probe says "+want, func() bool { return strings.Contains(fmt.Sprint(informers.Ready(nil)), want) })
 	}
 }
 
 func TestAWatchThatKeepsFailingEndsReadiness(t *testing.T) {
 	t.Parallel()
-	sight := &Sight{}
-	cacheOf(t, sight, &sync.Map{})
-	eventually(t, "it is ready", func() bool { return sight.Ready(nil) == nil })
-	lost := &informer{SharedIndexInformer: sight.informers[0].SharedIndexInformer}
-	sight.informers = append(sight.informers, lost)
-	sight.note(lost, context.DeadlineExceeded)
-	brief := sight.Ready(nil)
-	lost.since = lost.since.Add(-blindAfter)
-	sight.note(lost, context.DeadlineExceeded)
-	lasting := sight.Ready(nil)
-	sight.note(lost, nil)
-	if after := sight.Ready(nil); brief != nil || lasting == nil || after != nil {
+	informers := &Informers{}
+	cacheOf(t, informers, &sync.Map{})
+	eventually(t, "it is ready", func() bool { return informers.Ready(nil) == nil })
+	lost := &informer{SharedIndexInformer: informers.all[0].SharedIndexInformer}
+	informers.all = append(informers.all, lost)
+	informers.note(lost, context.DeadlineExceeded)
+	brief := informers.Ready(nil)
+	lost.since = lost.since.Add(-staleAfter)
+	informers.note(lost, context.DeadlineExceeded)
+	lasting := informers.Ready(nil)
+	informers.note(lost, nil)
+	if after := informers.Ready(nil); brief != nil || lasting == nil || after != nil {
 		t.Errorf("at first %v, then %v, and afterwards %v", brief, lasting, after)
 	}
 }

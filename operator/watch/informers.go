@@ -22,21 +22,21 @@ import (
 )
 
 const (
-	// blindAfter outlasts an informer's longest back-off, so that a restart of the API server leaves the operator ready.
-	blindAfter = 2 * time.Minute
+	// staleAfter outlasts an informer's longest back-off, so that a restart of the API server leaves the operator ready.
+	staleAfter = 2 * time.Minute
 	// fillTimeout is how long a read waits for the cache of its namespace.
 	fillTimeout = 10 * time.Second
 )
 
-// Sight knows how far the operator sees what it should watch. A namespace that
+// Informers knows which of the operator's watches work. A namespace that
 // is gone has taken the operator's Role with it. Its informers keep trying, and
 // nothing but the reads in that namespace waits for them.
-type Sight struct {
+type Informers struct {
 	// Namespaces is empty for the whole cluster.
 	Namespaces []string
 
-	mu        sync.Mutex
-	informers []*informer
+	mu  sync.Mutex
+	all []*informer
 }
 
 // informer is of one kind, in one namespace or in all.
@@ -48,13 +48,13 @@ type informer struct {
 }
 
 // NewCache is for manager.Options.
-func (s *Sight) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
+func (s *Informers) NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
 	options.NewInformer = s.newInformer
 	whole, err := cache.New(config, options)
 	return partialCache{whole, s}, err
 }
 
-func (s *Sight) newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+func (s *Informers) newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 	i, calls := &informer{}, toolscache.ToListerWatcherWithContext(source)
 	i.SharedIndexInformer = toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -72,11 +72,11 @@ func (s *Sight) newInformer(source toolscache.ListerWatcher, kind runtime.Object
 	}, kind, resync, indexers)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.informers = append(s.informers, i)
+	s.all = append(s.all, i)
 	return i.SharedIndexInformer
 }
 
-func (s *Sight) note(i *informer, err error) {
+func (s *Informers) note(i *informer, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i.err == nil {
@@ -87,7 +87,7 @@ func (s *Sight) note(i *informer, err error) {
 
 // refusedIn returns the watched namespace that err keeps the operator from, or "".
 // The cache does not tell an informer its namespace, but the API server names it in every such refusal.
-func (s *Sight) refusedIn(err error) string {
+func (s *Informers) refusedIn(err error) string {
 	for _, namespace := range s.Namespaces {
 		if apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("in the namespace %q", namespace)) {
 			return namespace
@@ -97,10 +97,10 @@ func (s *Sight) refusedIn(err error) string {
 }
 
 // Refused lists the watched namespaces in which the operator may not read all that it needs.
-func (s *Sight) Refused() (namespaces []string) {
+func (s *Informers) Refused() (namespaces []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, i := range s.informers {
+	for _, i := range s.all {
 		if namespace := s.refusedIn(i.err); namespace != "" && !slices.Contains(namespaces, namespace) {
 			namespaces = append(namespaces, namespace)
 		}
@@ -108,16 +108,16 @@ func (s *Sight) Refused() (namespaces []string) {
 	return namespaces
 }
 
-// blind says why changes go unseen, outside the namespaces that refuse the operator.
-func (s *Sight) blind() error {
+// stale says why changes go unseen, outside the namespaces that refuse the operator.
+func (s *Informers) stale() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, i := range s.informers {
+	for _, i := range s.all {
 		switch {
 		case s.refusedIn(i.err) != "":
 		case !i.HasSynced():
 			return errors.Join(errors.New("the cache is not filled yet"), i.err)
-		case i.err != nil && time.Since(i.since) >= blindAfter:
+		case i.err != nil && time.Since(i.since) >= staleAfter:
 			return fmt.Errorf("the cache is stale: %w", i.err)
 		}
 	}
@@ -125,23 +125,23 @@ func (s *Sight) blind() error {
 }
 
 // Ready is the readiness check. It passes while the operator could keep any tenant at all.
-func (s *Sight) Ready(*http.Request) error {
+func (s *Informers) Ready(*http.Request) error {
 	refused := s.Refused()
 	if len(refused) > 0 && !slices.ContainsFunc(s.Namespaces, func(namespace string) bool { return !slices.Contains(refused, namespace) }) {
 		return errors.New("every watched namespace is gone, or refuses the operator")
 	}
-	return s.blind()
+	return s.stale()
 }
 
 // partialCache starts without the namespaces that refuse the operator. A read there fails, and never finds them empty.
 type partialCache struct {
 	cache.Cache
-	sight *Sight
+	informers *Informers
 }
 
 // WaitForCacheSync is what the manager asks before it seeks the lease.
 func (c partialCache) WaitForCacheSync(ctx context.Context) bool {
-	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) { return c.sight.Ready(nil) == nil, nil }) == nil
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) { return c.informers.Ready(nil) == nil, nil }) == nil
 }
 
 func (c partialCache) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
