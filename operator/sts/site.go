@@ -92,7 +92,7 @@ func (e *exchange) connect(ctx context.Context, t *v2.Tenant) (site, error) {
 		if (snapshot.Pods{name: pod}).Ready(name) {
 			address := net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(names.MinIOPort))
 			server, err := e.dial(address, names.PodHost(name, t.Name, t.Namespace, e.clusterDomain), gen.Content)
-			return site{server, e, t, gen.Content, status.NewReport(t, e.recorder, nil).Events}, err
+			return site{server, e, t, gen.Content, status.EventsOn(t, e.recorder)}, err
 		}
 	}
 	return site{}, unavailable("tenant %s has no pod that is ready", t.Name)
