@@ -76,7 +76,7 @@ var plantedBugs = []plantedBug{
 	{"no-back-off", "lead.go",
 		"at = max(at, n.lead.endedAt+rec.Last.backoff())", "if !BUG { at = max(at, n.lead.endedAt+rec.Last.backoff()) }", by(BacksOff)},
 	{"no-release-without-coordinator", "start.go",
-		"n.due(s.frozenAt+StartWait)", "(!BUG && n.due(s.heldAt+StartWait))", by(AlwaysThawed)},
+		"n.due(s.frozenAt+StartWait)", "(!BUG && n.due(s.frozenAt+StartWait))", by(AlwaysThawed)},
 	{"open-before-minio-has-loaded", "talk.go",
 		"!n.preparing()", "(BUG || !n.preparing())", by(StartsAhead)},
 	{"stop-before-peers-have-quiesced", "quiesce.go",
