@@ -29,13 +29,18 @@ func withLooseSchema(t *testing.T, store func() error) {
 	strict := lab.Run(t, "kubectl", "get", crd, "--output", "jsonpath={.spec.versions}")
 	loose := regexp.MustCompile(`"pattern":"[^"]*KMGTPE[^"]*"`).ReplaceAllLiteralString(strict, `"pattern":".*"`)
 	loose = regexp.MustCompile(`"rule":"(oldSelf.hasValue\(\) \|\||self.spec.pools.all)`).ReplaceAllString(loose, `"rule":"true || $1`)
-	set := func(versions string) {
+	managers := lab.Run(t, "kubectl", "get", crd, "--show-managed-fields", "--output", "jsonpath={.metadata.managedFields}")
+	patch := func(text string) {
 		path := t.TempDir() + "/patch.json"
-		lab.Must(t, os.WriteFile(path, []byte(`{"spec":{"versions":`+versions+`}}`), 0o600))
-		lab.Run(t, "kubectl", "patch", crd, "--type", "merge", "--field-manager", "helm", "--patch-file", path)
+		lab.Must(t, os.WriteFile(path, []byte(text), 0o600))
+		lab.Run(t, "kubectl", "patch", crd, "--type", "merge", "--patch-file", path)
 	}
-	set(loose)
-	defer set(strict)
+	patch(`{"spec":{"versions":` + loose + `}}`)
+	defer func() {
+		patch(`{"spec":{"versions":` + strict + `}}`)
+		// A patch takes the schema away from Helm, whose next change to it would then conflict.
+		patch(`{"metadata":{"managedFields":` + managers + `}}`)
+	}()
 	lab.Eventually(t, "the API server stores it", store)
 }
 

@@ -111,11 +111,15 @@ func TestLongTheSTSEndpointFollowsARotation(t *testing.T) {
 	lab.Serial(t)
 	const host = "sts." + lab.OperatorNamespace + ".svc"
 	secret, key := &corev1.Secret{}, client.ObjectKey{Namespace: lab.OperatorNamespace, Name: "sts-tls"}
-	lab.Eventually(t, "the endpoint has a certificate", func() error { return lab.Client.Get(t.Context(), key, secret) })
+	// The endpoint keeps a CA of its own once an earlier test has made it take one.
+	lab.Run(t, "kubectl", "delete", "secret", "--namespace", key.Namespace, "--ignore-not-found", "sts-lockstep-ca", key.Name)
+	lab.Eventually(t, "the endpoint has a signer's certificate", func() error {
+		return errors.Join(lab.Client.Get(t.Context(), key, secret), lab.Equal("its issuer", secret.Annotations[certs.IssuerAnnotation], kubeletSigner))
+	})
 	old, cluster := newIssuingCA(t, "old"), secret.Data["ca.crt"]
 	cert, private := old.issue(time.Hour, host+".cluster.local", host, strings.TrimSuffix(host, ".svc"), "sts")
 	secret.Data = map[string][]byte{"public.crt": []byte(cert), "private.key": []byte(private), "ca.crt": []byte(old.pem)}
-	lab.Must(t, errors.Join(lab.Equal("its issuer", secret.Annotations[certs.IssuerAnnotation], kubeletSigner), lab.Client.Update(t.Context(), secret)))
+	lab.Must(t, lab.Client.Update(t.Context(), secret))
 	lab.Eventually(t, "it is from the cluster's CA again", func() error {
 		return errors.Join(lab.Client.Get(t.Context(), key, secret), lab.Equal("the CA", string(secret.Data["ca.crt"]), string(cluster)), verifies(host+".cluster.local:4223", host, cluster))
 	})
