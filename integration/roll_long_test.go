@@ -14,7 +14,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/integration/lab"
@@ -85,6 +87,11 @@ func TestLongRoll(t *testing.T) {
 			return lab.Equal("back", pod.UID != old && lab.IsReady(pod), true)
 		})
 		tn.WaitCondition(v2.ConditionEvictionsHeld, "sees 3 of 4 drives")
+		// The two that cannot reach each other still miss writes, so no catch-up can end.
+		lab.Eventually(t, "the tenant is not ready", func() error {
+			ready := meta.FindStatusCondition(tn.Get().Status.Conditions, v2.ConditionReady)
+			return lab.Equal(ready.Message, ready.Status == metav1.ConditionFalse && strings.Contains(ready.Message, "sees 3 of 4 drives"), true)
+		})
 		if err := evict(tn, "store-a-1", client.DryRunAll); !apierrors.IsTooManyRequests(err) {
 			t.Fatalf("the second eviction: %v", err)
 		}

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,17 +31,17 @@ func (s *Servers) Survey(ctx context.Context, pods []string) *Survey {
 	}
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	var storage minio.Storage
-	admin, err := s.Dial(pods[0])
-	if err == nil {
-		storage, err = admin.Storage(ctx)
-	}
+	drives, err := s.drivesFrom(ctx, pods[0])
 	if minio.IsLockedOut(err) {
 		return &Survey{LockedOut: true, Silent: "MinIO keeps the root user from its admin API, so nothing can show what the drives hold"}
 	}
-	found := &Survey{Drives: storage.Drives, Views: minio.AskEach(ctx, pods, s.Dial)}
-	if found.Views[0].Err == nil {
-		found.Views[0].Err = err
+	found := &Survey{Drives: drives, Views: minio.AskEach(ctx, pods, s.Dial)}
+	found.Views[0].Err = cmp.Or(found.Views[0].Err, err)
+	// A server calls the drives of a peer that it cannot reach offline, and so would seem to miss
+	// none that is online. The account that counts is that of the server which reaches most.
+	best := slices.MaxFunc(found.Views, func(a, b minio.PodView) int { return cmp.Compare(a.Seen, b.Seen) })
+	if i := slices.Index(pods, best.Pod); i > 0 && found.Views[0].Err == nil {
+		found.Drives, found.Views[i].Err = s.drivesFrom(ctx, best.Pod)
 	}
 	switch i := slices.IndexFunc(found.Views, func(v minio.PodView) bool { return v.Err != nil }); {
 	case i < 0:
@@ -50,6 +51,15 @@ func (s *Servers) Survey(ctx context.Context, pods []string) *Survey {
 		found.Silent = NoAnswer(ctx, found.Views[i].Pod, found.Views[i].Err)
 	}
 	return found
+}
+
+func (s *Servers) drivesFrom(ctx context.Context, pod string) (map[minio.Slot]minio.Drive, error) {
+	admin, err := s.Dial(pod)
+	if err != nil {
+		return nil, err
+	}
+	storage, err := admin.Storage(ctx)
+	return storage.Drives, err
 }
 
 // Online counts the drives that their own servers can use.
