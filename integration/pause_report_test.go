@@ -21,7 +21,7 @@ var pauseSteps = []struct {
 	// barrier marks time that goes to votes, the record and gossip.
 	barrier bool
 }{
-	{"the round reaches all", "stopping MinIO", true},
+	{"the relay of freezes", "stopping MinIO", false},
 	{"MinIO stops", "stopped MinIO", false},
 	{"votes, commit, outcome", "started MinIO", true},
 	{"MinIO comes to listen", "MinIO listens, and waits for its peers", false},
@@ -29,6 +29,9 @@ var pauseSteps = []struct {
 	{"frozen until peers redial", "MinIO goes on", false},
 	{"MinIO joins its peers", "MinIO is open to clients", false},
 }
+
+// frozenLine begins a pause, unless connections are held in place of the freezes.
+const frozenLine = "MinIO is frozen until its peers are too"
 
 var logLine = regexp.MustCompile(`time=(\S+) level=\w+ msg="([^"]+)"`)
 
@@ -45,8 +48,10 @@ func pausePhases(t testing.TB, tn *lab.Tenant, since time.Time) (stopped time.Ti
 		return stopped, nil
 	}
 	stopped = slices.MinFunc(logged[pauseSteps[0].line], time.Time.Compare)
-	from := stopped
+	from := slices.MinFunc(append(logged[frozenLine], stopped), time.Time.Compare)
 	for _, step := range pauseSteps {
+		// The first server of the relay also goes on once before it is stopped.
+		logged[step.line] = slices.DeleteFunc(logged[step.line], stopped.After)
 		lab.Must(t, lab.Equal("servers that logged "+step.line, len(logged[step.line]), len(tn.PodNames())))
 		until := slices.MaxFunc(logged[step.line], time.Time.Compare)
 		seconds, from = append(seconds, until.Sub(from).Seconds()), until
