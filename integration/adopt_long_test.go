@@ -129,7 +129,7 @@ func TestLongAdoptThreeServersWithBucketDNS(t *testing.T) {
 	o := readOldTenant(t, "tls-two-pools").shrink(3).withBucketDNS().hurry().start()
 	o.adoptUnderLoad(1, 2, func() {
 		o.consent()
-		o.WaitCondition(v2.ConditionReconciling, "pod s3-a-1 is next, once MinIO has fixed")
+		o.WaitCondition(v2.ConditionReconciling, "pod s3-a-1 is next, held by check ObjectsStayReadable")
 		// Like its old peers, the new server asks the sidecar's address before it makes a bucket.
 		lab.Must(t, o.S3Via("s3-a-2").MakeBucket(t.Context(), "meanwhile", minio.MakeBucketOptions{}))
 	})

@@ -177,3 +177,18 @@ func TestAGarbledCopyIsWrongUnlessAllAreSo(t *testing.T) {
 		t.Errorf("an object of 2021: %+v", old.judge(4))
 	}
 }
+
+func TestOnlyWhatWasMissedIsHealedBesideOldPods(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newErasureSet(t, 4, 1, 2, "a-0")
+		for i := range 30 {
+			e.write(fmt.Sprint("whole-", i), 1, "", "")
+		}
+		e.write("missed", 1, "", "a-1")
+		e.ask(time.Time{})
+		e.wantDone(false)
+		if len(e.holders("missed", 1)) != 4 || slices.ContainsFunc(e.heals, func(h minio.HealTarget) bool { return h.Key != "missed" }) {
+			t.Errorf("the object is on %v, after the heals %v", e.holders("missed", 1), e.heals)
+		}
+	})
+}

@@ -20,10 +20,19 @@ const (
 
 // settle brings all drives to agree on the objects.
 func (s *setJob) settle(ctx context.Context, objects []drives.Object) error {
-	if s.Agents != s.Whole {
-		// Only MinIO can tell what a drive without an agent holds, and that costs as much as a heal.
-		return s.repair(ctx, objects)
+	if s.Agents == s.Whole {
+		return s.settleTogether(ctx, objects)
 	}
+	// What a drive without an agent holds costs a call to MinIO for each object, so none is compared twice before its heal.
+	for few := range slices.Chunk(objects, healAtOnce) {
+		if err := s.settleTogether(ctx, few); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *setJob) settleTogether(ctx context.Context, objects []drives.Object) error {
 	for len(objects) > 0 {
 		compared, err := s.compare(ctx, objects, time.Time{})
 		if err != nil {
