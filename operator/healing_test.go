@@ -248,3 +248,21 @@ func TestSlowAuditsOfSeveralSetsDoNotOutdateEachOther(t *testing.T) {
 	d.until(v2.ConditionReconciling, "pool a is draining")
 	want(d.world, "heals", d.healing.heals, []string{"", "large", "", "large"})
 }
+
+func TestOnlyAnAuditThatBeganForItPermitsADeletion(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, three)
+	d.healing.heals = nil
+	d.must(d.api.Delete(t.Context(), &corev1.ConfigMap{ObjectMeta: named(heal.StateName(d.tenant()))}))
+	d.tick(1)
+	d.until(v2.ConditionReady)
+	want(d.world, "an audit has just ended", len(d.healing.heals) > 0, true)
+
+	d.healing.heals = nil
+	d.askToReplace("0-t-a-2")
+	for i := 0; i < 20 && len(d.deleted) == 0; i++ {
+		d.tick(1)
+	}
+	want(d.world, "deleted PVCs", d.deleted, []string{"0-t-a-2"})
+	want(d.world, "another came before the deletion", len(d.healing.heals) > 0, true)
+}

@@ -34,6 +34,8 @@ type audit struct {
 	Drives string    `json:"drives"`
 	Began  time.Time `json:"began"`
 	Ended  time.Time `json:"ended,omitzero"`
+	// Asked says that it began for a step, and so has measured all that was stored when the owner asked for that.
+	Asked bool `json:"asked,omitempty"`
 	progress
 	// Covers is a time before which every write is counted. Covered says that a
 	// catch-up has moved it past the audit's end, or that no agent can.
@@ -114,7 +116,7 @@ func (h *Healer) audits(ctx context.Context) (map[minio.Set]safety.Audit, error)
 		case !a.Expired && (due || !a.Covered):
 			known[a.Set] = safety.Audit{Found: a.Former, Rested: true, Progress: "what was written meanwhile comes last"}
 		default:
-			known[a.Set] = safety.Audit{Found: &a.Found, Fresh: !a.Expired, Behind: h.Now.Sub(h.state.Audited) >= coverLife, Rested: a.rested(h.Now)}
+			known[a.Set] = safety.Audit{Found: &a.Found, Fresh: !a.Expired, Behind: !a.Asked || h.Now.Sub(h.state.Audited) >= coverLife, Rested: a.rested(h.Now)}
 		}
 	}
 	return known, nil
@@ -131,18 +133,22 @@ func (h *Healer) Audit(ctx context.Context, set minio.Set) error {
 		return h.save(ctx)
 	}
 	notBefore := time.Time{}
-	if a := h.auditOf(set); a != nil && a.Covered && a.rested(h.Now) {
+	if a := h.auditOf(set); a != nil && (!a.Asked || (a.Covered && a.rested(h.Now))) {
 		notBefore = h.Now
 	}
 	a, err := h.stepAudit(ctx, set, notBefore)
-	if err == nil && a.finished() {
+	if err != nil {
+		return errors.Join(err, h.save(ctx))
+	}
+	a.Asked = true
+	if a.finished() {
 		if _, enough := h.walkers(set.Pool); enough && !a.Found.Skipped {
 			h.makeDue(h.pools()[set.Pool].Name).ForAudit = true
 		} else {
 			a.Covered, h.state.Audited = true, h.Now
 		}
 	}
-	return errors.Join(err, h.save(ctx))
+	return h.save(ctx)
 }
 
 // auditAll works on the first set of the pool that has no finished audit from after that time, and describes it.
