@@ -117,11 +117,31 @@ func (k *KES) Files(rolledOut bool) *KESFiles {
 // the servers run, and fallback the one that they could go back to; either may be nil.
 // Without inUse, as during an adoption, nothing that works is renewed.
 func (is *Issuer) KES(ctx context.Context, t *v2.Tenant, inUse, fallback *protocol.Generation) (*KES, error) {
+	if err := is.installInherited(ctx, t, inUse); err != nil {
+		return nil, err
+	}
 	k, err := is.kesPairs(ctx, t, inUse)
 	if err != nil {
 		return nil, err
 	}
 	return k, is.install(ctx, t, k, inUse, fallback)
+}
+
+// installInherited records the certificate of a KES that the servers use already. Without
+// that, a successor from another CA would count as served, and the servers would drop the old CA.
+func (is *Issuer) installInherited(ctx context.Context, t *v2.Tenant, inUse *protocol.Generation) error {
+	if len(trustOf(inUse)) == 0 {
+		return nil
+	}
+	served, err := is.load(ctx, render.Meta(t, t.KESServedSecretName()))
+	if err != nil || served.ResourceVersion != "" {
+		return err
+	}
+	k, err := is.kesPairs(ctx, t, nil)
+	if err != nil {
+		return err
+	}
+	return is.install(ctx, t, k)
 }
 
 // AddExistingKES adds to b the files of a KES that minio/operator set up, if the tenant has one. It writes nothing.

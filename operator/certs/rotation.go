@@ -33,7 +33,9 @@ func (is *Issuer) followClusterCA(ctx context.Context, s service, current pair) 
 		logger.Error(err, "Cannot tell whether the cluster's CA has changed")
 		return current, nil
 	}
-	if !isSuperseded(current, published, s.userCAs) {
+	// MinIO trusts an inherited certificate of KES as it is, so one that no published CA has signed needs no successor.
+	pinned := !s.forServers && len(s.secret.Data[caKey]) == 0 && !current.issuedBy(published)
+	if pinned || !isSuperseded(current, published, s.userCAs) {
 		is.probes.Delete(s.key())
 		return current, nil
 	}

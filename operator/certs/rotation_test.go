@@ -13,6 +13,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/protocol"
 )
 
 func newerCA() *authority {
@@ -128,5 +129,38 @@ func TestARotationLeavesOtherIssuersAlone(t *testing.T) {
 		if !c.bundle(t).automatic.Equal(first.automatic) || len(c.asked) != asked {
 			t.Errorf("%s: the certificate has changed, or a signer was asked", name)
 		}
+	}
+}
+
+// adoptKES returns the generation that trusts a KES of minio/operator's, and that one's certificate.
+func (c *cluster) adoptKES(t *testing.T, signer *authority) (*protocol.Generation, []byte) {
+	t.Helper()
+	c.putOldKES(t)
+	cert, key := signer.leaf(300*24*time.Hour, kesHost)
+	c.put(t, "t-kes-tls", files{publicKey: cert, privateKey: key}, map[string]string{v2.KESLabel: "t-kes"})
+	var b Bundle
+	if err := c.AddExistingKES(t.Context(), c.tenant, &b); err != nil {
+		t.Fatal(err)
+	}
+	return generationWith(&KESFiles{b.CAs, b.Leaves}), cert
+}
+
+func TestAnInheritedKESKeepsACertificateOfAnotherCA(t *testing.T) {
+	c := newKESCluster()
+	adopted, cert := c.adoptKES(t, newCA("elsewhere"))
+	if k := c.kes(t, adopted); !bytes.Equal(c.secret(t, "t-kes-tls").Data[publicKey], cert) || !generationWith(k.Files(true)).Same(adopted.Content) {
+		t.Error("the certificate is replaced, or the servers restart")
+	}
+}
+
+func TestAnInheritedKESStaysTrustedThroughARotation(t *testing.T) {
+	c, next := newKESCluster(), newerCA()
+	adopted, cert := c.adoptKES(t, c.root)
+	c.publish(t, c.root, next)
+	c.signs[certificatesv1.KubeletServingSignerName] = next
+	k := c.kes(t, adopted)
+	trust := fileOf(generationWith(k.Files(true)), KESTrust)
+	if !k.Waiting || !bytes.HasPrefix(k.Served, cert) || !bytes.Contains(trust, c.root.pem()) || !bytes.Contains(trust, next.pem()) {
+		t.Error("KES must keep its certificate until the servers trust both CAs")
 	}
 }
