@@ -46,7 +46,8 @@ func (a *agent) inspection() *names.Inspection {
 	if !a.inspects() || state.DrivesUsed {
 		return nil
 	}
-	return &names.Inspection{SubPath: state.SubPath, Drives: state.Drives}
+	verified := a.record.Verified
+	return &names.Inspection{SubPath: state.SubPath, Drives: state.Drives, HeldData: verified != nil && verified.Pools.Has(a.Pod)}
 }
 
 // blank reports that no drive has a format, and that no peer has shown the pool's

@@ -29,4 +29,6 @@ type Inspection struct {
 	// SubPath is the directory of each drive that was looked at.
 	SubPath string  `json:"subPath"`
 	Drives  []Drive `json:"drives"`
+	// HeldData says that the record had verified a server on this pod when the agent wrote this.
+	HeldData bool `json:"heldData,omitempty"`
 }

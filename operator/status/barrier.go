@@ -146,7 +146,12 @@ func blankDrives(rec protocol.Record, pods snapshot.Pods) *Finding {
 	}
 	for _, pool := range rec.Committed.Pools {
 		blank := pods.Drives(pool).BeyondParity()
-		if blank != nil && rec.Verified.Pools.Has(pool.Pod(0)) {
+		// The reports from before a pool's first boot can still be in the cache when the record is verified.
+		current := slices.ContainsFunc(protocol.Pools{pool}.Members(), func(pod string) bool {
+			inspection := pods.Agent(pod).Inspection
+			return inspection != nil && inspection.HeldData
+		})
+		if blank != nil && current {
 			return Stall(UnfitDrives, fmt.Sprintf("pool %s has held data, but too many of its drives are blank or unreadable to rebuild it: PVC %s. "+
 				"Bind the volumes that hold the data and delete the pods. If the data is lost for good, see docs/runbooks/unfit-drives.md", pool.Name, List(blank)))
 		}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -52,6 +53,21 @@ func TestBarrierNamesWhoBlocksAndWhatToDo(t *testing.T) {
 		c.change(&rec, pods)
 		if got := summary(Barrier(rec, pods)); got.Reason != c.reason || !strings.Contains(got.Message, c.says) {
 			t.Errorf("%s: got %+v, want %s with %q", name, got, c.reason, c.says)
+		}
+	}
+}
+
+func TestBlankDrivesStallOnlyAfterTheyHeldData(t *testing.T) {
+	verified := &protocol.Ref{Number: 1, Pools: protocol.Pools{{Name: "a", StatefulSet: "p", Servers: 1, Drives: 1, SetSize: 1}}}
+	for _, heldData := range []bool{false, true} {
+		said, err := json.Marshal(names.AgentStatus{Version: 1, Inspection: &names.Inspection{Drives: []names.Drive{{Path: "/export"}}, HeldData: heldData}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		pod := &corev1.Pod{}
+		pod.Annotations = map[string]string{names.AgentStatusAnnotation: string(said)}
+		if got := blankDrives(protocol.Record{Committed: verified, Verified: verified}, snapshot.Pods{"p-0": pod}); (got != nil) != heldData {
+			t.Errorf("with a report made when the pod had held data (%t): got %+v", heldData, got)
 		}
 	}
 }
