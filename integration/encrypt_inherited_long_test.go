@@ -83,12 +83,18 @@ func TestLongEncryptionWithAnOldKES(t *testing.T) {
 	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.KES.Env = nil })
 	waitNewKES(tn, pod)
 	lab.Must(t, errors.Join(before.Restarted(0), lab.Equal("variables", len(kesPod(tn).Spec.Containers[0].Env), 1)))
+}
 
-	// Keys in the pod's own file system would go with it.
-	pod = kesPod(tn)
+// Keys in the pod's own file system would go with it.
+func TestLongAnOldKESWithKeysInItsPodStays(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
+	createOldKES(tn, lab.LoadStandInKES(t))
+	pod := kesPod(tn)
 	var config corev1.Secret
 	tn.Read("kes-config", &config)
 	tn.SetSecret("kes-config", map[string]string{"server-config.yaml": string(config.Data["server-config.yaml"]) + "  fs: {path: ./keys}\n"})
+	tn.Start().Edit(func(tenant *v2.Tenant) { tenant.Spec.KES.Env = nil })
 	tn.WaitCondition(v2.ConditionStalled, "KESKeysInPod")
 	var set appsv1.StatefulSet
 	tn.Read("store-kes", &set)
