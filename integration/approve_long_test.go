@@ -16,7 +16,7 @@ import (
 
 func TestLongOnlyAnApprovalSwitches(t *testing.T) {
 	t.Parallel()
-	tn, load, first, staged := stageAChange(t, load.Restartable)
+	tn, load, first, staged := stageAChange(t, load.Mix{Buckets: load.Drainable.Buckets, Deletes: true})
 
 	t.Run("mc admin service restart keeps the running generation", func(t *testing.T) {
 		tn := tn.In(t)

@@ -34,7 +34,7 @@ func BenchmarkPause(b *testing.B) {
 	var panels []load.Panel
 	for _, servers := range []int32{4, 8} {
 		b.Run(fmt.Sprint(servers, " servers"), func(b *testing.B) {
-			bench := newPauseBench(b, servers, nil, load.Fresh, load.Stock)
+			bench := newPauseBench(b, servers, nil, load.Restartable, load.Fresh, load.Stock)
 			baseline, ours := &series{name: "mc admin service restart"}, &series{name: "Lockstep"}
 			for b.Loop() {
 				bench.measure(baseline, bench.restartByAdmin)
@@ -50,7 +50,7 @@ func BenchmarkPause(b *testing.B) {
 		})
 	}
 	b.Run("4 servers, hold, TLS", func(b *testing.B) {
-		bench, held := newPauseBench(b, 4, holdWithTLS, load.Fresh, load.KeepAlive), &series{name: "Lockstep with holdConnections"}
+		bench, held := newPauseBench(b, 4, holdWithTLS, load.Everything, load.Fresh, load.KeepAlive), &series{name: "Lockstep with holdConnections"}
 		for b.Loop() {
 			bench.measure(held, bench.change)
 		}
@@ -73,7 +73,7 @@ type pauseBench struct {
 	loads  map[load.Habit]lab.Load
 }
 
-func newPauseBench(b *testing.B, servers int32, adjust func(*v2.Tenant), habits ...load.Habit) pauseBench {
+func newPauseBench(b *testing.B, servers int32, adjust func(*v2.Tenant), mix load.Mix, habits ...load.Habit) pauseBench {
 	tn := lab.NewTenant(b, lab.Pool("a", servers, 1))
 	if adjust != nil {
 		adjust(tn.Object)
@@ -84,7 +84,7 @@ func newPauseBench(b *testing.B, servers int32, adjust func(*v2.Tenant), habits 
 	tn.Start().WaitAllDrivesSeen()
 	bench, pace := pauseBench{b, tn, habits, map[load.Habit]lab.Load{}}, mainPace
 	for _, habit := range habits {
-		bench.loads[habit] = tn.NewLoadWith(load.Restartable, habit)
+		bench.loads[habit] = tn.NewLoadWith(mix, habit)
 		lab.Must(b, bench.loads[habit].Fill(context.Background(), 8))
 		bench.loads[habit].StartEvery(pace)
 		pace = otherPace

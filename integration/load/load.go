@@ -45,8 +45,9 @@ var (
 	// Everything is the mix of a test that has no reason to choose another.
 	Everything = Mix{Buckets: []Bucket{WriteOnce, Unversioned, Versioned}, Tags: true, Deletes: true}
 	// Restartable is what survives "mc admin service restart". That can destroy a key without
-	// versioning in the middle of an overwrite, and nothing heals the tags that a server missed.
-	Restartable = Mix{Buckets: []Bucket{WriteOnce, Versioned}, Deletes: true}
+	// versioning in the middle of an overwrite. While its servers then miss each other's
+	// drives, they acknowledge versions that no listing shows, and deletes that do not last.
+	Restartable = Mix{Buckets: []Bucket{WriteOnce}}
 	// Drainable is what MinIO's decommission can carry to another pool.
 	Drainable = Mix{Buckets: []Bucket{WriteOnce, Versioned}}
 )
