@@ -3,7 +3,9 @@ package operator
 import (
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
@@ -33,4 +35,29 @@ func TestAFailedDriveClosesTheBudgetOfItsPool(t *testing.T) {
 	d.minio.silent, d.neverHeals = "", false
 	d.tick(healed + 1)
 	want(d.world, "pods that must stay once it has healed", needed(), []int{1, 1})
+}
+
+func TestAnOpenBudgetDoesNotCountANewPod(t *testing.T) {
+	t.Parallel()
+	d := newWorld(t, three).withDisks()
+	d.until(v2.ConditionReady)
+	counted := func() (n int) {
+		var budget policyv1.PodDisruptionBudget
+		d.exists("t-a", &budget)
+		for _, pod := range d.pods() {
+			if labels.SelectorFromSet(budget.Spec.Selector.MatchLabels).Matches(labels.Set(pod.Labels)) {
+				n++
+			}
+		}
+		return n
+	}
+	want(d.world, "an eviction is allowed", d.allowsEviction(), true)
+	want(d.world, "pods that the open budget counts", counted(), 3)
+
+	var set appsv1.StatefulSet
+	d.exists("t-a", &set)
+	successor := d.pods()["t-a-1"]
+	successor.Labels = set.Spec.Template.Labels
+	d.must(d.api.Update(t.Context(), successor))
+	want(d.world, "pods that it counts beside a new one", counted(), 2)
 }

@@ -12,12 +12,13 @@ import (
 // DisruptionBudget builds a pool's budget, which allows one eviction or none.
 // It is per pool because pools share nodes, and no erasure set spans two.
 func DisruptionBudget(t *v2.Tenant, pool protocol.Pool, allowOne bool) *policyv1.PodDisruptionBudget {
-	needed := pool.Servers
+	needed, selector := pool.Servers, map[string]string{v2.TenantLabel: t.Name, v2.PoolLabel: pool.Name}
 	if allowOne {
-		needed--
+		// The evicted pod's successor does not count until the operator says so. So the budget allows no second eviction while that is down.
+		needed, selector[v2.CaughtUpLabel] = needed-1, "true"
 	}
 	return &policyv1.PodDisruptionBudget{ObjectMeta: Meta(t, pool.StatefulSet), Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{v2.TenantLabel: t.Name, v2.PoolLabel: pool.Name}},
+		Selector:     &metav1.LabelSelector{MatchLabels: selector},
 		MinAvailable: new(intstr.FromInt(needed)),
 		// A broken pod must not keep its node from being drained.
 		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),

@@ -73,10 +73,28 @@ func (r *Roller) keepBudget(ctx context.Context, pool protocol.Pool, live *polic
 	budget := render.DisruptionBudget(r.Tenant, pool, objection == nil)
 	if objection == nil {
 		budget.Annotations[settledAnnotation] = identity
+		if err := r.labelCaughtUp(ctx, pool); err != nil {
+			return err
+		}
 	} else if r.evictionsHeld == "" {
 		r.evictionsHeld = "pool " + pool.Name + " allows no eviction: " + objection.Why
 	}
 	return r.Applier.Apply(ctx, budget)
+}
+
+// labelCaughtUp conflicts on a pod that has changed since it was judged.
+func (r *Roller) labelCaughtUp(ctx context.Context, pool protocol.Pool) error {
+	for _, name := range pool.Members() {
+		pod := r.pods[name].DeepCopy()
+		if pod.Labels[v2.CaughtUpLabel] == "true" {
+			continue
+		}
+		pod.Labels[v2.CaughtUpLabel] = "true"
+		if err := r.Client.Patch(ctx, pod, client.MergeFromWithOptions(r.pods[name], client.MergeFromWithOptimisticLock{})); err != nil {
+			return fmt.Errorf("label pod %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // identity changes when one of the pods is deleted or replaced.

@@ -64,13 +64,10 @@ func (r *Roller) Roll(ctx context.Context) error {
 		return err
 	}
 	r.Report.Add(r.state.Disks.Findings...)
-	switch err := r.carryOut(ctx, decision); {
-	case apierrors.IsConflict(err):
-		r.Report.RequeueWithin(drivePoll)
-	case err != nil:
+	if err := r.unlessConflict(r.carryOut(ctx, decision)); err != nil {
 		return err
 	}
-	if err := r.keepBudgets(ctx); err != nil {
+	if err := r.unlessConflict(r.keepBudgets(ctx)); err != nil {
 		return err
 	}
 	r.showEvictions()
@@ -78,6 +75,15 @@ func (r *Roller) Roll(ctx context.Context) error {
 		r.Report.Add(&status.Finding{Reason: cmp.Or(decision.Reason, status.ReplacingPods), Message: decision.Message, Stalled: decision.Stalled})
 	}
 	return nil
+}
+
+// unlessConflict leaves what a newer object has refused to the next pass.
+func (r *Roller) unlessConflict(err error) error {
+	if apierrors.IsConflict(err) {
+		r.Report.RequeueWithin(drivePoll)
+		return nil
+	}
+	return err
 }
 
 func (r *Roller) observe(ctx context.Context) error {

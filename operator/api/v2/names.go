@@ -11,6 +11,8 @@ const (
 	TenantLabel  = "v1.min.io/tenant"
 	PoolLabel    = "v1.min.io/pool"
 	ConsoleLabel = "v1.min.io/console"
+	// CaughtUpLabel marks a pod whose pool has been seen whole since it was made.
+	CaughtUpLabel = "lockstep/caught-up"
 )
 
 // Annotations that users set on a Tenant.
