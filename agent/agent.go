@@ -73,6 +73,7 @@ type agent struct {
 	clients     clients
 	inspecting  inspecting
 	searches    searches
+	rejoining   rejoining
 	cancelApply context.CancelFunc
 	shown       shown
 	problems    problems
@@ -136,6 +137,7 @@ func (a *agent) loop(ctx context.Context) {
 		}
 		a.step(ctx)
 		a.seekVouching(ctx)
+		a.rejoin(ctx)
 		wake.Reset(a.node.Wake() - time.Since(a.began))
 	}
 }

@@ -76,8 +76,8 @@ func (a *agent) seekVouching(ctx context.Context) {
 		}
 		a.post(ctx, func() {
 			a.inspecting.vouching, a.inspecting.vouched = false, reads
-			if reads && a.server.conn != nil && a.server.state.Seq >= a.server.sent {
-				a.raise(a.process())
+			if reads {
+				a.retellProcess()
 			}
 		})
 	}()

@@ -55,12 +55,17 @@ func (a *agent) onLauncherLost() {
 	a.endVerification()
 	a.endGuard()
 	a.searches.abort()
+	a.endRejoin()
 	a.server = server{stoppedAt: a.server.stoppedAt}
 	a.raise(protocol.LauncherLost{})
 }
 
 func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state control.State) {
 	s := &a.server
+	if s.conn == conn && state.SelfRestarts != s.state.SelfRestarts {
+		// Its peers went on without it for a moment, so it is verified again, which calls for a catch-up.
+		a.endVerification()
+	}
 	s.conn, s.state = conn, state
 	if state.Searched != nil {
 		a.searches.onAnswer(*state.Searched)
@@ -88,7 +93,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 func (a *agent) process() protocol.Process {
 	state := a.server.state
 	p := protocol.Process{Running: protocol.ID(state.Generation), Frozen: state.Frozen, Preparing: state.Preparing, Gated: a.clients.gated}
-	p.Freezes, p.Blank = a.launcherKnows(control.OpThaw), a.blank()
+	p.Freezes, p.Blank, p.Behind = a.launcherKnows(control.OpThaw), a.blank(), a.behind()
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
 		p.Binaries = binaries(state)
@@ -99,6 +104,13 @@ func (a *agent) process() protocol.Process {
 		}
 	}
 	return p
+}
+
+// retellProcess is for news of the agent's own. If a command is under way, the launcher's answer will carry it.
+func (a *agent) retellProcess() {
+	if a.server.conn != nil && a.server.state.Seq >= a.server.sent {
+		a.raise(a.process())
+	}
 }
 
 func binaries(state control.State) protocol.Binaries {

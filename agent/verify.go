@@ -79,6 +79,7 @@ func (a *agent) onVerified(gen protocol.Generation) {
 	}
 	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
 	a.showRunning(gen.Number)
+	a.endRejoinSoon()
 	a.healer.Started(a.healerServer(gen))
 	a.raise(protocol.Healthy{ID: gen.ID})
 }

@@ -11,6 +11,7 @@ import (
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
+	"lockstep.local/lockstep/internal/catchup"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
@@ -20,10 +21,14 @@ func TestLongOnlyAnApprovalSwitches(t *testing.T) {
 
 	t.Run("mc admin service restart keeps the running generation", func(t *testing.T) {
 		tn := tn.In(t)
-		asked := time.Now()
+		asked, before := time.Now(), catchUpOf(tn, "store-a-0")
 		tn.MC("admin", "service", "restart", "lab")
 		lab.Eventually(t, "every server has restarted", func() error { return allBootedAfter(tn, asked) })
 		tn.WaitAllDrivesSeen()
+		lab.Eventually(t, "a catch-up has followed", func() error {
+			now := catchUpOf(tn, "store-a-0")
+			return lab.Equal("done since", now.Done && now.Start != before.Start, true)
+		})
 		lab.Must(t, tn.MetricsAnswer(http.StatusForbidden))
 		lab.Must(t, lab.Equal("committed", tn.Get().Status.Config.Committed, first))
 	})
@@ -58,6 +63,11 @@ func TestLongOnlyAnApprovalSwitches(t *testing.T) {
 	})
 
 	load.Finish()
+}
+
+func catchUpOf(tn *lab.Tenant, pod string) catchup.Status {
+	said, _ := catchup.StatusOf(tn.Pod(pod).Annotations)
+	return said
 }
 
 // allBootedAfter asks MinIO, because its own restart keeps the process ID.

@@ -6,8 +6,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
@@ -53,13 +57,66 @@ func TestLongMissedWritesOutliveTheOperator(t *testing.T) {
 		admit := takeAway(tn, "store-a-1", (*lab.Tenant).DeletePod)
 		lab.Must(t, l.Via("store-a-0").Put(t.Context(), keys...))
 		admit()
-		lab.Eventually(t, "the pod is back", func() error { return lab.Equal("ready", lab.IsReady(tn.Pod("store-a-1")), true) })
+		awaitPod(tn, "store-a-1")
+		l.Check("store-a-0")
 		// An edit of the spec tells the new operator's Ready from the one that still stands.
 		tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.DisruptionBudget = &v2.DisruptionBudget{Enabled: new(true)} })
 		start()
 		tn.WaitReady()
 		l.Check("store-a-1")
 	})
+}
+
+// Without the operator nothing heals, so every copy that the returning pod kept would show.
+func TestLongAReturningServerHidesNoKey(t *testing.T) {
+	tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
+	l := tn.NewLoad()
+	keys, busy := l.Keys(load.Unversioned, 60), l.Keys(load.Unversioned, 200)
+	lab.Must(t, l.Put(t.Context(), slices.Concat(keys, busy)...))
+	lab.StopOperator(t)
+	stays := l.Via("store-a-0")
+
+	t.Run("whose key is written up to its start", func(t *testing.T) {
+		admit := takeAway(tn.In(t), "store-a-1", (*lab.Tenant).DeletePod)
+		admit()
+		for i := 0; !lab.IsReady(tn.Pod("store-a-1")); i++ {
+			lab.Must(t, stays.Put(t.Context(), busy[i%len(busy)]))
+		}
+		lab.Must(t, stays.Delete(t.Context(), busy...))
+		l.Check("store-a-0")
+	})
+
+	t.Run("when no agent of its peers answers", func(t *testing.T) {
+		tn := tn.In(t)
+		admit := takeAway(tn, "store-a-2", (*lab.Tenant).DeletePod)
+		lab.Must(t, stays.Put(t.Context(), keys...))
+		for _, pod := range []string{"store-a-0", "store-a-1", "store-a-3"} {
+			tn.BlockGossip(pod)
+		}
+		admit()
+		awaitPod(tn, "store-a-2")
+		lab.Must(t, stays.Delete(t.Context(), keys[:30]...))
+		l.Check("store-a-0")
+	})
+}
+
+// Only the operator can tell that a pod has caught up, so a budget that it left open must not count a new pod.
+func TestLongNoSecondEvictionWithoutTheOperator(t *testing.T) {
+	tn := lab.NewTenant(t, lab.Pool("a", 3, 1)).Start()
+	l := tn.NewLoad()
+	waitEvictable(tn, "store-a-2")
+	start := lab.StopOperator(t)
+	admit := takeAway(tn, "store-a-2", byEviction)
+	lab.Must(t, l.Via("store-a-0").Put(t.Context(), l.Keys(load.WriteOnce, 40)...))
+	admit()
+	awaitPod(tn, "store-a-2")
+	lab.Consistently(t, 5*time.Second, "the next eviction is refused", func() error {
+		return lab.Equal("refused", apierrors.IsTooManyRequests(evict(tn, "store-a-1", client.DryRunAll)), true)
+	})
+	start()
+	admit = takeAway(tn, "store-a-1", byEviction)
+	l.Check("store-a-0")
+	admit()
 }
 
 // An upload's parity is fixed when it begins. If it ends while a pod is away, it has just

@@ -31,8 +31,13 @@ func takeAway(tn *lab.Tenant, pod string, remove removal) (admit func()) {
 	return admit
 }
 
+func awaitPod(tn *lab.Tenant, pod string) {
+	tn.T.Helper()
+	lab.Eventually(tn.T, pod+" is back", func() error { return lab.Equal("ready", lab.IsReady(tn.Pod(pod)), true) })
+}
+
 // overwriteWhileAway needs four servers with four drives each. With one away, MinIO writes
-// with more parity, and a listing drops each key whose old copy is on the server that returns.
+// with more parity, and then neither lists nor deletes a key whose old copy is on the server that returns.
 func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn func()) {
 	t := tn.T
 	t.Helper()
@@ -52,6 +57,11 @@ func overwriteWhileAway(tn *lab.Tenant, l lab.Load, remove removal, beforeReturn
 	lab.Must(t, stays.Put(t.Context(), versioned...))
 	beforeReturn()
 	admit()
+
+	// Clients do not wait for the catch-up.
+	awaitPod(tn, "store-a-1")
+	lab.Must(t, stays.Delete(t.Context(), keys[:50]...))
+	lab.Must(t, l.VerifyUnhealed(t.Context(), tn.S3("store-a-0")))
 
 	tn.WaitReady()
 	l.Check("store-a-1")

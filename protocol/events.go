@@ -27,6 +27,8 @@ type Process struct {
 	Freezes bool
 	// Blank says that no drive is formatted, and that the pool is not known to have its data without them.
 	Blank bool
+	// Behind says that the drives may hold copies that were overwritten while no MinIO ran here.
+	Behind bool
 	// Binaries is what the launcher can start.
 	Binaries Binaries
 	// Deployment is the MinIO deployment that the drives belong to, if any.

@@ -69,6 +69,7 @@ func (n *Node) runServer() {
 		if !s.retired {
 			n.stop(true)
 		}
+	case n.awaitsRejoin():
 	case n.due(s.notBefore):
 		// A generation on trial that has exited is not held again: it should fail fast.
 		onTrial := s.exits > 0 && !rec.Committed.Is(rec.Verified)
@@ -97,6 +98,10 @@ func (n *Node) canRun() bool {
 func (n *Node) awaitsData() bool {
 	return n.listed && n.server.Blank && n.rec.Verified != nil && n.rec.Verified.Pools.Has(n.self)
 }
+
+// awaitsRejoin keeps a server that starts alone from showing its peers the copies that they have
+// overwritten. In a round all have stopped together, so none has missed a write.
+func (n *Node) awaitsRejoin() bool { return n.server.Behind && !n.start.together }
 
 // idle reports that a round would cost this member's clients nothing.
 func (n *Node) idle() bool {

@@ -33,6 +33,8 @@ type Status struct {
 	LacksBinary bool
 	// AwaitsData says that it does not start because of Process.Blank.
 	AwaitsData bool
+	// AwaitsRejoin says that only Process.Behind keeps it from starting.
+	AwaitsRejoin bool
 }
 
 // Status returns the node's status as of the last Step.
@@ -45,7 +47,9 @@ func (n *Node) Status() Status {
 		status.Silent = n.silent()
 	}
 	switch s := &n.server; {
-	case s.Running != "" || !n.listed || !n.isStaged(n.rec.Committed) || n.canRun():
+	case s.Running != "" || !n.listed || !n.isStaged(n.rec.Committed):
+	case n.canRun():
+		status.AwaitsRejoin = s.settled && n.rec.Round == nil && n.awaitsRejoin()
 	case n.awaitsData():
 		status.Problem = "every drive is blank although the pool has held data, so MinIO starts here only once the pool's other servers can read without them"
 		status.AwaitsData = true

@@ -24,6 +24,8 @@ type walk struct {
 	since     time.Time
 	unaudited bool
 	found     func(Object) error
+	// moved is called for every read of a folder.
+	moved func() error
 }
 
 func (w walk) drive() error {
@@ -83,6 +85,9 @@ func (w walk) list(folder string, visit func(fs.DirEntry) error) error {
 		}
 		if err != nil {
 			return unlessGone(err)
+		}
+		if err := w.moved(); err != nil {
+			return err
 		}
 		for _, entry := range entries {
 			if err := visit(entry); err != nil {

@@ -32,6 +32,20 @@ func (c Client) SetAside(ctx context.Context, drive int, outdated []Outdated) er
 	return c.ask(ctx, request{Op: opSetAside, Drive: drive, Outdated: outdated}, func(reply) error { return nil })
 }
 
+// Discard deletes copies for good. It leaves one that has changed since it was read.
+func (c Client) Discard(ctx context.Context, drive int, superseded []Superseded) error {
+	return c.ask(ctx, request{Op: opDiscard, Drive: drive, Superseded: superseded}, func(reply) error { return nil })
+}
+
+// LastWrite returns when MinIO last wrote to the drive.
+func (c Client) LastWrite(ctx context.Context, drive int) (last time.Time, err error) {
+	err = c.ask(ctx, request{Op: opLastWrite, Drive: drive}, func(r reply) error {
+		last = r.Time
+		return nil
+	})
+	return last, err
+}
+
 func (c Client) ask(ctx context.Context, r request, visit func(reply) error) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", string(c))
 	if err != nil {
@@ -44,6 +58,7 @@ func (c Client) ask(ctx context.Context, r request, visit func(reply) error) err
 	}
 	for replies := json.NewDecoder(conn); ; {
 		var next reply
+		_ = conn.SetReadDeadline(time.Now().Add(maxSilence)) // The read fails too if the connection is closed.
 		switch err := replies.Decode(&next); {
 		case err != nil:
 			return fmt.Errorf("drive %d does not answer: %w", r.Drive, errors.Join(ctx.Err(), err))
@@ -51,6 +66,8 @@ func (c Client) ask(ctx context.Context, r request, visit func(reply) error) err
 			return fmt.Errorf("drive %d: %s", r.Drive, next.Error)
 		case next.End:
 			return nil
+		case next.Busy:
+			continue
 		}
 		if err := visit(next); err != nil {
 			return err

@@ -35,7 +35,7 @@ func readCopy(root *os.Root, o Object) (Copy, error) {
 	if err != nil || info.IsDir() {
 		return Copy{}, err
 	}
-	found, head := Copy{File: identify(info)}, make([]byte, len(metaMagic)+4)
+	found, head := Copy{File: identify(info), Written: info.ModTime()}, make([]byte, len(metaMagic)+4)
 	if info.Size() < int64(len(head)) {
 		return found, nil
 	}
@@ -87,7 +87,7 @@ func (s Server) setAside(root *os.Root, outdated []Outdated) error {
 		if !isFile(root, o.metaPath(), o.File) {
 			continue
 		}
-		aside := path.Join(SystemBucket, "tmp", "lockstep-"+rand.Text())
+		aside := path.Join(tmpFolder, "lockstep-"+rand.Text())
 		if err := root.Rename(o.metaPath(), aside); unlessGone(err) != nil {
 			return err
 		}

@@ -19,6 +19,9 @@ const (
 	metaFile = "xl.meta"
 	// SystemBucket holds MinIO's own objects: its settings and users, and each bucket's settings.
 	SystemBucket = ".minio.sys"
+	// tmpFolder is where every write begins. MinIO clears it, and its trashFolder, by itself.
+	tmpFolder    = SystemBucket + "/tmp"
+	trashFolder  = tmpFolder + "/.trash"
 	configPrefix = "config"
 	bucketPrefix = "buckets"
 	bucketConfig = ".metadata.bin"
@@ -51,6 +54,8 @@ func (o Object) metaPath() string { return path.Join(o.Bucket, o.Key, metaFile) 
 type Copy struct {
 	// File identifies the very file. It is "" if the drive has none.
 	File string `json:"file,omitempty"`
+	// Written is when the drive got the file.
+	Written time.Time `json:"written,omitzero"`
 	// Meta is the part that lists the versions, without any data. It is nil in a format from before 2021.
 	Meta []byte `json:"meta,omitempty"`
 	// NullData says that the file also holds data for the null version, as that of a small object does.
@@ -63,29 +68,42 @@ type Outdated struct {
 	File string `json:"file"`
 }
 
+// Superseded is a copy whose only version a newer write has replaced on the other drives.
+type Superseded struct {
+	Outdated
+	// Data is the folder that holds its shards, or "" if the xl.meta does.
+	Data string `json:"data,omitempty"`
+}
+
 type operation string
 
 const (
-	opChanged  operation = "changed"
-	opRead     operation = "read"
-	opSetAside operation = "set-aside"
+	opChanged   operation = "changed"
+	opRead      operation = "read"
+	opSetAside  operation = "set-aside"
+	opDiscard   operation = "discard"
+	opLastWrite operation = "last-write"
 )
 
 // request is all that a connection sends.
 type request struct {
-	Op        operation  `json:"op"`
-	Drive     int        `json:"drive"`
-	Since     time.Time  `json:"since,omitzero"`
-	Unaudited bool       `json:"unaudited,omitempty"`
-	Objects   []Object   `json:"objects,omitempty"`
-	Outdated  []Outdated `json:"outdated,omitempty"`
+	Op         operation    `json:"op"`
+	Drive      int          `json:"drive"`
+	Since      time.Time    `json:"since,omitzero"`
+	Unaudited  bool         `json:"unaudited,omitempty"`
+	Objects    []Object     `json:"objects,omitempty"`
+	Outdated   []Outdated   `json:"outdated,omitempty"`
+	Superseded []Superseded `json:"superseded,omitempty"`
 }
 
 // reply is one item of an answer, or its end. An answer without an end is cut short.
 type reply struct {
-	Object Object `json:"object,omitzero"`
-	Copy   Copy   `json:"copy,omitzero"`
-	End    bool   `json:"end,omitempty"`
+	Object Object    `json:"object,omitzero"`
+	Copy   Copy      `json:"copy,omitzero"`
+	Time   time.Time `json:"time,omitzero"`
+	// Busy only shows that a walk moves on.
+	Busy bool `json:"busy,omitempty"`
+	End  bool `json:"end,omitempty"`
 	// Error names no object.
 	Error string `json:"error,omitempty"`
 }

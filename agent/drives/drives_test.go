@@ -2,6 +2,7 @@ package drives
 
 import (
 	"bytes"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -119,6 +120,38 @@ func TestACopyComesBackUnlessItHasASuccessor(t *testing.T) {
 	left, _ := filepath.Glob(filepath.Join(d.dir, SystemBucket, "tmp", "*"))
 	if string(d.read(healed).Meta) != "new" || string(d.read(unhealed).Meta) != "old" || len(left) > 0 {
 		t.Errorf("got %+v and %+v, and %v is left", d.read(healed), d.read(unhealed), left)
+	}
+}
+
+func TestADiscardedCopyLeavesNothingBehind(t *testing.T) {
+	d := newDrive(t)
+	large, rewritten, parent := Object{Bucket: "b", Key: "far/down/large"}, Object{Bucket: "b", Key: "rewritten"}, Object{Bucket: "b", Key: "parent"}
+	child := Object{Bucket: "b", Key: "parent/child"}
+	var superseded []Superseded
+	for _, o := range []Object{large, rewritten, parent} {
+		d.write(o, "old", time.Hour)
+		d.must(os.MkdirAll(filepath.Join(d.dir, o.Bucket, o.Key, "shards", "part.1"), 0o755))
+		superseded = append(superseded, Superseded{Outdated{o, d.read(o).File}, "shards"})
+	}
+	d.write(child, "kept", time.Hour)
+	d.write(rewritten, "new", 0)
+	d.must(os.Mkdir(filepath.Join(d.dir, trashFolder), 0o755))
+	lastWrite := time.Now().Add(-time.Hour).Truncate(time.Second)
+	d.must(os.Chtimes(filepath.Join(d.dir, tmpFolder), time.Time{}, lastWrite))
+
+	d.must(d.Discard(t.Context(), 0, superseded))
+	var left []string
+	d.must(fs.WalkDir(os.DirFS(filepath.Join(d.dir, "b")), ".", func(name string, _ fs.DirEntry, err error) error {
+		left = append(left, name)
+		return err
+	}))
+	want := []string{".", "parent", "parent/child", "parent/child/xl.meta", "rewritten", "rewritten/shards", "rewritten/shards/part.1", "rewritten/xl.meta"}
+	if !slices.Equal(left, want) {
+		t.Errorf("the bucket holds %v", left)
+	}
+	// An agent that starts again must reach as far back.
+	if got, err := d.LastWrite(t.Context(), 0); err != nil || !got.Equal(lastWrite) {
+		t.Errorf("the last write is at %v (%v), not at %v", got, err, lastWrite)
 	}
 }
 

@@ -14,8 +14,13 @@ import (
 	"lockstep.local/lockstep/internal/names"
 )
 
-// maxRequest is far above a hundred keys of 1 KiB.
-const maxRequest = 4 << 20
+const (
+	// maxRequest is far above a hundred keys of 1 KiB.
+	maxRequest   = 4 << 20
+	busyInterval = time.Second
+	// maxSilence is four times as long as MinIO waits for a drive.
+	maxSilence = 2 * time.Minute
+)
 
 // Server answers for the folders in which MinIO keeps its drives.
 type Server struct {
@@ -76,13 +81,25 @@ func (s Server) carryOut(ctx context.Context, r request, send func(reply) error)
 	}
 	dir := s.Dirs[r.Drive]
 	if r.Op == opChanged {
-		return walk{ctx, dir, r.Since, r.Unaudited, func(o Object) error { return send(reply{Object: o}) }}.drive()
+		return walk{ctx, dir, r.Since, r.Unaudited, func(o Object) error { return send(reply{Object: o}) }, showBusy(send)}.drive()
 	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = root.Close() }()
+	switch r.Op {
+	case opSetAside:
+		return s.setAside(root, r.Outdated)
+	case opDiscard:
+		return discard(root, r.Superseded)
+	case opLastWrite:
+		info, err := root.Stat(tmpFolder)
+		if err != nil {
+			return err
+		}
+		return send(reply{Time: info.ModTime()})
+	}
 	for _, object := range r.Objects {
 		found, err := readCopy(root, object)
 		if err == nil {
@@ -92,7 +109,19 @@ func (s Server) carryOut(ctx context.Context, r request, send func(reply) error)
 			return err
 		}
 	}
-	return s.setAside(root, r.Outdated)
+	return nil
+}
+
+// showBusy lets the agent tell a walk that finds nothing from a drive that hangs.
+func showBusy(send func(reply) error) func() error {
+	last := time.Now()
+	return func() error {
+		if time.Since(last) < busyInterval {
+			return nil
+		}
+		last = time.Now()
+		return send(reply{Busy: true})
+	}
 }
 
 // withoutPath keeps the names of objects out of logs and status.

@@ -1,6 +1,7 @@
 // Package heal is the agent's part of a catch-up. It finds the objects that were
 // lately written to its pod's drives, compares each with its peers' copies, and
 // has MinIO heal those that differ. So only what was missed costs MinIO any work.
+// Before a server returns, it also drops the copies that were overwritten meanwhile.
 package heal
 
 import (
@@ -35,6 +36,8 @@ type Drives interface {
 	Changed(ctx context.Context, drive int, since time.Time, unaudited bool, visit func(drives.Object) error) error
 	Read(ctx context.Context, drive int, objects []drives.Object, visit func(drives.Copy)) error
 	SetAside(ctx context.Context, drive int, outdated []drives.Outdated) error
+	Discard(ctx context.Context, drive int, superseded []drives.Superseded) error
+	LastWrite(ctx context.Context, drive int) (time.Time, error)
 }
 
 // Admin is the pod's own MinIO.

@@ -19,17 +19,19 @@ const (
 	maxAnswering = 32
 )
 
-// question asks a pod about one of its drives: to read its copies of the Objects, or to set the Outdated aside.
+// question asks a pod about one of its drives: to read its copies of the Objects, to set the Outdated aside, or for a page of a Walk.
 type question struct {
 	Drive   int             `json:"drive"`
 	Objects []drives.Object `json:"objects,omitempty"`
 	// Before is the time from which versions are left out of a digest's Versions.
 	Before   time.Time         `json:"before,omitzero"`
 	Outdated []drives.Outdated `json:"outdated,omitempty"`
+	Walk     *walkQuestion     `json:"walk,omitempty"`
 }
 
 type answer struct {
 	Digests []digest `json:"digests,omitempty"`
+	Page    *page    `json:"page,omitempty"`
 	Problem string   `json:"problem,omitempty"`
 }
 
@@ -48,10 +50,11 @@ type peers struct {
 
 	mu      sync.Mutex
 	waiting map[string]chan answer
+	walks   map[string]*walk
 }
 
 func newPeers(cfg Config) *peers {
-	return &peers{Config: cfg, answering: make(chan struct{}, maxAnswering), waiting: map[string]chan answer{}}
+	return &peers{Config: cfg, answering: make(chan struct{}, maxAnswering), waiting: map[string]chan answer{}, walks: map[string]*walk{}}
 }
 
 func (p *peers) ask(ctx context.Context, pod string, q question) ([]digest, error) {
@@ -128,6 +131,9 @@ func (p *peers) receive(ctx context.Context, data []byte) {
 }
 
 func (p *peers) answer(ctx context.Context, q question) (a answer) {
+	if q.Walk != nil {
+		return p.answerWalk(ctx, q.Drive, *q.Walk)
+	}
 	ctx, cancel := context.WithTimeout(ctx, driveTimeout)
 	defer cancel()
 	var err error

@@ -25,6 +25,8 @@ type file struct {
 	tags    map[byte]string
 	inode   int
 	written time.Time
+	// nullTime is that of version 0, which is the null version.
+	nullTime int64
 }
 
 // erasureSet stands in for one pool's drives, its MinIO, gossip and the API server.
@@ -39,6 +41,7 @@ type erasureSet struct {
 	mu       sync.Mutex
 	files    []map[string]*file
 	inodes   int
+	nullTime int64
 	heals    []minio.HealTarget
 	statuses map[string]string
 	requests map[string]chan string
@@ -90,6 +93,10 @@ func (e *erasureSet) put(position int, key string, version byte, tags string) {
 	next := &file{tags: map[byte]string{}, inode: e.inodes, written: time.Now()}
 	if old := e.files[position][key]; old != nil {
 		maps.Copy(next.tags, old.tags)
+		next.nullTime = old.nullTime
+	}
+	if version == 0 {
+		next.nullTime = e.nullTime
 	}
 	next.tags[version], e.files[position][key] = tags, next
 }
@@ -167,7 +174,7 @@ func (p pod) Read(_ context.Context, drive int, objects []drives.Object, visit f
 	for _, o := range objects {
 		found := drives.Copy{}
 		if f := p.files[p.position(drive)][o.Key]; f != nil {
-			found = drives.Copy{File: fmt.Sprint(f.inode), Meta: p.encode(f)}
+			found = drives.Copy{File: fmt.Sprint(f.inode), Meta: p.encode(f), Written: f.written}
 		}
 		visit(found)
 	}
@@ -177,8 +184,12 @@ func (p pod) Read(_ context.Context, drive int, objects []drives.Object, visit f
 func (e *erasureSet) encode(f *file) []byte {
 	meta := []byte{3, 3, byte(len(f.tags))}
 	for _, version := range slices.Sorted(maps.Keys(f.tags)) {
+		modified := int64(version)
+		if version == 0 {
+			modified = f.nullTime
+		}
 		header := msgp.AppendBytes(msgp.AppendArrayHeader(nil, 5), []byte{version})
-		header = append(msgp.AppendBytes(msgp.AppendInt64(header, int64(version)), []byte(f.tags[version])), 1, 0)
+		header = append(msgp.AppendBytes(msgp.AppendInt64(header, modified), []byte(f.tags[version])), 1, 0)
 		body := msgp.AppendMapHeader(msgp.AppendString(msgp.AppendMapHeader(nil, 1), "V2Obj"), 2)
 		body = msgp.AppendInt(msgp.AppendString(body, "EcM"), e.needed)
 		body = msgp.AppendMapStrStr(msgp.AppendString(body, "MetaUsr"), map[string]string{"X-Amz-Tagging": f.tags[version]})
@@ -204,6 +215,28 @@ func (p pod) SetAside(_ context.Context, drive int, outdated []drives.Outdated) 
 		}
 	}
 	return nil
+}
+
+func (p pod) Discard(_ context.Context, drive int, superseded []drives.Superseded) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range superseded {
+		if f := p.files[p.position(drive)][s.Key]; f != nil && fmt.Sprint(f.inode) == s.File {
+			delete(p.files[p.position(drive)], s.Key)
+		}
+	}
+	return nil
+}
+
+func (p pod) LastWrite(_ context.Context, drive int) (last time.Time, _ error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.files[p.position(drive)] {
+		if f.written.After(last) {
+			last = f.written
+		}
+	}
+	return last, nil
 }
 
 func (e *erasureSet) holders(key string, version byte) (positions []int) {

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -15,6 +16,8 @@ const healthTimeout = 15 * time.Second
 // answer while a command is being carried out.
 type health struct {
 	timing timing
+	// restarted is signalled when a process that has restarted itself answers again.
+	restarted chan struct{}
 
 	mu sync.Mutex
 	// answering is the process if it is meant to answer: it has joined, does
@@ -32,14 +35,22 @@ type health struct {
 
 // follow polls the process for as long as it is wanted.
 func (h *health) follow(p *process) {
+	image := ""
 	for pause := h.timing.poll / 4; sleep(p.wanted, pause); {
 		ctx, cancel := context.WithTimeout(p.wanted, healthTimeout)
 		status, err := p.api.Status(ctx, p.api.Port, readHealthPath, nil)
 		cancel()
 		pause = h.timing.poll / 4
-		good := h.observe(p, status, err)
-		if good {
-			pause = h.timing.poll
+		if !h.observe(p, status, err) {
+			continue
+		}
+		pause = h.timing.poll
+		before := image
+		if image = cmp.Or(p.image(), before); before != "" && image != before {
+			select {
+			case h.restarted <- struct{}{}:
+			default:
+			}
 		}
 	}
 }

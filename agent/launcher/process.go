@@ -78,6 +78,12 @@ func (p *process) awaitIdle(limit time.Duration) {
 	}
 }
 
+// image changes with each exec, since the kernel then picks new addresses. It is "" once the process has gone.
+func (p *process) image() string {
+	vector, _ := os.ReadFile(fmt.Sprintf("/proc/%d/auxv", p.pid))
+	return string(vector)
+}
+
 // lastOutput waits for the pipes of a reaped process, though not for a stray
 // descendant that holds them open.
 func (p *process) lastOutput() string {

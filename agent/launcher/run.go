@@ -51,7 +51,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 	r := &runner{
 		Config:    cfg,
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
-		health:    &health{timing: cfg.timing},
+		health:    &health{timing: cfg.timing, restarted: make(chan struct{}, 1)},
 		state:     control.State{Version: control.Version, Knows: []control.Op{control.OpSearch, control.OpPeers, control.OpAdmit, control.OpFreeze, control.OpThaw}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
 		ended:     ctx.Done(),
 	}
@@ -111,6 +111,9 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.onSignal(sig)
 	case <-exited:
 		r.onExit()
+	case <-r.health.restarted:
+		r.state.SelfRestarts++
+		r.log.Info("MinIO has restarted itself")
 	case <-r.listening:
 		r.onListening()
 	case <-r.startFreeze.thaw:

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -258,4 +259,18 @@ func TestTerminationDoesNotLingerWithoutClients(t *testing.T) {
 	p.start(p.generation("a"))
 	p.signals <- syscall.SIGTERM
 	p.awaitEnd()
+}
+
+func TestARestartInPlaceIsCounted(t *testing.T) {
+	p := newPod(t, nil)
+	p.serve()
+	p.awaitAgain("healthy")
+	p.do(control.OpInspect, nil)
+	if p.state.SelfRestarts != 0 {
+		t.Fatalf("a server that only serves has restarted %d times", p.state.SelfRestarts)
+	}
+	if _, err := local.New(p.config.minioPort, p.dir, control.Start{}, nil).Status(t.Context(), p.config.minioPort, "/restart", nil); err == nil {
+		t.Fatal("the stand-in has answered")
+	}
+	p.await("the restart is counted", func(s control.State) bool { return s.SelfRestarts == 1 && s.Starts == 1 })
 }

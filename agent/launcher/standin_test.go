@@ -97,6 +97,8 @@ func standIn() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case strings.HasPrefix(r.URL.Path, writeHealthPath):
 			note("healthy", nil)
+		case r.URL.Path == "/restart":
+			panic(syscall.Exec(os.Args[0], os.Args, os.Environ()))
 		case r.URL.Path == "/user" && (has(failsProbe) || r.Header.Get("X-Probe") != "yes"):
 			w.WriteHeader(http.StatusInternalServerError)
 		case r.URL.Path == "/minio/metrics/v3/api/requests" && strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):

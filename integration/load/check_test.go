@@ -115,7 +115,7 @@ func TestQuirks(t *testing.T) {
 		"put 1; tag 2 @2-3; get 1 1":              string(WrongTags),
 		"put 1; tag 2; get":                       string(NotFound),
 
-		"put 1; put 2; list; get 2; list 2": string(UnhealedListing),
+		"put 1; put 2; list; get 2; list 2": string(NotListed),
 		"put 1; put 2; get 2; get 2; list":  string(NotListed),
 		"put 1; get 1; list":                string(NotListed),
 		"put 1; put 2; list 1":              string(OldContent),

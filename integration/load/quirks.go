@@ -15,8 +15,6 @@ const (
 	HalfWritten Quirk = "a failed write showed and vanished"
 	// UnhealedTags are those on a drive that was away when they were changed.
 	UnhealedTags Quirk = "former tags before the healing"
-	// UnhealedListing lacks a key that was overwritten, with more parity, while a drive was away.
-	UnhealedListing Quirk = "missing from a listing before the healing"
 )
 
 // Absence lasts from when a server went until what it missed was healed. To is zero until then.
@@ -40,7 +38,7 @@ type quirk struct {
 	blind func(read operation, all []operation, absences []Absence) (_ operation, keep bool)
 }
 
-var quirks = []quirk{{UnhealedTags, unhealedTags}, {UnhealedListing, unhealedListing}, {HalfWritten, halfWritten}}
+var quirks = []quirk{{UnhealedTags, unhealedTags}, {HalfWritten, halfWritten}}
 
 func (q quirk) apply(all []operation, absences []Absence) (left []operation) {
 	for _, o := range all {
@@ -55,11 +53,11 @@ func (q quirk) apply(all []operation, absences []Absence) (left []operation) {
 	return left
 }
 
-// missed reports whether the traffic sent a read during an absence in which the register had such a write.
-func missed(write verb, read operation, all []operation, absences []Absence) bool {
+// missedTags reports whether the traffic sent a read during an absence in which the register got other tags.
+func missedTags(read operation, all []operation, absences []Absence) bool {
 	return read.underLoad && slices.ContainsFunc(absences, func(a Absence) bool {
 		return a.overlaps(read) && slices.ContainsFunc(all, func(o operation) bool {
-			return o.verb == write && o.mayPrecede(read) && a.overlaps(o)
+			return o.verb == retag && o.mayPrecede(read) && a.overlaps(o)
 		})
 	})
 }
@@ -69,15 +67,10 @@ func (o operation) mayPrecede(read operation) bool {
 }
 
 func unhealedTags(read operation, all []operation, absences []Absence) (operation, bool) {
-	if read.tag > 0 && missed(retag, read, all, absences) {
+	if read.tag > 0 && missedTags(read, all, absences) {
 		read.tag = unseen
 	}
 	return read, true
-}
-
-func unhealedListing(read operation, all []operation, absences []Absence) (operation, bool) {
-	dropped := read.verb == list && read.content == absent && read.key.Bucket == Unversioned
-	return read, !dropped || !missed(put, read, all, absences)
 }
 
 func halfWritten(read operation, all []operation, _ []Absence) (operation, bool) {

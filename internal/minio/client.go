@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/madmin-go/v3"
@@ -33,6 +34,8 @@ type Client struct {
 	anonymous *madmin.AnonymousClient
 	pools     protocol.Pools
 	Endpoint  Endpoint
+
+	knownRegion atomic.Pointer[string]
 }
 
 // Endpoint is how a Client reaches its server, for calls that it does not make itself.

@@ -59,6 +59,12 @@ func (c *Client) runs(ctx context.Context, host string, id protocol.ID) error {
 	return nil
 }
 
+// TakesWrites reports whether the server says that every erasure set has write quorum.
+func (c *Client) TakesWrites(ctx context.Context) bool {
+	health, err := c.anonymous.Healthy(ctx, madmin.HealthOpts{})
+	return err == nil && health.Healthy
+}
+
 // Reads reports whether the server says that every erasure set has read quorum.
 func (c *Client) Reads(ctx context.Context) bool {
 	health, err := c.anonymous.Healthy(ctx, madmin.HealthOpts{ClusterRead: true})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/tinylib/msgp/msgp"
 )
 
@@ -18,6 +19,8 @@ type Version struct {
 	Needed int
 	// Inline says that its shard is in the xl.meta itself.
 	Inline bool
+	// DataDir names the folder of its shards, unless they are Inline.
+	DataDir uuid.UUID
 	// attributes holds its tags and locks, and firstFormat says that it is from before 2020.
 	attributes  []string
 	firstFormat bool
@@ -78,6 +81,8 @@ func (v *Version) readObjectField(name string, value []byte) (err error) {
 	case msgp.IsNil(value):
 	case name == "ID":
 		_, err = msgp.ReadExactBytes(value, v.ID[:])
+	case name == "DDir":
+		_, err = msgp.ReadExactBytes(value, v.DataDir[:])
 	case name == "MTime":
 		v.Modified, _, err = msgp.ReadInt64Bytes(value)
 	case name == "EcM":

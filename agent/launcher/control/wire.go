@@ -130,6 +130,8 @@ type State struct {
 	Generation string `json:"generation,omitempty"`
 	// Starts counts the processes that this launcher has started.
 	Starts uint64 `json:"starts"`
+	// SelfRestarts counts the times that MinIO has restarted itself in place, as `mc admin service restart` makes it.
+	SelfRestarts uint64 `json:"selfRestarts,omitempty"`
 	// Frozen says that the process listens, is frozen and awaits OpRelease.
 	Frozen bool `json:"held,omitempty"`
 	// Guarded says that the start's guard still holds.

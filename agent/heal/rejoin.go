@@ -1,0 +1,213 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/protocol"
+)
+
+const (
+	// rejoinAttempts keeps a fault of the search from keeping a server away for good.
+	rejoinAttempts = 3
+	// healthTimeout exceeds the 10 s that MinIO gives a silent peer.
+	healthTimeout  = 15 * time.Second
+	healthInterval = time.Second
+	// agentWait is how long a new agent looks for one that can walk a drive.
+	agentWait = 3 * time.Second
+	// stopMargin covers the writes that a server misses while it stops.
+	stopMargin  = time.Minute
+	walksAtOnce = 4
+	// eventBacklog is how many writes may wait to be looked up before MinIO has to hold them.
+	eventBacklog = 10 * batchSize
+)
+
+var (
+	errNoWrites = errors.New("the other server has stopped taking writes")
+	errDeaf     = errors.New("the other server has stopped telling of writes")
+	errNoAgent  = errors.New("no other agent of the erasure set answers")
+)
+
+// Peer is the MinIO of another pod; see minio.Client.
+type Peer interface {
+	TakesWrites(ctx context.Context) bool
+	Listen(ctx context.Context) (iter.Seq[minio.Write], error)
+	ListWrites(ctx context.Context, since time.Time, visit func([]minio.Write) error) error
+	Serves(ctx context.Context, w minio.Write) (bool, error)
+}
+
+// Tenant is what a server returns to.
+type Tenant struct {
+	Pools protocol.Pools
+	Dial  func(ctx context.Context, pod string) (Peer, error)
+}
+
+// Rejoin drops the pod's copies that clients have overwritten since its MinIO stopped.
+//
+// While a server is away, MinIO writes with more parity. Once it sees that server's older copy
+// beside the new ones, it takes the key for absent: a listing leaves it out, a read of a large
+// object answers 404, and a delete succeeds without deleting. A missing copy does no such harm.
+//
+// Rejoin calls ready when MinIO may start, with the cause if some copies may be left. It calls
+// it at once if the tenant takes no writes, which then needs this server more. Until ctx ends it
+// goes on with the writes that MinIO acknowledges, since those that have begun end without this pod.
+func (h *Healer) Rejoin(ctx context.Context, tenant Tenant, ready func(error)) {
+	r := &rejoin{Config: h.Config, peers: h.peers, tenant: tenant, began: time.Now()}
+	r.findDrives(ctx)
+	var err error
+	for attempt := 0; attempt < rejoinAttempts && len(r.own) > 0 && !minio.IsLockedOut(err); attempt++ {
+		peer, found := r.findPeer(ctx)
+		if !found {
+			break
+		}
+		var listening <-chan struct{}
+		if listening, err = r.through(ctx, peer); err == nil {
+			h.Log.Info("dropped the copies that were overwritten meanwhile", "copies", r.dropped.Load(), "took", time.Since(r.began))
+			ready(nil)
+			<-listening
+			return
+		}
+	}
+	ready(err)
+}
+
+// findDrives leaves out the drives that are blank or broken, of which MinIO reads no copy either.
+func (r *rejoin) findDrives(ctx context.Context) {
+	r.pool = slices.IndexFunc(r.tenant.Pools, func(p protocol.Pool) bool { return p.Has(r.Pod) })
+	r.own, r.since = map[int]minio.Set{}, r.began
+	for _, place := range minio.PlacesOf(r.tenant.Pools, r.pool) {
+		if place.Pod != r.Pod {
+			continue
+		}
+		call, cancel := context.WithTimeout(ctx, driveTimeout)
+		last, err := r.Drives.LastWrite(call, place.Drive)
+		cancel()
+		if err != nil {
+			continue
+		}
+		r.own[place.Drive] = place.Set
+		if from := last.Add(-stopMargin); from.Before(r.since) {
+			r.since = from
+		}
+	}
+}
+
+func (r *rejoin) findPeer(ctx context.Context) (Peer, bool) {
+	others := slices.DeleteFunc(r.tenant.Pools[r.pool].Members(), func(pod string) bool { return pod == r.Pod })
+	return first(ctx, healthTimeout, others, func(ctx context.Context, pod string) (Peer, bool) {
+		peer, err := r.tenant.Dial(ctx, pod)
+		return peer, err == nil && peer.TakesWrites(ctx)
+	})
+}
+
+// through listens before it searches, so that no write falls between the two. The channel closes when it listens no more.
+func (r *rejoin) through(ctx context.Context, peer Peer) (<-chan struct{}, error) {
+	listening, stop := context.WithCancelCause(ctx)
+	searching, searched := context.WithCancel(listening)
+	defer searched()
+	go func() {
+		for sleep(searching, healthInterval) == nil {
+			call, cancel := context.WithTimeout(searching, healthTimeout)
+			if !peer.TakesWrites(call) && searching.Err() == nil {
+				stop(errNoWrites)
+			}
+			cancel()
+		}
+	}()
+	silent := time.AfterFunc(callTimeout, func() { stop(errDeaf) })
+	writes, err := peer.Listen(listening)
+	silent.Stop()
+	if err == nil {
+		go func() {
+			r.follow(listening, writes)
+			stop(errDeaf)
+		}()
+		err = r.search(searching, peer)
+	}
+	if err != nil {
+		stop(err)
+	}
+	return listening.Done(), context.Cause(listening)
+}
+
+// follow needs no further proof, because MinIO tells only of writes that reached their quorum.
+func (r *rejoin) follow(ctx context.Context, writes iter.Seq[minio.Write]) {
+	backlog := make(chan minio.Write, eventBacklog)
+	go func() {
+		defer close(backlog)
+		for w := range writes {
+			backlog <- w
+		}
+	}()
+	for w := range backlog {
+		batch := []minio.Write{w}
+		for len(batch) < batchSize && len(backlog) > 0 {
+			batch = append(batch, <-backlog)
+		}
+		r.discard(ctx, r.superseded(ctx, batch))
+	}
+}
+
+// search finds the writes from before it listened. A walk of one drive for each erasure set costs
+// far less than a listing, which is for peers without an agent that can walk, as in an adoption.
+func (r *rejoin) search(ctx context.Context, peer Peer) error {
+	visit := func(writes []minio.Write) error { return r.discardServed(ctx, peer, writes) }
+	walks, walking := errgroup.WithContext(ctx)
+	walks.SetLimit(walksAtOnce)
+	sets := map[minio.Set]bool{}
+	for set := range maps.Values(r.own) {
+		if !sets[set] {
+			sets[set] = true
+			walks.Go(func() error { return r.walk(walking, set, visit) })
+		}
+	}
+	err := walks.Wait()
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	r.Log.Info("listing the buckets, since no peer walks its drive", "cause", err)
+	return peer.ListWrites(ctx, r.since, visit)
+}
+
+func (r *rejoin) walk(ctx context.Context, set minio.Set, visit func([]minio.Write) error) error {
+	others := slices.DeleteFunc(minio.PlacesOf(r.tenant.Pools, r.pool), func(p minio.Place) bool { return p.Set != set || p.Pod == r.Pod })
+	others = slices.CompactFunc(others, func(a, b minio.Place) bool { return a.Pod == b.Pod })
+	place, found := first(ctx, agentWait, others, func(ctx context.Context, place minio.Place) (minio.Place, bool) {
+		_, err := r.peers.ask(ctx, place.Pod, question{Drive: place.Drive})
+		return place, err == nil
+	})
+	if !found {
+		return errNoAgent
+	}
+	return r.peers.walkOn(ctx, place, r.since, visit)
+}
+
+// first tries all candidates side by side, and returns the result of the quickest that passes.
+func first[C, R any](ctx context.Context, limit time.Duration, candidates []C, try func(context.Context, C) (R, bool)) (none R, _ bool) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	type outcome struct {
+		result R
+		passed bool
+	}
+	outcomes := make(chan outcome, len(candidates))
+	for _, c := range candidates {
+		go func() {
+			result, passed := try(ctx, c)
+			outcomes <- outcome{result, passed}
+		}()
+	}
+	for range candidates {
+		if o := <-outcomes; o.passed {
+			return o.result, true
+		}
+	}
+	return none, false
+}

@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"lockstep.local/lockstep/agent/heal"
+	"lockstep.local/lockstep/agent/kube"
+	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
+	"lockstep.local/lockstep/protocol"
+)
+
+// rejoinTail is how long a server that has returned still follows the writes that began without it.
+const rejoinTail = time.Minute
+
+// rejoining is the agent's latest call of heal.Healer.Rejoin.
+type rejoining struct {
+	cancel context.CancelFunc
+	began  time.Time
+	// starts is the launcher's count when it began. It permits only the next start.
+	starts uint64
+	ready  bool
+}
+
+func (a *agent) rejoinIsCurrent() bool {
+	return a.rejoining.cancel != nil && a.rejoining.starts == a.server.state.Starts
+}
+
+func (a *agent) behind() bool {
+	return a.server.state.Generation == "" && !(a.rejoinIsCurrent() && a.rejoining.ready)
+}
+
+// rejoin begins once nothing else keeps MinIO from starting.
+func (a *agent) rejoin(ctx context.Context) {
+	if a.rejoinIsCurrent() || !a.node.Status().AwaitsRejoin {
+		return
+	}
+	gen, found := a.disk.Generation(a.record.Committed.ID)
+	if !found {
+		return
+	}
+	a.endRejoin()
+	ctx, cancel := context.WithCancel(ctx)
+	a.rejoining = rejoining{cancel: cancel, began: time.Now(), starts: a.server.state.Starts}
+	tenant := heal.Tenant{Pools: gen.Pools, Dial: func(ctx context.Context, pod string) (heal.Peer, error) {
+		// Under bucket DNS, MinIO would take the pod's name for a bucket's.
+		addresses, err := a.resolveAll(ctx, []string{pod})
+		if err != nil {
+			return nil, err
+		}
+		return minio.NewClient(netip.AddrPortFrom(addresses[0], names.MinIOPort).String(), a.host(pod), gen.Content)
+	}}
+	go a.healer.Rejoin(ctx, tenant, func(err error) {
+		a.post(ctx, func() {
+			if err != nil {
+				message := "MinIO starts with copies that may have been overwritten meanwhile: " + redact(err.Error(), gen.Env)
+				a.Log.Warn(message)
+				a.event(ctx, kube.Warning, "StartedBehind", message)
+			}
+			a.rejoining.ready = true
+			a.retellProcess()
+		})
+	})
+}
+
+func (a *agent) endRejoin() {
+	if a.rejoining.cancel != nil {
+		a.rejoining.cancel()
+	}
+	a.rejoining = rejoining{}
+}
+
+func (a *agent) endRejoinSoon() {
+	if a.rejoining.cancel != nil {
+		time.AfterFunc(rejoinTail, a.rejoining.cancel)
+	}
+}
+
+func (a *agent) rejoinProblem(node protocol.Status) string {
+	if !node.AwaitsRejoin || !a.rejoinIsCurrent() || time.Since(a.rejoining.began) < slowStart {
+		return ""
+	}
+	return "MinIO starts once the copies that were overwritten while it was away are found and dropped"
+}
