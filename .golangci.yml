@@ -57,7 +57,7 @@ linters:
             - { pkg: context, desc: a decision reads and writes nothing }
             - { pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: a decision reads and writes nothing }
         addons-are-at-the-edge:
-          files: ["${config-path}/operator/*/**", "!**/operator/addons/**", "!**/operator/watch/*.go"]
+          files: ["${config-path}/operator/*/**", "!**/operator/addons/**", "!**/operator/watch/*.go", "!**/operator/preview/*.go"]
           deny:
             - { pkg: lockstep.local/lockstep/operator/addons, desc: nothing waits for an add-on }
         root-is-the-top:

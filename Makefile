@@ -30,7 +30,7 @@ include build/release.mk
 
 dist: image plugin
 	@$(TOOLS) helm
-	$(BIN)/helm package charts/lockstep --destination dist
+	$(BIN)/helm package charts/lockstep charts/tenant --destination dist
 
 image:
 	GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o dist/bin/ ./cmd/operator ./cmd/agent ./cmd/launcher ./cmd/supervisor
@@ -57,6 +57,7 @@ lint: lint-workflows
 	go build -tags integration,long ./...
 	$(BIN)/golangci-lint run
 	$(BIN)/helm lint --quiet charts/lockstep
+	$(BIN)/helm lint --quiet charts/tenant --set tenant.configSecret.existingSecret=true
 
 # Racing the rest would build controller-runtime a second time, so unit-race does that.
 RACED := ./agent/... ./internal/... ./integration/load

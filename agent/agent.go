@@ -77,6 +77,7 @@ type agent struct {
 	cancelApply context.CancelFunc
 	shown       shown
 	problems    problems
+	pause       names.Pause
 
 	answersWebhook bool
 }

@@ -45,6 +45,7 @@ func (a *agent) showStatus() {
 		LacksBinary: node.LacksBinary,
 		Inspection:  a.inspection(),
 		Release:     a.server.state.Release,
+		Pause:       a.pause,
 		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, a.rejoinProblem(node), p.verify, p.record, p.hold),
 	}
 	if status.Problem == p.apply {

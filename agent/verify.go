@@ -7,6 +7,7 @@ import (
 
 	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -76,9 +77,12 @@ func (a *agent) onVerified(gen protocol.Generation) {
 	a.Log.Info("MinIO takes writes", "generation", gen.Number)
 	if stoppedAt := a.server.stoppedAt; !stoppedAt.IsZero() {
 		a.Metrics.Pause.Observe(time.Since(stoppedAt).Seconds())
+		a.pause = names.Pause{Generation: gen.Number, Milliseconds: time.Since(stoppedAt).Milliseconds()}
 	}
 	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
 	a.showRunning(gen.Number)
+	// The pause goes out in the same write.
+	a.showStatus()
 	a.endRejoinSoon()
 	a.healer.Started(a.healerServer(gen))
 	a.raise(protocol.Healthy{ID: gen.ID})

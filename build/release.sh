@@ -47,6 +47,7 @@ chart() {
   cp -r charts/lockstep "$work/chart"
   sed -i "s|^  repository: lockstep.local/lockstep\$|  repository: $repository|" "$work/chart/values.yaml"
   "$helm" package "$work/chart" --version "${version#v}" --app-version "$version" --destination "$work/out" >/dev/null
+  "$helm" package charts/tenant --version "${version#v}" --destination "$work/out" >/dev/null
 }
 
 for platform in "${platforms[@]}"; do

@@ -38,7 +38,7 @@ func TestChooseWhenToRestart(t *testing.T) {
 
 	t.Run("Manual waits for the generation's own ID", func(t *testing.T) {
 		tn := tn.In(t)
-		tn.WaitCondition(v2.ConditionReconciling, v2.ApproveAnnotation, staged.ProposedID)
+		tn.WaitCondition(v2.ConditionChangePending, v2.ApproveAnnotation, metricsAuth+" added")
 		before := tn.Snapshot()
 		tn.Annotate(v2.ApproveAnnotation, string(tn.Record().Committed.ID))
 		nothingRestarts(tn, before)

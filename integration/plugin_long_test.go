@@ -21,29 +21,6 @@ import (
 	"lockstep.local/lockstep/operator/status"
 )
 
-const pluginProgram = "../dist/kubectl-lockstep"
-
-// runPlugin returns the plugin's standard output and exit code. It must never print the root password.
-func runPlugin(tn *lab.Tenant, stdin string, args ...string) (string, int) {
-	tn.T.Helper()
-	cmd := exec.CommandContext(tn.T.Context(), pluginProgram, append(args, "-n", tn.Namespace)...)
-	var stderr strings.Builder
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
-	out, err := cmd.Output()
-	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-		lab.Must(tn.T, err)
-	}
-	if strings.Contains(string(out)+stderr.String(), tn.Password) {
-		tn.T.Errorf("%v prints the password", args)
-	}
-	if !slices.Contains(args, "json") {
-		tn.T.Logf("%v:\n%s%s", args, out, &stderr)
-	} else if stderr.Len() > 0 {
-		tn.T.Log(&stderr)
-	}
-	return string(out), cmd.ProcessState.ExitCode()
-}
-
 func wantExit(tn *lab.Tenant, code int, stdin string, args ...string) string {
 	tn.T.Helper()
 	out, got := runPlugin(tn, stdin, args...)

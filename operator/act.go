@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lockstep.local/lockstep/operator/addons"
+	"lockstep.local/lockstep/operator/changes"
 	"lockstep.local/lockstep/operator/children"
 	"lockstep.local/lockstep/operator/desired"
 	"lockstep.local/lockstep/operator/heal"
@@ -22,6 +23,18 @@ import (
 // act takes the tenant a step towards want. A step that fails does not stop the later ones.
 func (r *Reconciler) act(ctx context.Context, st stored, in desired.Inputs, want desired.State, m *memory, report *status.Report) {
 	s := st.publisher.Snapshot
+	ledger := &changes.Ledger{Snapshot: s, Client: r.client, Reader: r.reader, Report: report, Wanted: want.Content}
+	ledger.Load(ctx, in, st.stamps.Claims())
+	// The history comes first, so that an operator that dies leaves no restart out of it.
+	if report.Note(ctx, ledger.Note(ctx, changes.WorkOf(s, want))); report.Outdated {
+		return
+	}
+	if rollout.Stopping(s) {
+		r.keepStopped(ctx, st, want, ledger, m, report)
+		return
+	}
+	hold := ledger.Hold()
+
 	// Nothing is proposed that the PVCs could not tell of after the loss of the record.
 	err := cmp.Or(want.Plan.Stamp(ctx, want.Admitted), st.reviewer.Store(ctx, r.client))
 	report.Note(ctx, err)
@@ -36,7 +49,7 @@ func (r *Reconciler) act(ctx context.Context, st stored, in desired.Inputs, want
 	}
 
 	// A running drain blocks the proposal, and one that has finished changes the plan.
-	drains, err := r.drain(ctx, s, want, healer, m, report)
+	drains, err := r.drain(ctx, st, want, healer, hold, m, report)
 	report.Note(ctx, err)
 	if err != nil {
 		want.Content = nil // The stamps may be ahead of the plan.
@@ -49,13 +62,20 @@ func (r *Reconciler) act(ctx context.Context, st stored, in desired.Inputs, want
 	report.Add(want.Images.Blocked, want.Objection)
 	report.Note(ctx, children.AddEphemerals(ctx, r.client, s.Pods, want.Images.Exporters))
 	applied, faults := r.applier.Objects(ctx, s.Tenant, want.Objects)
-	report.Note(ctx, faults...)
-	if report.Outdated {
+	stopper := rollout.Stopper{Client: r.client, Publisher: st.publisher, Report: report}
+	if report.Note(ctx, append(faults, stopper.Start(ctx, applied))...); report.Outdated {
 		return
+	}
+	if s.Tenant.Spec.Stopped {
+		begun, err := stopper.Begin(ctx, facts(st, want, drains, hold))
+		report.Note(ctx, err)
+		if report.Outdated = report.Outdated || (begun && err == nil); report.Outdated {
+			return
+		}
 	}
 
 	st.publisher.Publish(ctx, report, publish.Proposal{
-		Content: want.Content, Members: want.Plan.List(pools.Member),
+		Content: want.Content, Members: want.Plan.List(pools.Member), Held: hold != nil,
 		Blocked: cmp.Or(drains.Blocked, want.Images.Blocked, want.Objection, want.AwaitsKES),
 		Allows:  func(c protocol.Content) bool { return st.reviewer.Allows(ctx, c) },
 	})
@@ -74,21 +94,27 @@ func (r *Reconciler) act(ctx context.Context, st stored, in desired.Inputs, want
 	// Pods come last, so that a generation that this pass has proposed goes first.
 	roller := rollout.Roller{
 		Client: r.client, Reader: r.reader, Applier: r.applier, Publisher: st.publisher, Healer: healer, Report: report, Tenant: s.Tenant,
-		Known: facts(s, want, drains), Pools: want.Plan.Volumes(), Applied: applied, DrivesUnwell: m.health.DrivesUnwell, Memory: &m.rollout, Now: s.Now,
+		Known: facts(st, want, drains, hold), Pools: want.Plan.Volumes(), Applied: applied, DrivesUnwell: m.health.DrivesUnwell, Memory: &m.rollout, Now: s.Now,
 	}
-	report.Note(ctx, roller.Roll(ctx))
-	if report.Outdated {
+	err = roller.Roll(ctx)
+	if report.Note(ctx, err); report.Outdated {
 		return
 	}
 
 	s = st.publisher.Snapshot
 	report.Findings = slices.Concat(want.Plan.Findings, report.Findings, status.Barrier(s.Record, s.Pods))
 	healer.Describe()
+	work := changes.WorkOf(s, want)
+	if err == nil {
+		work.Pods, work.Volumes = roller.Left()
+		report.Note(ctx, ledger.Conclude(ctx, s, work))
+	}
 	report.Describe(s, want.Plan.Describe(drains.Status, s.Sets), want.RunsIn(s) && len(want.Plan.With(pools.Joining, pools.Leaving)) == 0)
 
 	// The add-ons come after all else, so that they hold nothing up, and their findings follow what may have caused them.
 	extras := addons.Keeper{
 		Snapshot: s, Client: r.client, Reader: r.reader, Applier: r.applier, Servers: r.servers.Verified(s), Wanted: want.Content, KES: in.KES.Err,
+		Inputs: report.Status.Inputs, Draining: drains.Blocked != nil || work.Leaving != nil,
 		ClusterDomain: r.options.ClusterDomain, MonitorLabels: r.options.MonitorLabels, Clock: r.now, Memory: &m.addons, Report: report,
 	}
 	extras.Keep(ctx)
@@ -107,23 +133,30 @@ func (r *Reconciler) heal(ctx context.Context, s snapshot.Snapshot, m *memory, r
 	return healer, nil
 }
 
-func (r *Reconciler) drain(ctx context.Context, s snapshot.Snapshot, want desired.State, healer *heal.Healer, m *memory, report *status.Report) (pools.Result, error) {
-	drainer := pools.Drainer{Plan: want.Plan, Report: report, Memory: &m.drains, Wake: r.waker.For(s.Tenant), Now: s.Now}
+func (r *Reconciler) drain(ctx context.Context, st stored, want desired.State, healer *heal.Healer, hold *status.Finding, m *memory, report *status.Report) (pools.Result, error) {
+	s := st.publisher.Snapshot
+	drainer := pools.Drainer{Plan: want.Plan, Report: report, Memory: &m.drains, Wake: r.waker.For(s.Tenant), Now: s.Now, Facts: facts(st, want, pools.Result{}, hold)}
 	if running := r.servers.Verified(s); running != nil && healer != nil && pools.KeepNames(s) {
-		drainer.Servers, drainer.Healer, drainer.Facts = running, healer, facts(s, want, pools.Result{})
+		drainer.Servers, drainer.Healer = running, healer
 		drainer.Settled = s.Record.Pending() == nil && want.RunsIn(s)
 	}
 	return drainer.Step(ctx)
 }
 
 // facts returns what the safety checks may know before any of them has asked MinIO.
-func facts(s snapshot.Snapshot, want desired.State, drains pools.Result) safety.Facts {
+func facts(st stored, want desired.State, drains pools.Result, hold *status.Finding) safety.Facts {
+	s := st.publisher.Snapshot
 	f := safety.Facts{
-		Record: s.Record, Paused: s.Tenant.Paused(), Pods: rollout.ObservePods(s.Record, s.Sets, s.Pods, s.Now),
+		Record: s.Record, Hold: hold, Paused: s.Tenant.Paused(), Pods: rollout.ObservePods(s.Record, s.Sets, s.Pods, s.Now),
 		Draining: drains.Blocked != nil, Renew: drains.Renew, KeysMissing: want.KeysMissing, KeyFileChanged: want.KeyFileChanged,
 	}
 	if want.Content != nil {
 		f.ComingImage = want.Images.Coming
+	}
+	for _, claim := range st.stamps.Claims() {
+		if claim.DeletionTimestamp != nil {
+			f.DeletedClaims = append(f.DeletedClaims, claim.Name)
+		}
 	}
 	return f
 }

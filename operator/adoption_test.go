@@ -150,7 +150,7 @@ func TestNewRootCredentialsWaitForApproval(t *testing.T) {
 	o.password = "'hunter2hunter2'"
 	o.setConfig("export MINIO_ROOT_USER=root\nexport MINIO_ROOT_PASSWORD='hunter2hunter2'\n")
 	o.annotate(v2.AdoptAnnotation, adopt.Consent)
-	o.until(v2.ConditionReconciling, "AwaitingApproval")
+	o.until(v2.ConditionChangePending, "AwaitingApproval")
 	want(o.world, "the password that runs", o.minio.running.Getenv("MINIO_ROOT_PASSWORD"), o.password)
 	o.annotate(v2.ApproveAnnotation, o.tenant().Status.Config.ProposedID)
 	o.until(v2.ConditionReady)

@@ -43,9 +43,14 @@ func TestAnEditIsProposedInOnePassAndLeavesEvents(t *testing.T) {
 
 func TestNoWritesWithoutAChange(t *testing.T) {
 	w := readyWorld(t, pool("a", 2, 2), pool("b", 1, 4))
-	w.setConfig("# a comment\r\nexport MINIO_ROOT_USER='root'\r\n")
 	w.tick(20)
 	want(w, "writes", w.writes, 0)
+	w.setConfig("# a comment\r\nexport MINIO_ROOT_USER='root'\r\n")
+	w.tick(20)
+	var secret corev1.Secret
+	w.exists("config", &secret)
+	want(w, "the version that status names", w.tenant().Status.Inputs.Secrets["config"], secret.ResourceVersion)
+	want(w, "writes, of which that is one", w.writes, 1)
 }
 
 func TestABurstIsTwoRestarts(t *testing.T) {
@@ -91,7 +96,7 @@ func TestApprovalAndPause(t *testing.T) {
 	w.until(v2.ConditionReady)
 
 	w.setConfig("A=1")
-	w.until(v2.ConditionReconciling, "AwaitingApproval")
+	w.until(v2.ConditionChangePending, "AwaitingApproval")
 	stale := w.tenant().Status.Config.ProposedID
 	w.setConfig("A=2")
 	w.annotate(v2.ApproveAnnotation, stale)

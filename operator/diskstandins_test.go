@@ -103,12 +103,7 @@ func (d *fakeDisks) run() {
 	}
 	for _, set := range sets.Items {
 		delete(d.orphaned, set.Name)
-		// Lockstep's own image makes another revision, though not another hash.
-		revision := set.Spec.Template.Annotations[v2.TemplateHashAnnotation] + set.Spec.Template.Spec.InitContainers[0].Image
-		if set.Status.UpdateRevision != revision {
-			set.Status.UpdateRevision = revision
-			d.must(d.api.Status().Update(ctx, &set))
-		}
+		d.observe(&set)
 		for i := range *set.Spec.Replicas {
 			if name := fmt.Sprint(set.Name, "-", i); pods[name] == nil {
 				d.makePod(&set, name, claims)
@@ -122,6 +117,26 @@ func (d *fakeDisks) run() {
 		} else {
 			d.runAgent(pod)
 		}
+	}
+}
+
+// observe is the StatefulSet's controller. Lockstep's own image makes another revision, though not another hash.
+func (d *fakeDisks) observe(set *appsv1.StatefulSet) {
+	revision := set.Spec.Template.Annotations[v2.TemplateHashAnnotation] + set.Spec.Template.Spec.InitContainers[0].Image
+	if set.Status.UpdateRevision != revision {
+		set.Status.UpdateRevision = revision
+		d.must(d.api.Status().Update(d.t.Context(), set))
+	}
+}
+
+func (d *fakeDisks) observeAll() {
+	if d == nil {
+		return
+	}
+	var sets appsv1.StatefulSetList
+	d.must(d.api.List(d.t.Context(), &sets))
+	for _, set := range sets.Items {
+		d.observe(&set)
 	}
 }
 

@@ -2,9 +2,12 @@ package operator
 
 import (
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/certs"
@@ -69,4 +72,24 @@ func TestServersRestartOnlyIfTheyCanReachTheirKeys(t *testing.T) {
 	w.until(v2.ConditionReady)
 	want(w, "the endpoint", w.commits[3].Getenv("MINIO_KMS_KES_ENDPOINT"), "")
 	want(w, "KES stays", w.exists("t-kes", &appsv1.StatefulSet{}) && w.exists("t-kes-hl-svc", &corev1.Service{}), true)
+}
+
+// KES takes only the new identity once its pods are replaced, so the servers cannot wait for Sunday.
+func TestANewIdentityForKESWaitsForNoWindow(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, pool("a", 1, 1))
+	w.wantKES()
+	w.tick(3)
+	w.setReadyKES(1)
+	w.until(v2.ConditionReady)
+	commits := len(w.commits)
+	cert, private, err := certutil.GenerateSelfSignedCertKey("client", nil, nil)
+	w.must(err)
+	w.putSecretData("client", map[string][]byte{"tls.crt": cert, "tls.key": private})
+	w.edit(func(t *v2.Tenant) {
+		t.Spec.ExternalClientCertSecret = &v2.CertificateSecret{Name: "client"}
+		t.Spec.Restart = &v2.Restart{Windows: []v2.Window{{Schedule: "0 0 1 1 *", Duration: metav1.Duration{Duration: time.Hour}}}}
+	})
+	w.tick(10)
+	want(w, "restarts", len(w.commits), commits+1)
 }

@@ -173,3 +173,35 @@ func TestEveryGrantShowsInThePlan(t *testing.T) {
 	other := &corev1.Secret{ObjectMeta: named("one"), Data: map[string][]byte{v2.UserNameKey: []byte("bob"), v2.UserPasswordKey: []byte("hunter2-first")}}
 	want(w, "another user in the Secret", w.predict(other).items(preview.Grant), granted)
 }
+
+func TestThePlanMarksWhatDeletesOrGrants(t *testing.T) {
+	t.Parallel()
+	w, _ := storeWorld(t)
+	old := v2.LifecycleRule{Prefix: "tmp/", ExpirationDays: 7}
+	w.edit(func(t *v2.Tenant) {
+		t.Spec.Users = []v2.User{{Name: "app", Generate: true}}
+		t.Spec.Buckets = []v2.Bucket{{Name: "logs", BucketSettings: v2.BucketSettings{Lifecycle: []v2.LifecycleRule{old}}}}
+	})
+	w.until(v2.ConditionReady)
+	plan := func(edit func(*v2.TenantSpec)) prediction {
+		tenant := w.tenant()
+		edit(&tenant.Spec)
+		return w.predict(tenant)
+	}
+
+	p := plan(func(s *v2.TenantSpec) {
+		s.Users, s.Policies = nil, []v2.Policy{inline("logs", readsLogs)}
+		s.Buckets[0].Lifecycle, s.Buckets[0].Anonymous = []v2.LifecycleRule{old, {ExpirationDays: 1}}, v2.AnonymousPublic
+	})
+	want(w, "expiring", p.items(preview.ExpireObjects), []string{"logs/* (objects after 1 days)"})
+	want(w, "granted", p.items(preview.Grant), []string{"logs", "logs (public)"})
+	want(w, "disabled", len(p.items(preview.DisableUsers)), 1)
+
+	p = plan(func(s *v2.TenantSpec) { s.Buckets = nil })
+	want(w, "a note says that the rule stays", strings.Contains(strings.Join(p.Notes, ""), "go on deleting"), true)
+
+	p = plan(func(s *v2.TenantSpec) {
+		s.Stopped, s.Restart = true, &v2.Restart{Windows: []v2.Window{{Schedule: "weekly"}}}
+	})
+	want(w, "a stop behind a bad window", p.kinds(), []preview.EffectKind{preview.Refusal, preview.LiveUpdate, preview.Stop})
+}

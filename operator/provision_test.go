@@ -1,15 +1,18 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	s3 "github.com/minio/minio-go/v7"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,10 +29,13 @@ type fakeStore struct {
 	users     map[string]minio.User
 	passwords map[string]string
 	// locks has every bucket.
-	locks   map[string]bool
-	ldap    bool
-	changes int
-	down    error
+	locks    map[string]bool
+	settings map[string]v2.BucketSettings
+	policies map[string]string
+	ldap     bool
+	// changes counts the writes, and reads the looks at a user or a bucket.
+	changes, reads int
+	down           error
 	// loading is set while the server has yet to load its users, and stuck if that never ends.
 	loading, stuck bool
 	// lost is the error of a grant that has taken effect.
@@ -51,13 +57,16 @@ func (s *fakeStore) awaitLoad() error {
 
 // User knows nobody while it loads, as MinIO does when a read fails then.
 func (s *fakeStore) User(_ context.Context, name string, _ bool) (minio.User, error) {
-	if s.loading {
+	if s.reads++; s.loading {
 		return minio.User{}, nil
 	}
 	return s.users[name], nil
 }
 
 func (s *fakeStore) PolicyDocument(_ context.Context, name string) ([]byte, error) {
+	if document, found := s.policies[name]; found {
+		return []byte(document), nil
+	}
 	if name == "absent" {
 		return nil, minio.ErrNoSuchPolicy
 	}
@@ -96,6 +105,50 @@ func (s *fakeStore) MakeBucket(_ context.Context, name, _ string, objectLock boo
 
 func (s *fakeStore) HasObjectLock(_ context.Context, name string) (bool, error) {
 	return s.locks[name], nil
+}
+
+func (s *fakeStore) SetEnabled(_ context.Context, name string, enabled bool) error {
+	user := s.users[name]
+	user.Disabled = !enabled
+	s.users[name] = user
+	s.changes++
+	return nil
+}
+
+func (s *fakeStore) AddPolicy(_ context.Context, name, document string) error {
+	s.policies[name] = document
+	s.changes++
+	return nil
+}
+
+func (s *fakeStore) Region(context.Context) (string, error) { return "", nil }
+
+func (s *fakeStore) ReadSettings(_ context.Context, bucket string, stated v2.BucketSettings) (live v2.BucketSettings, _ error) {
+	s.reads++
+	if stated.Versioning != "" {
+		live.Versioning = s.settings[bucket].Versioning
+	}
+	if stated.Lifecycle != nil {
+		live.Lifecycle = s.settings[bucket].Lifecycle
+	}
+	if stated.Encryption != nil {
+		live.Encryption = &v2.BucketEncryption{Type: v2.EncryptionNone}
+	}
+	return live, nil
+}
+
+// WriteSettings has no key, as a MinIO without one.
+func (s *fakeStore) WriteSettings(_ context.Context, bucket string, stated v2.BucketSettings) error {
+	if stated.Encryption != nil {
+		return s3.ErrorResponse{StatusCode: http.StatusNotImplemented, Message: "KMS not configured"}
+	}
+	live := s.settings[bucket]
+	if live.Versioning = cmp.Or(stated.Versioning, live.Versioning); stated.Lifecycle != nil {
+		live.Lifecycle = stated.Lifecycle
+	}
+	s.settings[bucket] = live
+	s.changes++
+	return nil
 }
 
 func (w *world) putSecretData(name string, data map[string][]byte) {

@@ -39,7 +39,9 @@ const outdatedRetry = 20 * time.Millisecond
 type Reconciler struct {
 	client client.Client
 	// reader is uncached. Whatever safety rests on is read through it.
-	reader   client.Reader
+	reader client.Reader
+	// names has the metadata of Secrets and ConfigMaps.
+	names    client.Reader
 	recorder events.EventRecorder
 	options  Options
 	applier  *children.Applier
@@ -83,6 +85,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	m := r.remember(tenant)
 	report := status.NewReport(tenant, r.recorder, &m.status, r.now())
+	if report.Status.Inputs, err = watch.Inputs(ctx, r.names, tenant); err != nil {
+		return r.finish(ctx, snapshot.Snapshot{Tenant: tenant}, report, err)
+	}
 	if err := render.Unworkable(tenant); err != nil {
 		return r.finish(ctx, snapshot.Snapshot{Tenant: tenant}, report, status.Stall(status.InvalidSpec, err.Error()))
 	}

@@ -40,7 +40,7 @@ type Options struct {
 
 func newReconciler(cached client.Client, uncached client.Reader, recorder events.EventRecorder, options Options) *Reconciler {
 	return &Reconciler{
-		client: cached, reader: uncached, recorder: recorder, options: options,
+		client: cached, reader: uncached, names: uncached, recorder: recorder, options: options,
 		applier: children.New(cached, uncached),
 		issuer: &certs.Issuer{
 			Client: cached, Reader: uncached, ClusterDomain: options.ClusterDomain, Signer: options.Signer, AllowedNames: options.AllowedNames, Namespace: options.Namespace,
@@ -56,6 +56,7 @@ func newReconciler(cached client.Client, uncached client.Reader, recorder events
 // Setup adds the reconciler to a manager that was made with the options of package watch.
 func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	r := newReconciler(mgr.GetClient(), watch.Reader{Reader: mgr.GetAPIReader()}, mgr.GetEventRecorder(names.FieldManager), options)
+	r.names = mgr.GetCache()
 	b, err := watch.Tenants(ctx, mgr, r.waker)
 	if err != nil {
 		return err

@@ -102,7 +102,7 @@ func (w *world) runAgents() {
 		next.Round, next.Committed, next.Former = nil, &rec.Round.Target, nil
 		w.minio.restart(w.staged)
 		w.commits = append(w.commits, w.staged)
-	case rec.Committed != nil && !rec.Verified.Is(rec.Committed) && !rec.HasFailed(rec.Committed):
+	case rec.Committed != nil && !rec.Verified.Is(rec.Committed) && !rec.HasFailed(rec.Committed) && !rec.Stopped:
 		if key := w.minio.running.Getenv(fatalSetting); key != "" && (!strings.HasSuffix(key, "=") || w.minio.running.Getenv("MINIO_KMS_SERVER") != "") {
 			next.Failed = &protocol.Failure{ID: rec.Committed.ID, Number: rec.Committed.Number, Pod: "t-a-0", Error: "invalid secret key format"}
 			break

@@ -34,6 +34,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/desired"
 	"lockstep.local/lockstep/operator/render"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/watch"
 	"lockstep.local/lockstep/protocol"
 )
@@ -97,7 +98,7 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 func newWorld(t *testing.T, pools ...v2.Pool) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0)}
 	w.minio.world, w.healing.missed = w, map[string]bool{}
-	w.store = fakeStore{users: map[string]minio.User{}, passwords: map[string]string{}, locks: map[string]bool{}}
+	w.store = fakeStore{users: map[string]minio.User{}, passwords: map[string]string{}, locks: map[string]bool{}, settings: map[string]v2.BucketSettings{}, policies: map[string]string{}}
 	w.api = fake.NewClientBuilder().WithScheme(scheme()).WithReturnManagedFields().WithStatusSubresource(&v2.Tenant{}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: w.createWithUID, Apply: w.applyWithUID}).Build()
 	w.must(w.api.Create(t.Context(), &corev1.Secret{ObjectMeta: named("config"), Data: map[string][]byte{"config.env": []byte(credentials)}}))
@@ -171,6 +172,8 @@ func (w *world) startOperator() {
 			return w.write(func() error { return c.Patch(ctx, o, patch, append(opts, owner)...) })
 		},
 		Apply: func(ctx context.Context, c client.WithWatch, o runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+			// The fake API server counts no generations, so a new template shows only through its controller.
+			defer w.disks.observeAll()
 			return w.write(func() error { return c.Apply(ctx, o, opts...) })
 		},
 		Delete: func(ctx context.Context, _ client.WithWatch, o client.Object, opts ...client.DeleteOption) error {
@@ -238,7 +241,7 @@ func (w *world) until(kind string, texts ...string) {
 			return
 		}
 	}
-	w.t.Fatalf("the tenant is not %s %q: %+v", kind, texts, meta.FindStatusCondition(w.tenant().Status.Conditions, v2.ConditionReady))
+	w.t.Fatalf("the tenant is not %s %q: %+v", kind, texts, status.Headline(w.tenant().Status))
 }
 
 func key(name string) client.ObjectKey { return client.ObjectKey{Namespace: namespace, Name: name} }

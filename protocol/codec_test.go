@@ -90,6 +90,19 @@ func TestRecordFormat(t *testing.T) {
 	checkFormat(t, "record", fullRecord(), DecodeRecord, MaxRecordSize)
 }
 
+// The first release wrote this.
+func TestARecordWithoutAStop(t *testing.T) {
+	golden, err := os.ReadFile("testdata/formats/record.v1.without-stop.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := fullRecord()
+	want.Stopped = false
+	if got, err := DecodeRecord(golden); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("it is now read as %+v, %v", got, err)
+	}
+}
+
 func TestGenerationFormat(t *testing.T) {
 	checkFormat(t, "generation", fullGeneration(), DecodeGeneration, MaxGenerationSize)
 }
@@ -105,7 +118,7 @@ func TestAMessageWithoutQuiesceFields(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := fullMessage()
-	want.AllQuiesced, want.Report.Quiesced, want.Report.Proves = RoundID{}, RoundID{}, false
+	want.AllQuiesced, want.Report.Quiesced, want.Report.Proves, want.Record.Stopped = RoundID{}, RoundID{}, false, false
 	for _, data := range [][]byte{golden, bytes.Replace(golden, []byte(`"poll"`), []byte(`"unknown": {}, "poll"`), 1)} {
 		if got, err := DecodeMessage(data); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("it is now read as %+v, %v", got, err)

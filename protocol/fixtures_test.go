@@ -26,8 +26,8 @@ func fullRecord() Record {
 		UID: "6f1c", Revision: 17, Stamp: "4711",
 		Committed: fullRef(2), Proposed: fullRef(4), Verified: fullRef(1),
 		AwaitsApproval: true, Paused: true, Replacing: &Replacement{Pod: "store-pool-0-1", UID: "0b7e"},
-		Former: []string{"store-old-0"},
-		Round:  &Round{Number: 6, Target: *fullRef(3), Coordinator: "store-pool-0-0", LeftOut: []string{"store-pool-0-3"}},
+		Stopped: true, Former: []string{"store-old-0"},
+		Round: &Round{Number: 6, Target: *fullRef(3), Coordinator: "store-pool-0-0", LeftOut: []string{"store-pool-0-3"}},
 		Last: &Result{
 			Number: 5, Outcome: Abandoned, Target: 3, Coordinator: "store-pool-0-1",
 			LeftOut: []string{"store-pool-0-3"}, Missing: []string{"store-pool-0-2"}, BackoffSeconds: 15,

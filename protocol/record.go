@@ -27,11 +27,15 @@ type Record struct {
 	// Verified is the last generation that took writes on every server.
 	Verified *Ref `json:"verified,omitempty"`
 
-	// AwaitsApproval keeps Proposed from being opened. It holds no revert.
+	// AwaitsApproval keeps Proposed from being opened, for want of an approval or a window. It holds no revert.
 	AwaitsApproval bool `json:"awaitsApproval,omitempty"`
 	// Paused and Replacing are the holds: no round opens under either.
 	Paused    bool         `json:"paused,omitempty"`
 	Replacing *Replacement `json:"replacing,omitempty"`
+
+	// Stopped keeps every MinIO that does not run from starting, so the next round is the last.
+	// Agents of the first release pass over it, and the operator then relies on none of this.
+	Stopped bool `json:"stopped,omitempty"`
 
 	// Former lists the pods that were scheduled when this record replaced a
 	// lost one. They may run anything, so they vote until the first commit.

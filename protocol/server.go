@@ -87,7 +87,7 @@ func (n *Node) stop(retire bool) {
 
 // canRun reports whether the pod has all of the committed generation, its binary included.
 func (n *Node) canRun() bool {
-	if !n.listed || !n.isStaged(n.rec.Committed) || n.awaitsData() {
+	if !n.listed || n.rec.Stopped || !n.isStaged(n.rec.Committed) || n.awaitsData() {
 		return false
 	}
 	_, found := n.server.Binaries.For(*n.rec.Committed)

@@ -48,3 +48,22 @@ func TestAServerThatIsBehindStartsOnlyWithItsPeers(t *testing.T) {
 		t.Error("it keeps its peers waiting after a round")
 	}
 }
+
+func TestAStoppedTenantStartsNoServer(t *testing.T) {
+	gen := ref(1, "sum", poolA)
+	n := NewNode("a-1", &Record{UID: "u", Revision: 1, Committed: gen, Verified: gen, Stopped: true}, 1)
+	n.Step(0, Staged{IDs: []ID{gen.ID}})
+	process := Process{Running: gen.ID, Binaries: Binaries{{Image: "minio", Checksum: "sum"}}}
+	if effects := n.Step(0, process); slices.ContainsFunc(effects, func(e Effect) bool { _, stops := e.(Stop); return stops }) {
+		t.Errorf("it stops outside a round: %v", effects)
+	}
+	process.Running = ""
+	if effects := n.Step(0, process); !slices.Contains(effects, Effect(Stop{Retire: true})) || n.Status().Problem != "" {
+		t.Errorf("once its server has stopped: %v, with %+v", effects, n.Status())
+	}
+	n.Step(0, process)
+	effects := n.Step(0, Observed{Record{UID: "u", Revision: 2, Committed: gen, Verified: gen}})
+	if !slices.ContainsFunc(effects, func(e Effect) bool { _, starts := e.(Start); return starts }) {
+		t.Errorf("once the stop is taken back: %v", effects)
+	}
+}

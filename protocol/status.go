@@ -47,7 +47,7 @@ func (n *Node) Status() Status {
 		status.Silent = n.silent()
 	}
 	switch s := &n.server; {
-	case s.Running != "" || !n.listed || !n.isStaged(n.rec.Committed):
+	case s.Running != "" || !n.listed || n.rec.Stopped || !n.isStaged(n.rec.Committed):
 	case n.canRun():
 		status.AwaitsRejoin = s.settled && n.rec.Round == nil && n.awaitsRejoin()
 	case n.awaitsData():

@@ -30,7 +30,7 @@ func (c *Client) Stat(ctx context.Context, bucket, key string, version Version) 
 
 // s3 sends a request of the S3 API as root. Agents make too few to pay for minio-go's client with their memory.
 func (c *Client) s3(ctx context.Context, method, path string, query url.Values) (*http.Response, error) {
-	region, err := c.region(ctx)
+	region, err := c.Region(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +45,8 @@ func (c *Client) s3(ctx context.Context, method, path string, query url.Values) 
 	return response, WithoutURL(err)
 }
 
-// region is what a call must be signed for, unless it is of the admin API. Every answer names it.
-func (c *Client) region(ctx context.Context) (string, error) {
+// Region is what a call must be signed for, unless it is of the admin API. Every answer names it, if the servers have one.
+func (c *Client) Region(ctx context.Context) (string, error) {
 	if known := c.knownRegion.Load(); known != nil {
 		return *known, nil
 	}

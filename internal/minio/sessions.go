@@ -112,7 +112,7 @@ func (c *Client) NewSession(ctx context.Context, user, password, policy string, 
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	endpoint := c.admin.GetEndpointURL().String()
-	region, err := c.region(ctx)
+	region, err := c.Region(ctx)
 	if err != nil {
 		return Session{}, err
 	}

@@ -84,6 +84,15 @@ func (c *Client) SetPassword(ctx context.Context, name, password string) error {
 	return WithoutURL(c.admin.AddUser(ctx, name, password))
 }
 
+// SetEnabled enables or disables a user of MinIO's own. The access keys of one that is disabled have no rights.
+func (c *Client) SetEnabled(ctx context.Context, name string, enabled bool) error {
+	state := madmin.AccountDisabled
+	if enabled {
+		state = madmin.AccountEnabled
+	}
+	return WithoutURL(c.admin.SetUserStatus(ctx, name, state))
+}
+
 // SetPolicies makes these the only policies of a user of MinIO's own, or of the LDAP directory.
 func (c *Client) SetPolicies(ctx context.Context, name string, policies []string, ldap bool) error {
 	if !ldap {

@@ -53,6 +53,14 @@ type AgentStatus struct {
 	ProvesEmpty bool `json:"provesEmpty,omitempty"`
 	// Remains is set while the pod keeps its pool from leaving.
 	Remains *Remains `json:"remains,omitempty"`
+	// Pause is that of the last round that this agent took part in.
+	Pause Pause `json:"pause,omitzero"`
+}
+
+// Pause is the time from when a round stopped a server until it took writes with that generation.
+type Pause struct {
+	Generation   uint64 `json:"generation"`
+	Milliseconds int64  `json:"milliseconds"`
 }
 
 // Remains is an object on a drive of a pool that is to leave. It has no name here, as that may be secret.

@@ -1,4 +1,4 @@
-// Package addons does the work at the edge of a tenant: users and buckets, bucket DNS and scraping. Nothing waits for it.
+// Package addons does the work at the edge of a tenant: policies, users and buckets, bucket DNS and scraping. Nothing waits for it.
 package addons
 
 import (
@@ -47,6 +47,7 @@ type addon struct {
 var all = []addon{
 	{condition: v2.ConditionKESReady, wanted: func(t *v2.Tenant) bool { return t.Spec.KES != nil }, run: func(k *Keeper, _ context.Context) error { return k.KES }},
 	iam,
+	{condition: v2.ConditionPoliciesReady, wanted: hasPolicies, run: (*Keeper).keepPolicies},
 	{condition: v2.ConditionUsersReady, wanted: hasUsers, run: (*Keeper).keepUsers, remark: (*Keeper).rightlessUsers, remove: (*Keeper).forgetUsers},
 	{condition: v2.ConditionBucketsReady, wanted: hasBuckets, run: (*Keeper).keepBuckets, remove: (*Keeper).forgetBuckets},
 	{condition: v2.ConditionBucketDNSReady, wanted: (*v2.Tenant).BucketDNS, run: (*Keeper).keepBucketDNS, remark: (*Keeper).unnamedBuckets, remove: (*Keeper).removeBucketDNS},
@@ -64,7 +65,10 @@ type Keeper struct {
 	Servers *servers.Servers
 	Wanted  *protocol.Content
 	// KES is why spec.kes is not in effect, or nil. It is only reported here.
-	KES           error
+	KES error
+	// Inputs has the versions of the Secrets and ConfigMaps, and Draining says that a pool is to be drained.
+	Inputs        v2.InputStatus
+	Draining      bool
 	ClusterDomain string
 	MonitorLabels map[string]string
 	Clock         func() time.Time

@@ -24,6 +24,12 @@ func identityOf(leaf *x509.Certificate) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// ChangesKESIdentity reports whether the servers would get another key for KES. KES takes only that one by then.
+func ChangesKESIdentity(inUse *protocol.Generation, wanted protocol.Content) bool {
+	was, is := fileOf(inUse, KESClientKey), fileOf(&protocol.Generation{Content: wanted}, KESClientKey)
+	return was != nil && is != nil && !bytes.Equal(was, is)
+}
+
 // kesClient returns MinIO's client certificate. Users write the hash of its
 // key into KES's policies, so a key that exists anywhere is never replaced.
 func (is *Issuer) kesClient(ctx context.Context, t *v2.Tenant, inUse *protocol.Generation) (pair, error) {

@@ -47,6 +47,15 @@ type entry struct {
 // Get returns a variable as MinIO reads it: trimmed, and "" if unset.
 func (e Env) Get(name string) string { return strings.TrimSpace(e[name].value) }
 
+// Values returns every variable's value, by its name.
+func (e Env) Values() map[string]string {
+	values := map[string]string{}
+	for name, entry := range e {
+		values[name] = entry.value
+	}
+	return values
+}
+
 func (e Env) invalid(name, cause string) error {
 	return &Invalid{fmt.Sprintf("%s: %s %s", e[name].origin, name, cause)}
 }

@@ -126,7 +126,7 @@ func (h *Healer) Describe() {
 	if h == nil {
 		return
 	}
-	others, answers := len(h.Report.Findings) > 0, h.Healed(h.Servers.Pods)
+	others, answers := len(h.Report.Findings) > 0 && status.OnlyHeld(h.Report.Findings) == nil, h.Healed(h.Servers.Pods)
 	for _, listed := range h.pools() {
 		if answer := answers[listed.Name]; answer.Verdict == safety.Refused || !others {
 			h.Report.Add(answer.Finding(status.Healing))

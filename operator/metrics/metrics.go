@@ -29,7 +29,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	condition    = describe("tenant_condition", "1 for whichever of Ready, Reconciling and Stalled is true.", "condition", "reason")
+	condition    = describe("tenant_condition", "1 for whichever of Ready, ChangePending, Reconciling and Stalled is true.", "condition", "reason")
 	waiting      = describe("tenant_waiting_seconds", "Time since the tenant was last Ready; 0 while it is.")
 	generation   = describe("tenant_generation", "Number of the generation that is proposed, committed or verified; 0 for none.", "state")
 	barrier      = describe("tenant_barrier", "1 for the state of the restart barrier, 0 for the others.", "state")
@@ -169,7 +169,7 @@ func (g *gauges) addOneOf(desc *prometheus.Desc, current string, all ...string) 
 }
 
 func (g *gauges) addConditions(conditions []metav1.Condition) {
-	for _, kind := range []string{v2.ConditionReady, v2.ConditionReconciling, v2.ConditionStalled} {
+	for _, kind := range []string{v2.ConditionReady, v2.ConditionChangePending, v2.ConditionReconciling, v2.ConditionStalled} {
 		switch c := meta.FindStatusCondition(conditions, kind); {
 		case c == nil:
 		case c.Status == metav1.ConditionTrue:

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"fmt"
+	"time"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
@@ -16,7 +17,15 @@ func advise(o Overview) string {
 	case status.Paused:
 		return "when it suits you: " + plugin("resume")
 	case status.AwaitingApproval:
-		return "when it suits you: " + plugin("approve") + " " + o.Generations.ProposedID
+		return "when it suits you: " + plugin("approve") + " " + o.approvable()
+	case status.AwaitingWindow:
+		return "nothing; to go on now: " + plugin("approve") + " " + o.approvable()
+	}
+	// Every change passes through these waits, and none needs help at first.
+	if o.State == v2.ConditionReconciling && o.Reason != status.GenerationLost && time.Since(o.Since.Time) < status.UnusualWait {
+		return ""
+	}
+	switch o.Reason {
 	case status.NotAdopted:
 		return "see what adoption would do: " + plugin("adopt") + " --dry-run"
 	case status.Staging, status.RoundAbandoned, status.PodProblem:

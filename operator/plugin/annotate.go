@@ -1,11 +1,13 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,7 +41,7 @@ func annotatingCommands(connect connector) []*cobra.Command {
 	var commands []*cobra.Command
 	for _, a := range []action{
 		{"restart TENANT", "Restart every server together", 1, v2.RestartAnnotation, now, "restart requested", isRestarted},
-		{"approve TENANT ID", "Approve a generation under restart.policy Manual", 2, v2.ApproveAnnotation, proposedID, "approved", isReady},
+		{"approve TENANT ID", "Let a change that waits for approval or a window go on now", 2, v2.ApproveAnnotation, waitingID, "approved", isReady},
 		{"pause TENANT", "Hold every restart and roll", 1, v2.PausedAnnotation, always("true"), "paused", isPaused},
 		{"resume TENANT", "End a pause", 1, v2.PausedAnnotation, always(""), "resumed", isResumed},
 	} {
@@ -49,12 +51,21 @@ func annotatingCommands(connect connector) []*cobra.Command {
 	return commands
 }
 
-// proposedID refuses an ID that would approve nothing.
-func proposedID(t *v2.Tenant, args []string) (string, error) {
-	if id := t.Status.Config.ProposedID; args[1] != id {
-		return "", fmt.Errorf("the proposed generation has the ID %q, not %q", id, args[1])
+// waitingID refuses an ID that would approve nothing.
+func waitingID(t *v2.Tenant, args []string) (string, error) {
+	if id := summarize(t).approvable(); args[1] != id && args[1] != t.Status.Config.ProposedID {
+		return "", fmt.Errorf("the change has the ID %q, not %q", id, args[1])
 	}
 	return args[1], nil
+}
+
+// user is who the API server takes the caller for, or "" if it does not say.
+func (c cluster) user(ctx context.Context) string {
+	var review authenticationv1.SelfSubjectReview
+	if c.Create(ctx, &review) != nil {
+		return ""
+	}
+	return review.Status.UserInfo.Username
 }
 
 func (a action) command(connect connector) (*cobra.Command, *actionOptions) {
@@ -78,7 +89,13 @@ func (a action) run(cmd *cobra.Command, args []string, connect connector, o *act
 	if err != nil {
 		return err
 	}
-	patch := annotations.Patch{Values: map[string]string{a.annotation: value}}.JSON()
+	values := map[string]string{a.annotation: value}
+	if a.annotation == v2.ApproveAnnotation {
+		if user := c.user(cmd.Context()); user != "" {
+			values[v2.ApprovedByAnnotation] = value + " " + user
+		}
+	}
+	patch := annotations.Patch{Values: values}.JSON()
 	if err := c.Patch(cmd.Context(), tenant, client.RawPatch(types.MergePatchType, patch)); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func newCommand(connect connector) *cobra.Command {
 		Long:        "See and steer the MinIO tenants that Lockstep runs.\n\n" + exitCodeHelp,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl lockstep"},
 	}
-	root.AddCommand(statusCommand(connect), planCommand(connect), adoptCommand(connect))
+	root.AddCommand(statusCommand(connect), planCommand(connect), waitCommand(connect), historyCommand(connect), adoptCommand(connect))
 	root.AddCommand(annotatingCommands(connect)...)
 	return root
 }
@@ -108,7 +108,7 @@ func (connect connector) completeTenant(cmd *cobra.Command, args []string, typed
 	for _, t := range tenants.Items {
 		offer := t.Name
 		if len(args) == 1 && args[0] == t.Name && cmd.Name() == "approve" {
-			offer = t.Status.Config.ProposedID
+			offer = summarize(&t).approvable()
 		} else if len(args) > 0 {
 			continue
 		}

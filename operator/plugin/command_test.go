@@ -25,6 +25,12 @@ func tenantWith(findings ...*status.Finding) *v2.Tenant {
 	return tenant
 }
 
+// afterAnEdit makes the status rest on a Secret that has gone since.
+func afterAnEdit(tenant *v2.Tenant) *v2.Tenant {
+	tenant.Status.Inputs.Secrets = map[string]string{"config": "7"}
+	return tenant
+}
+
 func run(t *testing.T, tenant *v2.Tenant, args string) (string, int) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), v2.AddToScheme(scheme)); err != nil {
@@ -60,6 +66,12 @@ func TestExitCodesAndOutput(t *testing.T) {
 		// Neither the Ready nor the Stalled from before the annotation is its outcome.
 		{tenantWith(), "restart store --wait --timeout 50ms", ExitPending, "waiting for the operator"},
 		{tenantWith(stalled), "restart store --wait --timeout 50ms", ExitPending, "waiting for the operator"},
+		{tenantWith(), "wait store", 0, "tenant/store is in effect"},
+		{tenantWith(stalled), "wait store", ExitStalled, "InvalidSpec: bad [2J"},
+		{tenantWith(waiting), "wait store --timeout 50ms", ExitPending, "AwaitingApproval"},
+		{afterAnEdit(tenantWith()), "wait store --timeout 50ms", ExitPending, "to see Secret config"},
+		{afterAnEdit(tenantWith(stalled)), "wait store --timeout 50ms", ExitPending, "to see Secret config"},
+		{tenantWith(), "history store", 0, "No change"},
 		{tenantWith(), "pause store -o yaml", 0, "paused: true"},
 		{tenantWith(), "resume store --wait", 0, "tenant/store resumed"},
 		{tenantWith(), "plan -f -", ExitError, "left out: v1 Service s"},
@@ -69,6 +81,14 @@ func TestExitCodesAndOutput(t *testing.T) {
 		if out, code := run(t, c.tenant, c.args); code != c.code || !strings.Contains(out, c.text) {
 			t.Errorf("%s: exit code %d:\n%s", c.args, code, out)
 		}
+	}
+}
+
+func TestServersThatAreStartingDoNotServe(t *testing.T) {
+	view := summarize(tenantWith(status.Wait(status.Verifying, "m")))
+	view.Health, view.Pods = v2.HealthGreen, []Pod{{Ready: true, Phase: "starting", Problem: "the same"}, {Ready: true, Phase: "starting", Problem: "the same"}}
+	if text := view.text(); !strings.Contains(text, "not yet, the servers are starting") || strings.Count(text, "the same") != 1 || strings.Contains(text, "What to do") {
+		t.Error(text)
 	}
 }
 

@@ -24,8 +24,8 @@ const (
 const exitCodeHelp = `Exit codes:
   0  done
   1  an error
-  2  --wait timed out; with --exit-code, the tenant is not ready yet or the plan has effects
-  3  the tenant is stalled (with --wait or --exit-code), or the plan or the adoption would be refused`
+  2  wait or --wait timed out; with --exit-code, the tenant is not ready yet or the plan has effects
+  3  the tenant is stalled (with wait, --wait or --exit-code), or the plan or the adoption would be refused`
 
 // verdict is an answer that calls for an exit code of its own.
 type verdict struct {

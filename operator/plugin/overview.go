@@ -23,7 +23,7 @@ import (
 type Overview struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// State is Ready, Reconciling or Stalled, or Unknown before the operator has seen the tenant.
+	// State is Ready, ChangePending, Reconciling or Stalled, or Unknown before the operator has seen the tenant.
 	State   string `json:"state"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -32,6 +32,10 @@ type Overview struct {
 	Advice string      `json:"advice,omitempty"`
 	// Observed is false while the operator has not seen the last edit of the spec.
 	Observed bool `json:"observed"`
+	// Change is the edit that waits or is being carried out.
+	Change      *v2.ChangeStatus `json:"change,omitempty"`
+	NextWindow  *metav1.Time     `json:"nextWindow,omitempty"`
+	NotInEffect []string         `json:"notInEffect,omitempty"`
 	// Conditions are the others that call for attention.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
@@ -102,7 +106,8 @@ func summarize(t *v2.Tenant) Overview {
 	o := Overview{
 		Namespace: t.Namespace, Name: t.Name, State: stateUnknown, Observed: s.ObservedGeneration == t.Generation,
 		Health: s.HealthStatus, HealthMessage: s.HealthMessage, QuorumMargin: s.QuorumMargin,
-		Drives:      Drives{Online: s.DrivesOnline, Offline: s.DrivesOffline, Healing: s.DrivesHealing},
+		Drives: Drives{Online: s.DrivesOnline, Offline: s.DrivesOffline, Healing: s.DrivesHealing},
+		Change: s.Change, NextWindow: s.NextWindow, NotInEffect: s.NotInEffect,
 		Generations: s.Config, Paused: t.Paused(), Pools: s.Pools, Pods: []Pod{},
 	}
 	for _, server := range s.DegradedServers {
@@ -112,11 +117,11 @@ func summarize(t *v2.Tenant) Overview {
 	for _, c := range s.Conditions {
 		holds := c.Status == metav1.ConditionTrue
 		switch c.Type {
-		case v2.ConditionReady, v2.ConditionReconciling, v2.ConditionStalled:
+		case v2.ConditionReady, v2.ConditionChangePending, v2.ConditionReconciling, v2.ConditionStalled:
 			if holds {
 				o.State, o.Reason, o.Message = c.Type, c.Reason, c.Message
 			}
-			if c.Type == v2.ConditionReady {
+			if c.Type == v2.ConditionReady || c.Type == v2.ConditionChangePending {
 				o.Since = c.LastTransitionTime
 			}
 		default:
@@ -129,10 +134,20 @@ func summarize(t *v2.Tenant) Overview {
 	return o
 }
 
+func (o Overview) stalled() bool { return o.State == v2.ConditionStalled }
+
+// approvable is the ID that approve takes.
+func (o Overview) approvable() string {
+	if o.Change == nil {
+		return o.Generations.ProposedID
+	}
+	return o.Change.ID
+}
+
 func (o observation) overview() Overview {
 	view := summarize(o.tenant)
 	var listed []string
-	if o.record != nil {
+	if o.record != nil && !o.record.Stopped {
 		listed = o.record.Members()
 	}
 	for name := range o.pods {

@@ -31,11 +31,14 @@ func statusCommand(connect connector) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if o.watch && o.output == "" && len(args) == 1 {
+				return c.watchSteps(cmd, args[0])
+			}
 			return o.run(cmd, func(ctx context.Context) (report, []Overview, error) { return o.look(ctx, c, args) })
 		},
 	}
 	o.output.addTo(cmd)
-	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again at each change, until interrupted")
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print a line for each step, until the next change has ended; with --output or without a name, print all again at each change until interrupted")
 	cmd.Flags().BoolVarP(&o.all, "all-namespaces", "A", false, "List the tenants of every namespace")
 	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "Exit with 2 if a tenant is not ready yet, and with 3 if one is stalled")
 	cmd.MarkFlagsMutuallyExclusive("watch", "exit-code")
@@ -98,6 +101,31 @@ func (o *statusOptions) print(cmd *cobra.Command, r report) error {
 		}
 	}
 	return o.output.print(cmd.OutOrStdout(), r)
+}
+
+// watchSteps ends when a tenant that was busy has come to rest. For one that is at rest, it waits for the next change.
+func (c cluster) watchSteps(cmd *cobra.Command, name string) error {
+	steps, busy := newSteps(cmd.OutOrStdout()), false
+	err := follow(cmd.Context(), cmd, func(ctx context.Context) (bool, error) {
+		tenant, err := c.tenant(ctx, name)
+		if err != nil {
+			return false, err
+		}
+		view, first := summarize(tenant), steps.last == ""
+		line := view.step()
+		if view.Advice != "" {
+			line += ". What to do: " + view.Advice
+		}
+		changed := line != steps.last && !first
+		steps.tell(line)
+		rests := view.Observed && view.State != v2.ConditionReconciling && view.State != stateUnknown
+		busy = busy || changed || !rests
+		return busy && rests, nil
+	})
+	if cmd.Context().Err() != nil {
+		return nil
+	}
+	return err
 }
 
 // judge returns the verdict on the worst of the tenants, or nil if all are ready.

@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/changes"
 )
 
 // table aligns rows of cells.
@@ -47,6 +49,18 @@ func (o Overview) text() string {
 	if o.State != v2.ConditionReady && !o.Since.IsZero() {
 		head.row("Waiting:", "for "+duration.HumanDuration(time.Since(o.Since.Time)))
 	}
+	if c := o.Change; c != nil {
+		head.row("Change:", c.ID+": "+strings.Join(c.Settings, ", "))
+		for _, effect := range c.Effects {
+			head.row("Still to do:", effect)
+		}
+	}
+	if o.NextWindow != nil {
+		head.row("Next window:", o.NextWindow.Local().Format(changes.TimeLayout))
+	}
+	if len(o.NotInEffect) > 0 {
+		head.row("No effect:", strings.Join(o.NotInEffect, ", "))
+	}
 	if o.Advice != "" {
 		head.row("What to do:", o.Advice)
 	}
@@ -58,11 +72,26 @@ func (o Overview) text() string {
 	for _, line := range o.progress() {
 		head.row("Progress:", line)
 	}
+	shared := o.sharedProblem()
+	if shared != "" {
+		head.row("Every pod:", shared)
+	}
 	pods.row("POD", "READY", "APPLIED", "RUNNING", "PROBLEM", "PHASE", "DRIVES")
 	for _, pod := range o.Pods {
+		if shared != "" {
+			pod.Problem = "see above"
+		}
 		pods.row(pod.Name, strconv.FormatBool(pod.Ready), number(pod.Applied), number(pod.Running), pod.Problem, pod.Phase, pod.drives())
 	}
 	return head.String() + "\n" + pods.String()
+}
+
+// sharedProblem is that of every pod, if there are several and all have the same, and otherwise "".
+func (o Overview) sharedProblem() string {
+	if len(o.Pods) < 2 || slices.ContainsFunc(o.Pods, func(pod Pod) bool { return pod.Problem != o.Pods[0].Problem }) {
+		return ""
+	}
+	return o.Pods[0].Problem
 }
 
 func (o Overview) headline() string {
@@ -74,11 +103,15 @@ func (o Overview) headline() string {
 
 // serving rests on the pods too, since the status stands still while the operator is down.
 func (o Overview) serving() string {
-	ready, stopping := 0, false
+	ready, starting, stopping := 0, 0, false
 	for _, pod := range o.Pods {
 		stopping = stopping || pod.Phase == "stopping"
 		if pod.Ready {
 			ready++
+		}
+		// A pod stays ready through a round.
+		if pod.Ready && pod.Phase == "starting" {
+			starting++
 		}
 	}
 	answer := "yes"
@@ -87,6 +120,8 @@ func (o Overview) serving() string {
 		answer = "no"
 	case stopping:
 		answer = "paused for a restart"
+	case starting == ready:
+		answer = "not yet, the servers are starting"
 	case o.Health == v2.HealthRed:
 		answer = "no writes"
 	case o.Health == v2.HealthYellow:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,6 +40,16 @@ func follow(ctx context.Context, cmd *cobra.Command, look func(context.Context) 
 	})
 }
 
+// cancelAfter takes 0 for never. It sets no deadline, under which the client would refuse the last requests as if the cluster had failed.
+func cancelAfter(ctx context.Context, timeout time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	if timeout <= 0 {
+		return ctx, cancel
+	}
+	timer := time.AfterFunc(timeout, cancel)
+	return ctx, func() { timer.Stop(); cancel() }
+}
+
 // goal reports whether an annotation has had its effect. annotated is the
 // Tenant as the annotation left it. The operator writes a status only over the
 // version that it read, so any later status has taken the annotation in.
@@ -66,14 +75,9 @@ func isResumed(annotated *v2.Tenant, now observation) bool {
 
 // await prints progress until the goal is reached, and returns the last that it saw.
 func await(cmd *cobra.Command, c cluster, annotated *v2.Tenant, reached goal, timeout time.Duration) (observation, error) {
-	// Under a deadline, the client would refuse the last requests as if the cluster had failed.
-	ctx, cancel := context.WithCancel(cmd.Context())
+	ctx, cancel := cancelAfter(cmd.Context(), timeout)
 	defer cancel()
-	if timeout > 0 {
-		defer time.AfterFunc(timeout, cancel).Stop()
-	}
-	began := time.Now()
-	last, told := observation{tenant: annotated}, ""
+	began, last, steps := time.Now(), observation{tenant: annotated}, newSteps(cmd.ErrOrStderr())
 	err := follow(ctx, cmd, func(ctx context.Context) (bool, error) {
 		now, err := c.observe(ctx, annotated.Name)
 		if err != nil {
@@ -82,14 +86,11 @@ func await(cmd *cobra.Command, c cluster, annotated *v2.Tenant, reached goal, ti
 		last = now
 		view, done := now.overview(), reached(annotated, now)
 		fresh := !equality.Semantic.DeepEqual(now.tenant.Status.Conditions, annotated.Status.Conditions) || time.Since(began) > stallPatience
-		line := strings.Join(append([]string{view.headline()}, view.progress()...), "; ")
+		line := view.step()
 		if !done && (view.State == v2.ConditionReady || (view.State == v2.ConditionStalled && !fresh)) {
 			line = "waiting for the operator"
 		}
-		if line != told {
-			told = line
-			warn(cmd, fmt.Sprintf("%5.1fs  %s", time.Since(began).Seconds(), line))
-		}
+		steps.tell(line)
 		if !done && fresh && view.Observed && view.State == v2.ConditionStalled {
 			return true, &verdict{ExitStalled, "the tenant is stalled; " + view.Advice}
 		}

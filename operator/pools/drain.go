@@ -161,6 +161,8 @@ func (d *Drainer) unasked(members []Pool, why string) {
 		case pool.Spec == nil:
 			d.notDrained(pool, "is not known to be drained"+why)
 		case pool.flagged() && d.Plan.lastToStay(pool):
+		case pool.flagged() && stamp.Stage == "" && d.Facts.Hold != nil:
+			d.Report.Add(d.Facts.Hold)
 		case pool.flagged(), stamp.ByHand:
 			d.wait("the decommission of pool %s waits for MinIO%s", pool.Name, why)
 		case stamp.Stage != "":
@@ -294,6 +296,11 @@ func (d *Drainer) object(s subject, objection *safety.Objection, step string) {
 		d.result.Renew = append(d.result.Renew, d.Plan.pods.CannotProveEmpty(s.listed)...)
 	}
 	subject := step + " of pool " + s.Name
+	// Whatever else a drain that has not begun waits for, such as another held step, it waits for its owner too.
+	if d.Facts.Hold != nil && s.state.Drain == minio.NotDrained && objection.Verdict != safety.Refused {
+		d.Report.Add(d.Facts.Hold)
+		return
+	}
 	if objection.Verdict != safety.Refused {
 		d.wait("%s", objection.About(subject))
 		return

@@ -49,8 +49,11 @@ func (p *Plan) awaitPods(joining protocol.Pools) *status.Finding {
 	if waiting == nil {
 		return nil
 	}
-	return status.Wait(status.WaitingForPool, fmt.Sprintf("pool %s joins once all its pods run: %s. It holds no data yet, so taking it out of spec.pools undoes it",
-		status.List(waiting), status.List(causes)))
+	finding := status.Wait(status.WaitingForPool, fmt.Sprintf("pool %s joins once all its pods run: %s", status.List(waiting), status.List(causes)))
+	if len(p.With(Member)) > 0 {
+		finding.Advice = "MinIO does not use it yet, so taking it out of spec.pools undoes the edit"
+	}
+	return finding
 }
 
 // Stamp brings the stamps of the listed pools up to date, also on PVCs that were replaced.

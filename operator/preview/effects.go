@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/changes"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/render"
 	"lockstep.local/lockstep/operator/rollout"
@@ -54,17 +55,17 @@ func (r *decision) predict(ctx context.Context, before *decision) (Prediction, e
 	f.lossNotes()
 	f.liveUpdates(ctx, before)
 	f.grants(ctx, before)
+	f.disabled(ctx, before)
+	f.policies(ctx, before)
+	f.buckets(before)
 	f.add(GrowVolumes, "these volumes grow in place", claimsWhere(disks, func(v volumes.Volume) bool { return !v.GrowTo.IsZero() }))
 	f.pause()
 	f.poolChanges()
 	f.roll()
 	f.add(ReplaceVolumes, "these volumes are DELETED a server at a time, each once the rest can rebuild it, and healed on new ones",
 		claimsWhere(disks, func(v volumes.Volume) bool { return v.Due }))
-	if r.Tenant.Paused() && slices.ContainsFunc(f.Effects, func(e Effect) bool {
-		return slices.Contains([]EffectKind{Pause, AddPool, Drain, Roll, ReplaceVolumes}, e.Kind)
-	}) {
-		f.Notes = append(f.Notes, "the tenant is paused, so restarts, rolls and drains wait until it is resumed")
-	}
+	f.stopOrStart(before)
+	f.holds()
 	return f.prediction(), nil
 }
 
@@ -156,6 +157,8 @@ func (f *forecast) liveUpdates(ctx context.Context, before *decision) {
 	for field, same := range map[string]bool{
 		"spec.users":              equality.Semantic.DeepEqual(was.Users, is.Users),
 		"spec.buckets":            equality.Semantic.DeepEqual(was.Buckets, is.Buckets),
+		"spec.policies":           equality.Semantic.DeepEqual(was.Policies, is.Policies),
+		"spec.restart.windows":    slices.Equal(before.Tenant.Windows(), f.Tenant.Windows()),
 		"spec.disruptionBudget":   before.Tenant.WantsDisruptionBudget() == f.Tenant.WantsDisruptionBudget(),
 		"spec.restart.policy":     before.Tenant.ManualRestart() == f.Tenant.ManualRestart(),
 		v2.PausedAnnotation:       before.Tenant.Paused() == f.Tenant.Paused(),
@@ -192,10 +195,7 @@ func (f *forecast) pause() {
 	if f.refused() {
 		return
 	}
-	f.add(Pause, "all servers restart together, once, for", differences(f.committed.Content, *f.want.Content))
-	if f.Tenant.ManualRestart() {
-		f.Notes = append(f.Notes, "restart.policy is Manual, so the pause waits for approval")
-	}
+	f.add(Pause, "all servers restart together, once, for", changes.Differences(f.committed.Content, *f.want.Content))
 	if slices.ContainsFunc(f.want.Plan.Pools, func(pool pools.Pool) bool { return f.drainOf(pool.Name) == v2.DrainRunning }) {
 		f.Notes = append(f.Notes, "a drain is running, so the pause waits for its end")
 	}
@@ -204,47 +204,6 @@ func (f *forecast) pause() {
 func (f *forecast) failedBefore() {
 	f.Effects = slices.Insert(f.Effects, 0, Effect{Kind: Refusal, Reason: status.GenerationFailed,
 		Message: fmt.Sprintf("this is generation %d, with which MinIO kept exiting; it is not tried again", f.Record.Failed.Number)})
-}
-
-// differences names what sets two contents apart, and gives no value but the image.
-func differences(was, is protocol.Content) []string {
-	values := func(c protocol.Content) map[string]string {
-		all := map[string]string{}
-		for _, v := range c.Env {
-			all[v.Name] = v.Value
-		}
-		return all
-	}
-	var found []string
-	old, wanted := values(was), values(is)
-	for name, value := range wanted {
-		if had, set := old[name]; !set {
-			found = append(found, name+" added")
-		} else if had != value {
-			found = append(found, name+" changed")
-		}
-		delete(old, name)
-	}
-	for name := range old {
-		found = append(found, name+" removed")
-	}
-	for what, differs := range map[string]bool{
-		"image " + is.Image:       was.Image != is.Image,
-		"the server's flags":      !slices.Equal(was.Flags, is.Flags),
-		"the pool list":           !slices.Equal(was.Pools, is.Pools),
-		"TLS":                     was.TLS != is.TLS,
-		v2.RestartAnnotation:      was.RestartToken != is.RestartToken,
-		"the certificates or CAs": !(protocol.Content{CAs: was.CAs, Leaves: was.Leaves}).Same(protocol.Content{CAs: is.CAs, Leaves: is.Leaves}),
-	} {
-		if differs {
-			found = append(found, what)
-		}
-	}
-	slices.Sort(found)
-	if found == nil {
-		return []string{"a change that the servers must agree on"}
-	}
-	return found
 }
 
 func (f *forecast) poolChanges() {

@@ -3,6 +3,7 @@ package preview
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/addons/provision"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 )
@@ -42,4 +44,46 @@ func (f *forecast) grants(ctx context.Context, before *decision) {
 	if bare != nil {
 		f.Notes = append(f.Notes, "spec.users names no policies for "+status.List(bare)+": a new user gets no rights, and an existing one keeps those that it has")
 	}
+}
+
+// disabled lists the users that would leave the list, also for another name in the same Secret.
+func (f *forecast) disabled(ctx context.Context, before *decision) {
+	staying := map[string]bool{}
+	for _, user := range f.Tenant.Spec.Users {
+		staying[string(f.secretData(ctx, user.Name)[v2.UserNameKey])] = true
+	}
+	var leaving []string
+	for _, user := range before.Tenant.Spec.Users {
+		if name := string(before.secretData(ctx, user.Name)[v2.UserNameKey]); name != "" && !staying[name] {
+			leaving = append(leaving, "the user that Secret "+user.Name+" names now")
+		}
+	}
+	f.add(DisableUsers, "these users are disabled, and their keys stop working", leaving)
+}
+
+// policies lists each policy that would be written, since that changes the rights of all who have it.
+func (f *forecast) policies(ctx context.Context, before *decision) {
+	read := func(d *decision) []provision.Policy {
+		var configMaps provision.Objects[corev1.ConfigMap, *corev1.ConfigMap]
+		policies, err := provision.ReadPolicies(ctx, configMaps.Begin(d.reader, d.Tenant.Namespace, nil), d.Tenant)
+		if err != nil {
+			f.Notes = append(f.Notes, "spec.policies cannot be judged: "+err.Error())
+		}
+		return policies
+	}
+	was := read(before)
+	var written []string
+	for _, policy := range read(f.decision) {
+		switch {
+		case policy.Fault != "":
+			f.refuseEntry("spec.policies", policy.Name, policy.Fault)
+		case f.committed == nil || !slices.Contains(was, policy):
+			written = append(written, policy.Name)
+		}
+	}
+	f.add(Grant, "these policies are written, which changes the rights of all who have them", written)
+}
+
+func (f *forecast) refuseEntry(list, name, fault string) {
+	f.Effects = slices.Insert(f.Effects, 0, Effect{Kind: Refusal, Reason: provision.Refused, Message: fmt.Sprintf("%s: %q: %s", list, name, fault)})
 }

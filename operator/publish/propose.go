@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -22,6 +21,8 @@ type Proposal struct {
 	Members protocol.Pools
 	// Blocked, if set, keeps a new generation back, and says why.
 	Blocked *status.Finding
+	// Held says that the owner lets no restart begin now.
+	Held bool
 	// Allows, if set, says whether the servers may start with some content. What it
 	// refuses is not proposed even if nothing runs, and is withdrawn if it stands.
 	Allows func(protocol.Content) bool
@@ -42,9 +43,19 @@ func (p *Publisher) Publish(ctx context.Context, report *status.Report, proposal
 	if err == nil {
 		report.Add(delay.Why, p.lostGeneration())
 		report.RequeueWithin(delay.For)
-		err = p.Prune(ctx)
 	}
-	report.Note(ctx, err)
+	if report.Note(ctx, err); !report.Outdated {
+		p.deliver(ctx, report, err == nil)
+	}
+}
+
+// Deliver is Publish for a record that says what it should already.
+func (p *Publisher) Deliver(ctx context.Context, report *status.Report) { p.deliver(ctx, report, true) }
+
+func (p *Publisher) deliver(ctx context.Context, report *status.Report, prune bool) {
+	if prune {
+		report.Note(ctx, p.Prune(ctx))
+	}
 	if report.Outdated {
 		return
 	}
@@ -95,7 +106,7 @@ func (p *Publisher) propose(ctx context.Context, proposal Proposal) (Delay, erro
 	case p.outdated(proposal):
 		proposed = p.Record.Committed
 	}
-	return delay, p.name(ctx, proposed)
+	return delay, p.name(ctx, proposed, proposal.Held)
 }
 
 func newID() protocol.ID { return protocol.ID(strings.ToLower(rand.Text()[:16])) }
@@ -171,13 +182,13 @@ func (p *Publisher) ForgoRevert(ctx context.Context) error {
 	return p.swap(ctx, next)
 }
 
-// name writes the proposal, the pause and the approval into the record, if they differ.
-func (p *Publisher) name(ctx context.Context, proposed *protocol.Ref) error {
+// name writes the proposal, the pause and the owner's hold into the record, if they differ, and ends a stop.
+func (p *Publisher) name(ctx context.Context, proposed *protocol.Ref, held bool) error {
 	rec := p.Record
 	next := rec.Next()
-	next.Proposed, next.Paused, next.AwaitsApproval = proposed, p.Tenant.Paused(), p.needsApproval(proposed)
+	next.Proposed, next.Paused, next.AwaitsApproval, next.Stopped = proposed, p.Tenant.Paused(), held && p.canBeHeld(proposed), false
 	changed := proposed != rec.Proposed
-	if !changed && next.Paused == rec.Paused && next.AwaitsApproval == rec.AwaitsApproval {
+	if !changed && next.Paused == rec.Paused && next.AwaitsApproval == rec.AwaitsApproval && !rec.Stopped {
 		return nil
 	}
 	if err := p.swap(ctx, next); err != nil {
@@ -189,16 +200,16 @@ func (p *Publisher) name(ctx context.Context, proposed *protocol.Ref) error {
 	case changed:
 		p.Events.Normal("Proposed", fmt.Sprintf("generation %d (%s) is proposed", proposed.Number, proposed.ID))
 	case rec.AwaitsApproval && !next.AwaitsApproval:
-		p.Events.Normal("Approved", fmt.Sprintf("generation %d is approved", proposed.Number))
+		p.Events.Normal("Approved", fmt.Sprintf("generation %d may take effect", proposed.Number))
 	}
 	return nil
 }
 
-func (p *Publisher) needsApproval(proposed *protocol.Ref) bool {
+func (p *Publisher) canBeHeld(proposed *protocol.Ref) bool {
 	rec := p.Record
 	firstBoot := rec.Committed == nil && len(rec.Former) == 0
 	revert := rec.HasFailed(rec.Committed) && proposed.Is(rec.Verified)
-	return p.Tenant.ManualRestart() && proposed != nil && !firstBoot && !revert &&
+	return proposed != nil && !firstBoot && !revert &&
 		!proposed.Is(rec.Committed) && !rec.HasFailed(proposed) &&
-		strings.TrimSpace(p.Tenant.Annotations[v2.ApproveAnnotation]) != string(proposed.ID)
+		p.Tenant.Approval() != string(proposed.ID)
 }

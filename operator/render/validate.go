@@ -175,5 +175,12 @@ func NotInEffect(t *v2.Tenant) []string {
 	if m := t.Spec.ServiceMetadata; m != nil && t.Spec.KES == nil && len(m.KESServiceAnnotations) > 0 {
 		fields = append(fields, "spec.serviceMetadata.kesServiceAnnotations")
 	}
+	// minio/operator handed these down to the pods, and its tenant chart counts on that.
+	for _, key := range slices.Sorted(maps.Keys(t.Annotations)) {
+		reachesPods := !slices.ContainsFunc(t.NamedPools(), func(pool v2.Pool) bool { return poolMeta(t, pool).Annotations[key] == "" })
+		if strings.HasPrefix(key, "prometheus.io/") && !reachesPods {
+			fields = append(fields, "metadata.annotations["+key+"]")
+		}
+	}
 	return fields
 }

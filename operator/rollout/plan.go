@@ -73,6 +73,9 @@ func (d Decision) behind(s State, subject string, disruption safety.Disruption) 
 		return Decision{Action: Survey, Pod: d.Pod}
 	}
 	d.Action, d.Check, d.Message = Wait, objection.Check, objection.About(subject)
+	if s.Hold != nil && objection.Reason == s.Hold.Reason {
+		d.Reason = objection.Reason
+	}
 	if objection.Verdict == safety.Refused {
 		d.Reason, d.Stalled = cmp.Or(objection.Reason, status.ReplacementRefused), true
 		d.Message = fmt.Sprintf("%s is not replaced, refused by check %s: %s", subject, objection.Check, objection.Why)

@@ -77,6 +77,16 @@ func (r *Roller) Roll(ctx context.Context) error {
 	return nil
 }
 
+// Left counts the pods and volumes that Roll has found to be replaced. A pod that has gone is no longer among them.
+func (r *Roller) Left() (pods, due int) {
+	for _, pod := range r.state.Pods {
+		if pod.Outdated {
+			pods++
+		}
+	}
+	return pods, len(r.state.Disks.Where(func(v volumes.Volume) bool { return v.Member && (v.Due || v.Leaving) }))
+}
+
 // unlessConflict leaves what a newer object has refused to the next pass.
 func (r *Roller) unlessConflict(err error) error {
 	if apierrors.IsConflict(err) {

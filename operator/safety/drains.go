@@ -35,7 +35,7 @@ type DrainFacts struct {
 // drain passes its checks twice: to close the pool, and to move clients' objects.
 var (
 	Drain = Disruption{"Starting a pool's drain", []Check{
-		oneRemovalAtATime, specInEffect, releaseCanDrain, nothingAtRisk, notPaused, everyServerServes, enoughRoom, PodsCanProve,
+		oneRemovalAtATime, specInEffect, releaseCanDrain, nothingAtRisk, notPaused, everyServerServes, enoughRoom, drainPermitted, PodsCanProve,
 		everyDriveSeen, noDriveHealing, objectsStayReadable, everyServerAnswers, uploadsHaveLanded, everyKeyChecked, poolAudited,
 	}}
 	RunningDrain = Disruption{"Letting a drain go on", []Check{nothingAtRisk}}
@@ -44,6 +44,11 @@ var (
 
 var oneRemovalAtATime = Check{"OneRemovalAtATime", "No other pool is being removed", func(f Facts) Answer {
 	return waitIf(f.Drain.Ahead != "", "pool "+f.Drain.Ahead+" is removed first")
+}}
+
+// A pool that is closed takes no new object, so its drain is not left half done for a week.
+var drainPermitted = Check{permitted.Name, permitted.Requires + ", unless the pool is closed already", func(f Facts) Answer {
+	return permitted.Ask(f).onlyIf(!f.Drain.Closed)
 }}
 
 var specInEffect = Check{"SpecInEffect", "The rest of the spec is in effect", func(f Facts) Answer {

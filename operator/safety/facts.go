@@ -8,6 +8,7 @@ import (
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -17,6 +18,10 @@ import (
 type Facts struct {
 	Record protocol.Record
 	Paused bool
+	// Hold is the owner's: it is set while a change waits for approval or for a window.
+	Hold *status.Finding
+	// DeletedClaims names the tenant's PVCs that go as soon as their pod does.
+	DeletedClaims []string
 	// Pods lists every pod that the StatefulSets call for, in the order of the roll.
 	Pods []Pod
 	// Draining says that a pool's decommission runs, or may.

@@ -4,10 +4,26 @@ import (
 	"slices"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
 var notPaused = Check{"NotPaused", "The Tenant has no `lockstep/paused`", func(f Facts) Answer {
 	return waitIf(f.Paused || f.Record.Paused, "the Tenant has the annotation "+v2.PausedAnnotation)
+}}
+
+var permitted = Check{"Permitted", "The change is [approved, or needs no approval and is inside a window](../tasks/schedule-changes.md) if there are any", func(f Facts) Answer {
+	if f.Hold == nil {
+		return Passed
+	}
+	return Answer{Verdict: No, Reason: f.Hold.Reason, Why: f.Hold.Message}
+}}
+
+var noPodReplaced = Check{"NoPodReplaced", "No pod is being replaced", func(f Facts) Answer {
+	return waitIf(f.Record.Replacing != nil, "a pod is being replaced")
+}}
+
+var noClaimDeleted = Check{"NoClaimDeleted", "No PVC is deleted, and so kept only by its pod", func(f Facts) Answer {
+	return waitIf(len(f.DeletedClaims) > 0, "PVC "+status.List(f.DeletedClaims)+" is deleted, and its data would go with its pod")
 }}
 
 var noOpenRound = Check{"NoOpenRound", "The servers are not in the middle of switching generations", func(f Facts) Answer {

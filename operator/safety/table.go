@@ -3,7 +3,7 @@ package safety
 import "slices"
 
 // Table lists every disruption, in the order of the manual.
-var Table = []Disruption{Proposal, Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, RunningDrain, PoolRemoval, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate}
+var Table = []Disruption{Proposal, Roll, UnreadyPod, Repair, Eviction, Adoption, AdoptionAtOnce, Drain, RunningDrain, PoolRemoval, WholeVolume, FailedVolume, LostVolume, Growth, ClaimTemplate, Stop, PodRemoval}
 
 // None of these looks at health: a repair must not wait for what it would fix.
 var (
@@ -21,7 +21,7 @@ var dataChecks = []Check{templateHasTarget, poolStampStays, lastVolumeHealed, ev
 var (
 	Proposal = Disruption{"Proposing a generation", []Check{dataStaysReadable, releaseKnown, keyFileMounted}}
 
-	Roll = Disruption{"Replacing a pod that is ready", slices.Concat(repairChecks, steadyChecks, []Check{everyDriveSeen, noDriveHealing, objectsStayReadable})}
+	Roll = Disruption{"Replacing a pod that is ready", slices.Concat(repairChecks, []Check{permitted}, steadyChecks, []Check{everyDriveSeen, noDriveHealing, objectsStayReadable})}
 	// An unready pod may still lend its drives, and may be unready only for want of a peer that the new template broke.
 	UnreadyPod = Disruption{"Replacing a pod that runs but is not ready", slices.Concat(repairChecks, []Check{newPodsReady})}
 	Repair     = Disruption{"Replacing a broken pod, or a PVC that was never bound", repairChecks}
@@ -31,10 +31,13 @@ var (
 	AdoptionAtOnce = Disruption{"Replacing all pods of minio/operator together", []Check{notPaused, noOpenRound, keysAvailable}}
 
 	// A refusal that follows from the layout comes first, since no wait would end it.
-	WholeVolume = Disruption{"Replacing a volume that works", slices.Concat([]Check{layoutCanRebuild}, recordChecks, steadyChecks, []Check{minIOAnswers, everyDriveWhole, objectsStayReadable}, dataChecks)}
+	WholeVolume = Disruption{"Replacing a volume that works", slices.Concat([]Check{layoutCanRebuild}, recordChecks, []Check{permitted}, steadyChecks, []Check{minIOAnswers, everyDriveWhole, objectsStayReadable}, dataChecks)}
 	// A drive that is out already waits for nothing that it might itself be holding up.
 	FailedVolume  = Disruption{"Replacing a volume that has failed", slices.Concat([]Check{layoutCanRebuild}, recordChecks, []Check{writeQuorumStays, minIOAnswers}, dataChecks)}
 	LostVolume    = Disruption{"Replacing a pod whose PVC is gone", recordChecks}
 	Growth        = Disruption{"Growing volumes", []Check{notPaused}}
 	ClaimTemplate = Disruption{"Making a StatefulSet again, for a new claim template", []Check{notPaused, statefulSetSettled}}
+
+	Stop       = Disruption{"Stopping all servers", []Check{notPaused, permitted, noOpenRound, noPodReplaced, noDrain, keyFileUnchanged, noClaimDeleted}}
+	PodRemoval = Disruption{"Removing the pods of a tenant that has stopped", []Check{noClaimDeleted}}
 )

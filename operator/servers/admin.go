@@ -6,6 +6,7 @@ import (
 	s3 "github.com/minio/minio-go/v7"
 
 	"lockstep.local/lockstep/internal/minio"
+	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -37,17 +38,22 @@ type Admin interface {
 	HasPassword(ctx context.Context, name, password string) (bool, error)
 	SetPassword(ctx context.Context, name, password string) error
 	SetPolicies(ctx context.Context, name string, policies []string, ldap bool) error
+	SetEnabled(ctx context.Context, name string, enabled bool) error
 	PolicyDocument(ctx context.Context, name string) ([]byte, error)
+	AddPolicy(ctx context.Context, name, document string) error
 
 	Buckets(ctx context.Context) ([]string, error)
 	MakeBucket(ctx context.Context, name, region string, objectLock bool) error
 	HasObjectLock(ctx context.Context, name string) (bool, error)
+	Region(ctx context.Context) (string, error)
+	ReadSettings(ctx context.Context, bucket string, stated v2.BucketSettings) (v2.BucketSettings, error)
+	WriteSettings(ctx context.Context, bucket string, stated v2.BucketSettings) error
 }
 
 // Dialer returns a client of the server at an address. It opens no connection.
 type Dialer func(address, serverName string, gen protocol.Content) (Admin, error)
 
-// server adds the S3 API, which agents have no use for, to the admin API.
+// server adds the client of the S3 API, which agents do without, to the admin API.
 type server struct {
 	*minio.Client
 	s3 *s3.Client

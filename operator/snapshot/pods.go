@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,15 +99,41 @@ func (p Pods) Down(name string) string {
 	return "is starting"
 }
 
-// DownAmong describes each of the named pods whose containers do not run.
+// DownAmong describes the named pods whose containers do not run.
 func (p Pods) DownAmong(members []string) []string {
-	var down []string
-	for _, name := range members {
+	return Grouped(members, func(name string) string {
 		if why := p.Down(name); why != "" {
-			down = append(down, name+" "+why)
+			return " " + why
+		}
+		return ""
+	})
+}
+
+// Grouped says each thing once, after the names of the pods that share it. It leaves out the pods of which "" is said.
+func Grouped(pods []string, say func(pod string) string) (sentences []string) {
+	const named = 4
+	var things []string
+	sharing := map[string][]string{}
+	for _, pod := range pods {
+		if thing := say(pod); thing != "" {
+			if sharing[thing] == nil {
+				things = append(things, thing)
+			}
+			sharing[thing] = append(sharing[thing], pod)
 		}
 	}
-	return down
+	for _, thing := range things {
+		who := sharing[thing]
+		subject := strings.Join(who[:min(len(who), named)], ", ")
+		if len(who) > named {
+			subject += fmt.Sprintf(" and %d more", len(who)-named)
+		}
+		if len(who) > 1 {
+			subject = "each of " + subject
+		}
+		sentences = append(sentences, subject+thing)
+	}
+	return sentences
 }
 
 // Agent returns what the pod's agent says of itself.

@@ -18,6 +18,9 @@ func Barrier(rec protocol.Record, pods snapshot.Pods) []*Finding {
 	switch pending := rec.Pending(); {
 	case rec.Round != nil:
 		findings = append(findings, Wait(Restarting, fmt.Sprintf("round %d is switching the servers to generation %d", rec.Round.Number, pending.Number)))
+	case pending != nil && rec.Suspended() && rec.Committed != nil && behindOn(rec, pods) == nil:
+		// This may last for days, in which the servers are judged as if nothing were pending.
+		findings = append(findings, hold(rec), problems(members, pods), gossip(members, pods), absent(members, pods, true), verifying(rec, pods))
 	case pending != nil:
 		findings = append(findings, hold(rec), problems(members, pods), gossip(members, pods), abandoned(rec),
 			absent(members, pods, true), staging(rec, pods))
@@ -56,15 +59,15 @@ func hold(rec protocol.Record) *Finding {
 }
 
 func problems(members []string, pods snapshot.Pods) *Finding {
-	var said []string
-	for _, name := range members {
+	said := snapshot.Grouped(members, func(name string) string {
 		switch agent := pods.Agent(name); {
 		case agent.ProblemDrive != "":
-			said = append(said, name+", PVC "+pods.Claim(name, agent.ProblemDrive)+": "+Clip(agent.Problem, 400))
+			return ", PVC " + pods.Claim(name, agent.ProblemDrive) + ": " + Clip(agent.Problem, 400)
 		case agent.Problem != "":
-			said = append(said, name+": "+Clip(agent.Problem, 400))
+			return ": " + Clip(agent.Problem, 400)
 		}
-	}
+		return ""
+	})
 	if said == nil {
 		return nil
 	}
@@ -107,27 +110,36 @@ func absent(members []string, pods snapshot.Pods, changing bool) *Finding {
 	if down == nil {
 		return nil
 	}
-	message := List(down)
+	finding := Wait(PodsUnavailable, List(down))
 	if changing {
-		message += ". A pod without a node is left out after a grace period, if the pool list stays and the rest keep write quorum; " +
+		finding.Advice = "A pod without a node is left out after a grace period, if the pool list stays and the rest keep write quorum; " +
 			"any other blocks the restart until it runs or is deleted"
 	}
-	return Wait(PodsUnavailable, message)
+	return finding
+}
+
+// behindOn lists the pods that run and have not applied the pending generation.
+func behindOn(rec protocol.Record, pods snapshot.Pods) (behind []string) {
+	for _, name := range rec.Members() {
+		if pods.Applied(name) != rec.Pending().Number && pods.Down(name) == "" {
+			behind = append(behind, name)
+		}
+	}
+	return behind
 }
 
 func staging(rec protocol.Record, pods snapshot.Pods) *Finding {
 	number := rec.Pending().Number
-	behind := slices.DeleteFunc(rec.Members(), func(name string) bool { return pods.Applied(name) == number || pods.Down(name) != "" })
-	if len(behind) > 0 {
-		return Wait(Staging, fmt.Sprintf("generation %d is not yet applied on %s; no server restarts until it is. If this lasts, read the agent's log there or delete the pod",
-			number, List(behind)))
+	if behind := behindOn(rec, pods); behind != nil {
+		return Wait(Staging, fmt.Sprintf("generation %d is not yet applied on %s; no server restarts until it is", number, List(behind))).
+			advising("Read the agent's log there, or delete the pod")
 	}
 	return Wait(Staging, fmt.Sprintf("generation %d is applied on every running pod", number))
 }
 
 func verifying(rec protocol.Record, pods snapshot.Pods) *Finding {
 	number := rec.Committed.Number
-	behind := slices.DeleteFunc(rec.Members(), func(name string) bool {
+	behind := slices.DeleteFunc(rec.Committed.Pools.Members(), func(name string) bool {
 		return (pods.Running(name) == number && pods.Ready(name)) || pods.Down(name) != ""
 	})
 	switch {

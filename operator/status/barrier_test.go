@@ -2,8 +2,10 @@ package status
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,7 +53,15 @@ func TestBarrierNamesWhoBlocksAndWhatToDo(t *testing.T) {
 			pods[name] = pod
 		}
 		c.change(&rec, pods)
-		if got := summary(Barrier(rec, pods)); got.Reason != c.reason || !strings.Contains(got.Message, c.says) {
+		report := Report{Findings: Barrier(rec, pods), memory: &Memory{}, now: time.Unix(1e9, 0)}
+		findings := slices.Clone(report.Findings)
+		report.adviseOnLastingWaits()
+		if early := summary(report.Findings).Message; strings.Contains(early, "delete the pod") && c.reason == Staging || strings.Contains(early, "is deleted") {
+			t.Errorf("%s: advice at once: %s", name, early)
+		}
+		report.Findings, report.now = findings, report.now.Add(UnusualWait)
+		report.adviseOnLastingWaits()
+		if got := summary(report.Findings); got.Reason != c.reason || !strings.Contains(got.Message, c.says) {
 			t.Errorf("%s: got %+v, want %s with %q", name, got, c.reason, c.says)
 		}
 	}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	refusalPatience = 15 * time.Second
 	// failurePatience is for every other error.
 	failurePatience = 5 * time.Minute
+	// UnusualWait is several times what a change of configuration takes.
+	UnusualWait = 30 * time.Second
 )
 
 // Retry returns the finding for an error that is tried again. If such findings last, the tenant stalls.
@@ -48,6 +51,24 @@ func (r *Report) stallLastingFailures() {
 	for i, f := range r.Findings {
 		if f.Reason == Retrying && (stalled || failed >= failurePatience || (f.refused && refused >= refusalPatience)) {
 			r.Findings[i] = Stall(KeepsFailing, f.Message)
+		}
+	}
+}
+
+// adviseOnLastingWaits keeps advice such as to delete a pod from a wait that every change has.
+func (r *Report) adviseOnLastingWaits() {
+	before := r.memory.advised
+	r.memory.advised = map[string]time.Time{}
+	for i, f := range r.Findings {
+		if f.Advice == "" {
+			continue
+		}
+		since := cmp.Or(before[f.Reason], r.now)
+		r.memory.advised[f.Reason] = since
+		if left := since.Add(UnusualWait).Sub(r.now); left > 0 {
+			r.RequeueWithin(left)
+		} else {
+			r.Findings[i] = Wait(f.Reason, f.Message+". "+f.Advice)
 		}
 	}
 }

@@ -13,6 +13,8 @@ type Finding struct {
 	Message string
 	// Stalled is set if only the user can fix it.
 	Stalled bool
+	// Advice follows the message only once the wait is unusual.
+	Advice string
 
 	// refused says that the API server has turned a request down, and will probably do so again.
 	refused bool
@@ -20,6 +22,14 @@ type Finding struct {
 
 // Error lets a step return a finding that ends it.
 func (f *Finding) Error() string { return f.Message }
+
+// Held reports whether the finding is a wait for the owner's approval or window.
+func (f *Finding) Held() bool { return f.Reason == AwaitingApproval || f.Reason == AwaitingWindow }
+
+func (f *Finding) advising(advice string) *Finding {
+	f.Advice = advice
+	return f
+}
 
 // Wait returns a finding that may pass by itself.
 func Wait(reason, message string) *Finding { return &Finding{Reason: reason, Message: message} }
@@ -56,7 +66,9 @@ const (
 	Settling         = "Settling"
 	Staging          = "Staging"
 	AwaitingApproval = "AwaitingApproval"
+	AwaitingWindow   = "AwaitingWindow"
 	Paused           = "Paused"
+	Stopping         = "Stopping"
 	Restarting       = "Restarting"
 	RoundAbandoned   = "RoundAbandoned"
 	Verifying        = "Verifying"
@@ -82,8 +94,11 @@ const (
 	Healing               = "Healing"
 )
 
-// InEffect is the reason of a true Ready condition.
-const InEffect = "InEffect"
+// The reasons of a true Ready condition.
+const (
+	InEffect = "InEffect"
+	Stopped  = "Stopped"
+)
 
 // Events leaves Events on one tenant.
 type Events interface {

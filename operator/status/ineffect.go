@@ -9,7 +9,8 @@ import (
 // Idle lists the set fields that do nothing, and whose loss changes nothing of how MinIO serves.
 func Idle(t *v2.Tenant) []string {
 	paths := len(t.Spec.PrometheusOperatorScrapeMetricsPaths) > 0 && !t.WantsPrometheusOperator()
-	return setFields(append(removedBlocks(t), field{"spec.prometheusOperatorScrapeMetricsPaths", paths}))
+	windows := t.ManualRestart() && len(t.Spec.Restart.Windows) > 0
+	return setFields(append(removedBlocks(t), field{"spec.prometheusOperatorScrapeMetricsPaths", paths}, field{"spec.restart.windows", windows}))
 }
 
 // Removed lists the set fields that minio/operator dropped without a successor.

@@ -35,6 +35,8 @@ const (
 type Memory struct {
 	conflicts        int
 	failing, refused streak
+	// advised holds, by reason, since when a finding has had advice.
+	advised map[string]time.Time
 	// warned holds the last warning of each reason.
 	warned map[string]warning
 }
@@ -164,6 +166,7 @@ func (r *Report) Describe(s snapshot.Snapshot, pools []v2.PoolStatus, inEffect b
 func (r *Report) Write(ctx context.Context, c client.Client) error {
 	r.memory.conflicts = 0
 	r.stallLastingFailures()
+	r.adviseOnLastingWaits()
 	// minio/operator may still keep the other fields.
 	if !slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Reason == NotAdopted }) {
 		r.Status.CurrentState, r.Status.SyncVersion = CurrentState(r.Findings), v2.SyncVersion

@@ -63,6 +63,7 @@ func Observe(c Cluster) State {
 		} else if template := o.template(); template != nil {
 			o.compare(list, template)
 		}
+		o.nameUnbound(list)
 		s.Volumes = append(s.Volumes, list...)
 	}
 	return s
@@ -171,7 +172,8 @@ func (o observer) compare(list []Volume, template *corev1.PersistentVolumeClaim)
 	current := made.equals(want.kind)
 	reached := o.judge(list, want, current)
 	// The template stays while no volume can follow it, so that a lost PVC comes back as it was.
-	if current || !reached && !want.consented {
+	due := slices.ContainsFunc(list, func(v Volume) bool { return v.Due && o.neverUsed(v) })
+	if current || !reached && !want.consented && !due {
 		return
 	}
 	for i := range list {
@@ -192,7 +194,9 @@ func (o observer) judge(list []Volume, want target, templateCurrent bool) (reach
 		}
 		claim := o.Claims[v.Name]
 		claims++
-		switch needs := want.judge(claim); {
+		consent := want
+		consent.consented = want.consented || o.neverUsed(*v)
+		switch needs := consent.judge(claim); {
 		case needs.grow:
 			v.GrowTo = want.size
 		case needs.replace && templateCurrent && claim.CreationTimestamp.After(o.set.CreationTimestamp.Time):
@@ -230,6 +234,29 @@ func (o observer) judge(list []Volume, want target, templateCurrent bool) (reach
 		v.Due = true
 	}
 	return reached || claims == 0
+}
+
+// neverUsed reports whether the pool's StatefulSet made the claim, and no volume was ever bound to it. Replacing it needs no consent.
+func (o observer) neverUsed(v Volume) bool {
+	claim := o.Claims[v.Name]
+	return !v.Member && !v.Bound && v.Stamp == "" && claim != nil && claim.Labels[v2.PoolLabel] == o.pool.Name && !claim.CreationTimestamp.Before(&o.Tenant.CreationTimestamp)
+}
+
+// nameUnbound says what the scheduler leaves out: which class the claims of a new pool ask for.
+func (o observer) nameUnbound(list []Volume) {
+	unbound := slices.DeleteFunc(slices.Clone(list), func(v Volume) bool { return v.Member || v.Bound || v.Leaving || v.Due })
+	if len(unbound) == 0 {
+		return
+	}
+	class := kindOf(o.Claims[unbound[0].Name]).className()
+	message := fmt.Sprintf("PVC %s waits for a volume of storage class %q", Names(unbound), class)
+	switch {
+	case class == "":
+		message = fmt.Sprintf("PVC %s names no storage class, and waits for a volume without one", Names(unbound))
+	case o.Expansion(class) == NoSuchClass:
+		message += ", and there is no StorageClass of that name. If it is misspelt, correct volumeClaimTemplate"
+	}
+	o.state.Findings = append(o.state.Findings, status.Wait(status.WaitingForPool, message))
 }
 
 func resizeHint(claim *corev1.PersistentVolumeClaim) string {

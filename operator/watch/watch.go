@@ -88,15 +88,19 @@ var templateObserved predicate.Predicate = predicate.Funcs{UpdateFunc: func(e ev
 	return wasSet && isSet && before.Status.ObservedGeneration != after.Status.ObservedGeneration
 }}
 
-func secretsOf(t *v2.Tenant) []string {
+func inputSecrets(t *v2.Tenant) []string {
 	secrets, _ := config.References(t)
-	return slices.Concat(secrets, certs.SecretNames(t), certs.KESSecretNames(t), provision.SecretNames(t), []string{names.GenerationSecret(t.Name)})
+	return slices.Concat(secrets, certs.SecretNames(t), certs.KESSecretNames(t), provision.SecretNames(t))
 }
 
-func configMapsOf(t *v2.Tenant) []string {
+func inputConfigMaps(t *v2.Tenant) []string {
 	_, configMaps := config.References(t)
-	return slices.Concat(configMaps, certs.ConfigMapNames(t), []string{names.Record(t.Name)})
+	return slices.Concat(configMaps, certs.ConfigMapNames(t), provision.ConfigMapNames(t))
 }
+
+func secretsOf(t *v2.Tenant) []string { return append(inputSecrets(t), names.GenerationSecret(t.Name)) }
+
+func configMapsOf(t *v2.Tenant) []string { return append(inputConfigMaps(t), names.Record(t.Name)) }
 
 func tenantOf(_ context.Context, object client.Object) []reconcile.Request {
 	name := object.GetLabels()[v2.TenantLabel]

@@ -6,6 +6,7 @@ groups:
       - alert: LockstepTenantNotWritable
         expr: |
           max by (namespace, tenant) (lockstep_tenant_health{status="red"}) == 1
+          unless on (namespace, tenant) lockstep_tenant_condition{reason=~"Stopping|Stopped"} == 1
           and on (namespace, tenant) lockstep_tenant_generation{state="verified"} > 0
         for: 2m
         labels: {severity: critical}
@@ -85,7 +86,7 @@ groups:
       # What the user holds, and what moves data, may rightly take days.
       - alert: LockstepTenantWaitingLong
         expr: |
-          max by (namespace, tenant) (lockstep_tenant_condition{condition="Reconciling", reason!~"Paused|AwaitingApproval|Draining|Healing|ReplacingVolumes"}) == 1
+          max by (namespace, tenant) (lockstep_tenant_condition{condition="Reconciling", reason!~"Paused|AwaitingApproval|AwaitingWindow|Draining|Healing|ReplacingVolumes"}) == 1
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -21,6 +21,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Reconciling")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.currentState
       name: State
       type: string
@@ -953,11 +957,63 @@ spec:
               buckets:
                 items:
                   properties:
+                    anonymous:
+                      enum:
+                      - none
+                      - download
+                      - upload
+                      - public
+                      type: string
+                    encryption:
+                      properties:
+                        key:
+                          type: string
+                        type:
+                          enum:
+                          - None
+                          - SSE-S3
+                          - SSE-KMS
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    lifecycle:
+                      items:
+                        properties:
+                          expirationDays:
+                            format: int32
+                            minimum: 1
+                            type: integer
+                          expireDeleteMarkers:
+                            type: boolean
+                          keepNoncurrentVersions:
+                            format: int32
+                            minimum: 1
+                            type: integer
+                          noncurrentExpirationDays:
+                            format: int32
+                            minimum: 1
+                            type: integer
+                          prefix:
+                            type: string
+                        type: object
+                      type: array
                     name:
                       type: string
                     objectLock:
                       type: boolean
+                    quota:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^[+-]?([0-9]{1,64}(\.[0-9]{0,64})?|\.[0-9]{1,64})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      x-kubernetes-int-or-string: true
                     region:
+                      type: string
+                    versioning:
+                      enum:
+                      - Enabled
+                      - Suspended
                       type: string
                   type: object
                 type: array
@@ -2962,6 +3018,30 @@ spec:
                 type: string
               podManagementPolicy:
                 type: string
+              policies:
+                items:
+                  properties:
+                    configMapKeyRef:
+                      properties:
+                        key:
+                          type: string
+                        name:
+                          default: ""
+                          type: string
+                        optional:
+                          type: boolean
+                      required:
+                      - key
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    document:
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               pools:
                 items:
                   properties:
@@ -4057,6 +4137,23 @@ spec:
                     - Automatic
                     - Manual
                     type: string
+                  windows:
+                    items:
+                      properties:
+                        duration:
+                          pattern: ^([0-9]{1,4}(\.[0-9]{1,3})?[hms]){1,3}$
+                          type: string
+                        schedule:
+                          maxLength: 200
+                          type: string
+                        timeZone:
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 32
+                    type: array
                 type: object
               s3:
                 properties:
@@ -6140,11 +6237,15 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              stopped:
+                type: boolean
               subPath:
                 type: string
               users:
                 items:
                   properties:
+                    generate:
+                      type: boolean
                     name:
                       default: ""
                       type: string
@@ -6227,6 +6328,21 @@ spec:
                           type: object
                         type: array
                     type: object
+                type: object
+              change:
+                properties:
+                  effects:
+                    items:
+                      type: string
+                    type: array
+                  id:
+                    type: string
+                  settings:
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
                 type: object
               conditions:
                 items:
@@ -6316,6 +6432,24 @@ spec:
               healthMessage:
                 type: string
               healthStatus:
+                type: string
+              inputs:
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  configMaps:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  secrets:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              nextWindow:
+                format: date-time
                 type: string
               notInEffect:
                 items:

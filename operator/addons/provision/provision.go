@@ -1,20 +1,22 @@
-// Package provision creates a tenant's users and buckets. It judges by what
-// MinIO has, never by what was done before, and it deletes nothing.
+// Package provision keeps a tenant's policies, users and buckets as its spec states them.
+// It judges by what MinIO has, and it deletes no policy, user, bucket or object.
 package provision
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
-	"strings"
+	"slices"
+	"time"
 
 	s3 "github.com/minio/minio-go/v7"
 
 	"lockstep.local/lockstep/internal/minio"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
+	"lockstep.local/lockstep/protocol"
 )
 
-// Refused is the reason of a user or bucket that only its owner can fix.
+// Refused is the reason of an entry that only its owner can fix.
 const Refused = "NotProvisioned"
 
 // fault is what is wrong with one entry of the spec.
@@ -22,25 +24,13 @@ type fault string
 
 func (f fault) Error() string { return string(f) }
 
-// each keeps every entry, so that a bad one costs no other. It gives up only
-// on a server that fails, which would fail the rest too.
-func each[T any](entries []T, describe func(T) string, keep func(T) error) error {
-	var faults []string
-	for _, entry := range entries {
-		switch err := keep(entry); {
-		case err == nil:
-		case isFault(err):
-			faults = append(faults, describe(entry)+": "+err.Error())
-		case isRefusal(err):
-			faults = append(faults, describe(entry)+": MinIO refuses: "+err.Error())
-		default:
-			return fmt.Errorf("%s: %w", describe(entry), err)
-		}
-	}
-	if faults != nil {
-		return status.Stall(Refused, strings.Join(faults, "; "))
-	}
-	return nil
+// Keeper makes one series of calls to one server.
+type Keeper struct {
+	Server servers.Admin
+	// Running is what that server runs.
+	Running protocol.Content
+	Events  status.Events
+	Clock   func() time.Time
 }
 
 func isFault(err error) bool { return errors.As(err, new(fault)) }
@@ -48,7 +38,8 @@ func isFault(err error) bool { return errors.As(err, new(fault)) }
 // isRefusal reports that MinIO has turned a call down, and will do so again.
 func isRefusal(err error) bool {
 	if response, ok := errors.AsType[s3.ErrorResponse](err); ok {
-		return response.StatusCode == http.StatusBadRequest || response.StatusCode == http.StatusForbidden
+		// MinIO answers 501 for encryption without a key, and 404 for a key that its key server lacks.
+		return slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusNotImplemented}, response.StatusCode)
 	}
 	return minio.IsUserRefused(err)
 }

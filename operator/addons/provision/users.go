@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,7 +34,8 @@ const (
 // Secret and never the user, whose name is a secret value.
 type User struct {
 	secret, name, password string
-	missing                bool
+	// fault says what is wrong with the entry, or is "".
+	fault string
 	// policies is sorted, and empty if the entry leaves the user's rights alone.
 	policies []string
 }
@@ -49,53 +49,57 @@ func SecretNames(t *v2.Tenant) []string {
 	return secrets
 }
 
-// ReadUsers reads the Secrets of spec.users.
-func ReadUsers(ctx context.Context, reader client.Reader, t *v2.Tenant) ([]User, error) {
+// ReadUsers reads the Secrets of spec.users, and judges them for servers that run that content.
+func ReadUsers(ctx context.Context, secrets *Objects[corev1.Secret, *corev1.Secret], t *v2.Tenant, running protocol.Content) ([]User, error) {
 	var users []User
+	root, _ := running.RootCredentials()
+	seen := map[string]User{}
 	for _, entry := range t.Spec.Users {
-		name := entry.Name
-		var secret corev1.Secret
-		missing := len(validation.IsDNS1123Subdomain(name)) > 0
-		if !missing {
-			err := reader.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: name}, &secret)
-			missing = apierrors.IsNotFound(err)
-			if err != nil && !missing {
-				return nil, fmt.Errorf("read Secret %s: %w", name, err)
+		u := User{secret: entry.Name, policies: minio.PolicySet(entry.Policies), fault: "it does not exist"}
+		if len(validation.IsDNS1123Subdomain(entry.Name)) == 0 {
+			secret, err := secrets.get(ctx, entry.Name)
+			if client.IgnoreNotFound(err) != nil {
+				return nil, fmt.Errorf("read Secret %s: %w", entry.Name, err)
+			}
+			if err == nil {
+				u.name, u.password = textOf(secret.Data[v2.UserNameKey]), textOf(secret.Data[v2.UserPasswordKey])
+				u.fault = u.check(root, minio.UsesLDAP(running), seen)
 			}
 		}
-		value := func(key string) string {
-			return strings.TrimSpace(strings.TrimPrefix(string(secret.Data[key]), "\uFEFF"))
+		if u.fault == "" {
+			seen[u.name] = u
 		}
-		users = append(users, User{secret: name, name: value(v2.UserNameKey), password: value(v2.UserPasswordKey), missing: missing, policies: minio.PolicySet(entry.Policies)})
+		users = append(users, u)
 	}
 	return users, nil
+}
+
+func textOf(value []byte) string {
+	return strings.TrimSpace(strings.TrimPrefix(string(value), "\uFEFF"))
 }
 
 // KeepUsers gives each user its Secret's password, and the policies that its entry names. Whatever else an
 // administrator has decided stays: a user's groups, that it is disabled, and its policies if the entry names none.
 // The remark tells of the users who have no rights.
-func KeepUsers(ctx context.Context, server servers.Admin, running protocol.Content, users []User, events status.Events) (remark string, _ error) {
-	k := userKeeper{server: server, events: events, ldap: minio.UsesLDAP(running), seen: map[string]User{}}
-	k.root, _ = running.RootCredentials()
-	describe := func(u User) string { return fmt.Sprintf("spec.users: Secret %q", u.secret) }
-	var rightless []string
-	err := each(users, describe, func(u User) error {
-		if err := k.check(u); err != nil {
-			return err
+func (keeper Keeper) KeepUsers(ctx context.Context, sweep *Sweep[User], users []User) (remark string, _ error) {
+	k := userKeeper{server: keeper.Server, events: keeper.Events, ldap: minio.UsesLDAP(keeper.Running)}
+	name := func(u User) string { return fmt.Sprintf("spec.users: Secret %q", u.secret) }
+	rightless, err := sweep.keep(keeper.Clock, users, name, never, func(u User) (rightless string, _ error) {
+		if u.fault != "" {
+			return "", fault(u.fault)
 		}
-		k.seen[u.name] = u
 		gap, err := k.compare(ctx, u)
 		if err != nil || gap == (userGap{}) {
-			return err
+			return "", err
 		}
-		gap, err = minio.Loaded(ctx, IAMTimeout, server.AwaitIAM, func() (userGap, error) { return k.compare(ctx, u) })
+		gap, err = minio.Loaded(ctx, IAMTimeout, k.server.AwaitIAM, func() (userGap, error) { return k.compare(ctx, u) })
 		if err != nil {
-			return err
+			return "", err
 		}
 		if gap.noRights {
-			rightless = append(rightless, strconv.Quote(u.secret))
+			rightless = strconv.Quote(u.secret)
 		}
-		return k.close(ctx, u, gap)
+		return rightless, k.close(ctx, u, gap)
 	})
 	if rightless != nil {
 		remark = "the user of Secret " + status.List(rightless) + " has no rights; " + howToGrant
@@ -108,36 +112,33 @@ const howToGrant = "to give it some, name MinIO's policies in its entry of spec.
 type userKeeper struct {
 	server servers.Admin
 	events status.Events
-	root   string
 	// ldap is set if the directory has the users and their passwords.
 	ldap bool
-	seen map[string]User
 }
 
-func (k userKeeper) check(u User) error {
-	earlier, repeated := k.seen[u.name]
+// check returns the fault of an entry, given the sound ones before it.
+func (u User) check(root string, ldap bool, seen map[string]User) string {
+	earlier, repeated := seen[u.name]
 	switch {
-	case u.missing:
-		return fault("it does not exist")
 	case !utf8.ValidString(u.name) || !utf8.ValidString(u.password):
-		return fault("it is not UTF-8 text")
+		return "it is not UTF-8 text"
 	case len(u.name) < minNameLength:
-		return fault(fmt.Sprintf("%s needs at least %d characters", v2.UserNameKey, minNameLength))
-	case u.name == k.root:
-		return fault(v2.UserNameKey + " is the root user")
+		return fmt.Sprintf("%s needs at least %d characters", v2.UserNameKey, minNameLength)
+	case u.name == root:
+		return v2.UserNameKey + " is the root user"
 	case repeated && !slices.Equal(earlier.policies, u.policies):
-		return fault(fmt.Sprintf("the entry of Secret %q gives the same user other policies", earlier.secret))
-	case k.ldap:
+		return fmt.Sprintf("the entry of Secret %q gives the same user other policies", earlier.secret)
+	case ldap:
 	case strings.HasPrefix(u.name, minio.ParentPrefix):
-		return fault(v2.UserNameKey + " begins with " + minio.ParentPrefix + ", as only the users of workload identity may")
+		return v2.UserNameKey + " begins with " + minio.ParentPrefix + ", as only the users of workload identity may"
 	case strings.ContainsAny(u.name, "=,"):
-		return fault(v2.UserNameKey + " can hold '=' and ',' only with LDAP")
+		return v2.UserNameKey + " can hold '=' and ',' only with LDAP"
 	case len(u.password) < minPasswordLength:
-		return fault(fmt.Sprintf("%s needs at least %d characters", v2.UserPasswordKey, minPasswordLength))
+		return fmt.Sprintf("%s needs at least %d characters", v2.UserPasswordKey, minPasswordLength)
 	case repeated && earlier.password != u.password:
-		return fault(fmt.Sprintf("Secret %q gives the same user another password", earlier.secret))
+		return fmt.Sprintf("Secret %q gives the same user another password", earlier.secret)
 	}
-	return nil
+	return ""
 }
 
 // userGap is how MinIO differs from an entry.

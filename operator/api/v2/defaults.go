@@ -3,6 +3,7 @@ package v2
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/utils/ptr"
 )
@@ -50,9 +51,33 @@ func (t *Tenant) WantsPrometheusOperator() bool {
 	return t.Spec.PrometheusOperator != nil && string(t.Spec.PrometheusOperator.Raw) != "false"
 }
 
-// ManualRestart reports whether a generation waits for lockstep/approve.
+// ManualRestart reports whether a change waits for lockstep/approve.
 func (t *Tenant) ManualRestart() bool {
 	return t.Spec.Restart != nil && t.Spec.Restart.Policy == RestartManual
+}
+
+// Windows returns those that are in effect.
+func (t *Tenant) Windows() []Window {
+	if t.Spec.Restart == nil || t.ManualRestart() {
+		return nil
+	}
+	return t.Spec.Restart.Windows
+}
+
+// Approval is the ID that lockstep/approve names.
+func (t *Tenant) Approval() string { return strings.TrimSpace(t.Annotations[ApproveAnnotation]) }
+
+// OwnAnnotations returns those by which the owner steers Lockstep, or nil.
+func (t *Tenant) OwnAnnotations() (own map[string]string) {
+	for key, value := range t.Annotations {
+		if strings.HasPrefix(key, "lockstep/") {
+			if own == nil {
+				own = map[string]string{}
+			}
+			own[key] = value
+		}
+	}
+	return own
 }
 
 // Paused reports whether lockstep/paused holds every restart.

@@ -5,6 +5,7 @@ const FeatureLabel = "lockstep/feature"
 
 // The conditions of features. Each exists while the spec asks for its feature.
 const (
+	ConditionPoliciesReady  = "PoliciesReady"
 	ConditionUsersReady     = "UsersReady"
 	ConditionBucketsReady   = "BucketsReady"
 	ConditionBucketDNSReady = "BucketDNSReady"

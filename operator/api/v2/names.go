@@ -17,9 +17,11 @@ const (
 
 // Annotations that users set on a Tenant.
 const (
-	RestartAnnotation              = "lockstep/restart"
-	PausedAnnotation               = "lockstep/paused"
-	ApproveAnnotation              = "lockstep/approve"
+	RestartAnnotation = "lockstep/restart"
+	PausedAnnotation  = "lockstep/paused"
+	ApproveAnnotation = "lockstep/approve"
+	// ApprovedByAnnotation holds the approved ID, a space, and who approved it.
+	ApprovedByAnnotation           = "lockstep/approved-by"
 	AcceptLossAnnotation           = "lockstep/accept-loss"
 	HealedAnnotation               = "lockstep/healed"
 	WriteOnceAnnotation            = "lockstep/write-once-buckets"

@@ -7,6 +7,8 @@ const (
 	ConditionReady       = "Ready"
 	ConditionReconciling = "Reconciling"
 	ConditionStalled     = "Stalled"
+	// ConditionChangePending takes the place of ConditionReady while the tenant serves and a change only waits for its owner.
+	ConditionChangePending = "ChangePending"
 	// ConditionEvictionsHeld exists only while a disruption budget allows no eviction.
 	ConditionEvictionsHeld = "EvictionsHeld"
 )
@@ -35,6 +37,13 @@ type TenantStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// +optional
 	Config ConfigStatus `json:"config,omitzero"`
+	// Inputs is what else the conditions rest on, beside the spec of ObservedGeneration.
+	// +optional
+	Inputs InputStatus `json:"inputs,omitzero"`
+	// Change is the edit that waits or is being carried out.
+	Change *ChangeStatus `json:"change,omitempty"`
+	// NextWindow is when one of spec.restart.windows next opens.
+	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
 	// NotInEffect lists the fields of the spec that are set and do nothing.
 	NotInEffect []string `json:"notInEffect,omitempty"`
 
@@ -76,8 +85,26 @@ type ConfigStatus struct {
 	Proposed  int64 `json:"proposed,omitempty"`
 	Committed int64 `json:"committed,omitempty"`
 	Verified  int64 `json:"verified,omitempty"`
-	// ProposedID is the value that lockstep/approve takes.
+	// ProposedID is that of the proposed generation. In lockstep/approve, it approves the change that calls for it.
 	ProposedID string `json:"proposedID,omitempty"`
+}
+
+// InputStatus is what the operator last read.
+type InputStatus struct {
+	// Secrets and ConfigMaps hold each one's resourceVersion, or "" if it does not exist.
+	Secrets    map[string]string `json:"secrets,omitempty"`
+	ConfigMaps map[string]string `json:"configMaps,omitempty"`
+	// Annotations are the Tenant's own that begin with lockstep/.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// ChangeStatus describes an edit that calls for a disruption.
+type ChangeStatus struct {
+	// ID is the value that lockstep/approve takes.
+	ID string `json:"id"`
+	// Settings names what was edited, and Effects what is left to do.
+	Settings []string `json:"settings,omitempty"`
+	Effects  []string `json:"effects,omitempty"`
 }
 
 // ServerStatus describes one server's drives.

@@ -18,6 +18,7 @@ import (
 // +kubebuilder:resource:shortName=tenant
 // +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Reconciling")].reason`,priority=1
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.currentState`
 // +kubebuilder:printcolumn:name="Health",type=string,JSONPath=`.status.healthStatus`
 // +kubebuilder:printcolumn:name="Servers",type=integer,JSONPath=`.status.availableReplicas`
@@ -80,6 +81,8 @@ type TenantSpec struct {
 	Env []corev1.EnvVar `json:"env,omitempty"`
 	// Restart tunes how the servers restart together.
 	Restart *Restart `json:"restart,omitempty"`
+	// Stopped stops all servers together and removes their pods. Services, certificates and PVCs stay.
+	Stopped bool `json:"stopped,omitempty"`
 	// Features turns on optional parts of MinIO.
 	Features *Features `json:"features,omitempty"`
 	// Logging shapes MinIO's log.
@@ -151,9 +154,11 @@ type TenantSpec struct {
 
 	// KES runs a key server for encryption at rest.
 	KES *KES `json:"kes,omitempty"`
-	// Users are created if they are missing, and never deleted.
+	// Policies are kept in MinIO, for users and PolicyBindings to name. One that leaves the list stays in MinIO.
+	Policies []Policy `json:"policies,omitempty"`
+	// Users are created if they are missing. One that leaves the list is disabled, and never deleted.
 	Users []User `json:"users,omitempty"`
-	// Buckets are created if they are missing, and never altered or deleted.
+	// Buckets are created if they are missing, and never deleted. What an entry states is kept so, and the rest is left alone.
 	Buckets []Bucket `json:"buckets,omitempty"`
 	// PrometheusOperator has Prometheus Operator scrape the tenant. It is a bool, or the object that it
 	// was before minio/operator v4.4.
@@ -190,11 +195,30 @@ const (
 
 // Restart tunes the barrier.
 type Restart struct {
-	// Policy is Automatic by default. With Manual, a change is staged and waits for the annotation
-	// lockstep/approve.
+	// Policy is Automatic by default. With Manual, a change is staged, and its restart, roll, drain or
+	// replacement of volumes waits for the annotation lockstep/approve.
 	Policy RestartPolicy `json:"policy,omitempty"`
+	// +kubebuilder:validation:MaxItems=32
+
+	// Windows are the only times at which a change disrupts by itself. Under Manual they have no effect.
+	Windows []Window `json:"windows,omitempty"`
 	// HoldConnections makes clients wait through a restart instead of failing.
 	HoldConnections bool `json:"holdConnections,omitempty"`
+}
+
+// Window is a recurring time in which changes may disrupt.
+type Window struct {
+	// +kubebuilder:validation:MaxLength=200
+
+	// Schedule is when it opens, in the five fields of cron.
+	Schedule string `json:"schedule"`
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,4}(\.[0-9]{1,3})?[hms]){1,3}$`
+
+	// Duration is how long it stays open, such as 2h or 90m.
+	Duration metav1.Duration `json:"duration"`
+	// TimeZone is a name such as Europe/Berlin. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // DisruptionBudget tunes the tenant's PodDisruptionBudget.
@@ -276,29 +300,4 @@ type Metadata struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations are overridden by a pool's.
 	Annotations map[string]string `json:"annotations,omitempty"`
-}
-
-// User is a user of MinIO's own, or of the LDAP directory.
-//
-// +structType=atomic
-type User struct {
-	// +kubebuilder:default=""
-
-	// Name names a Secret with the keys CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY.
-	Name string `json:"name,omitempty"`
-	// +kubebuilder:validation:items:Pattern=`^[^,\s]([^,]*[^,\s])?$`
-
-	// Policies names the policies in MinIO that the user has, and any others are detached. Without
-	// them a new user has no rights, and an existing one keeps what it has.
-	Policies []string `json:"policies,omitempty"`
-}
-
-// Bucket is a bucket to create.
-type Bucket struct {
-	// Name is the bucket's name.
-	Name string `json:"name,omitempty"`
-	// Region must be the servers' region, if they have one.
-	Region string `json:"region,omitempty"`
-	// ObjectLock creates the bucket with object lock, and so with versioning.
-	ObjectLock bool `json:"objectLock,omitempty"`
 }

@@ -1,0 +1,4 @@
+{{- range .Values.extraResources }}
+---
+{{ tpl (ternary . (toYaml .) (kindIs "string" .)) $ }}
+{{- end }}
