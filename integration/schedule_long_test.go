@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -91,6 +92,24 @@ func TestLongOneApprovalCoversANewPoolAndTheDrainOfTheOld(t *testing.T) {
 	mustPlugin(tn, "wait", tn.Name)
 	lab.Must(t, lab.Equal("the servers", strings.Join(tn.Record().Members(), " "), "store-b-0 store-b-1"))
 	l.Check(lab.Service)
+}
+
+// Scripts of the first release approve the proposed generation, and then wait for the whole upgrade.
+func TestLongAGenerationsIDApprovesAnImageAndItsRoll(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 4, 1))
+	tn.Object.Spec.Image = lab.LoadImage(t, "lab.local/approved:old", lab.MinIORelease(t, lab.MinIO2024December))
+	tn.Object.Spec.Restart = &v2.Restart{Policy: v2.RestartManual}
+	first, l := tn.Start().WaitReady(), tn.StartLoad()
+	setImage(tn, lab.MinIOImage)
+	proposed := tn.WaitProposed(first)
+	tn.WaitCondition(v2.ConditionChangePending, "image "+lab.MinIOImage)
+	lab.Must(t, runRelease(tn, lab.MinIO2024December))
+	tn.Annotate(v2.ApproveAnnotation, proposed.ProposedID)
+	mustPlugin(tn, "wait", tn.Name)
+	lab.Must(t, errors.Join(runRelease(tn, lab.MinIO2025January), podsName(tn, lab.MinIOImage)))
+	wantText(t, mustPlugin(tn, "history", tn.Name), `^ID .*\n\w+ .* Applied .*spec\.image\n$`)
+	l.Finish()
 }
 
 func TestLongOneApprovalCoversAVolume(t *testing.T) {

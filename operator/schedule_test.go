@@ -261,11 +261,11 @@ func TestAHeldEditOfManyPartsOnlyWaits(t *testing.T) {
 	w.edit(func(t *v2.Tenant) {
 		manual(t)
 		t.Spec.Pools[0].Decommission, t.Spec.Pools[1].Decommission = true, true
-		t.Spec.Pools, t.Spec.Image = append(t.Spec.Pools, pool("c", 2, 2)), "minio:2"
+		t.Spec.Pools = append(t.Spec.Pools, pool("c", 2, 2))
 		t.Spec.Features = &v2.Features{BucketDNS: true}
 	})
 	w.tick(10)
-	w.until(v2.ConditionChangePending, "add pool c", "drain and remove pool a, b", "image minio:2")
+	w.until(v2.ConditionChangePending, "add pool c", "drain and remove pool a, b", "MINIO_DOMAIN added")
 	w.annotate(v2.ApproveAnnotation, w.tenant().Status.Change.ID)
 	w.until(v2.ConditionReady)
 	want(w, "the pools", poolNames(w.record().Committed.Pools), []string{"c"})
