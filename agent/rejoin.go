@@ -29,7 +29,8 @@ func (a *agent) rejoinIsCurrent() bool {
 }
 
 func (a *agent) behind() bool {
-	return a.server.state.Generation == "" && !(a.rejoinIsCurrent() && a.rejoining.ready)
+	rejoined := a.rejoinIsCurrent() && a.rejoining.ready
+	return a.server.state.Generation == "" && !rejoined
 }
 
 // rejoin begins once nothing else keeps MinIO from starting.

@@ -31,6 +31,7 @@ func TestATeamFromTheSpec(t *testing.T) {
 	var secret corev1.Secret
 	w.exists("app", &secret)
 	name := string(secret.Data["AWS_ACCESS_KEY_ID"])
+	want(w, "the user's name has the Secret's", strings.HasPrefix(name, "app-"), true)
 	want(w, "the user's policies", store.users[name].Policies, []string{"logs"})
 	want(w, "its password", store.passwords[name], string(secret.Data["AWS_SECRET_ACCESS_KEY"]))
 	want(w, "the endpoint", string(secret.Data["AWS_ENDPOINT_URL"]), "http://minio.ns.svc.cluster.local")

@@ -41,8 +41,8 @@ func TestListWritesFollowsPagesAndSkipsWhatKeepsVersions(t *testing.T) {
 		return fmt.Sprintf("<Version><Key>%s</Key><VersionId>%s</VersionId><LastModified>2025-01-%sT00:00:00.001Z</LastModified></Version>", key, id, day)
 	}
 	client := s3Server(t, func(w http.ResponseWriter, r *http.Request) {
-		answer, query := "", r.URL.Query()
-		switch {
+		var answer string
+		switch query := r.URL.Query(); {
 		case r.URL.Path == "/":
 			answer = "<Buckets><Bucket><Name>gone</Name></Bucket><Bucket><Name>partly</Name></Bucket><Bucket><Name>versioned</Name></Bucket></Buckets>"
 		case r.URL.Path == "/gone":
