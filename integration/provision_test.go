@@ -104,9 +104,14 @@ func TestUsersAndBuckets(t *testing.T) {
 		lab.Must(t, errors.Join(hasPolicies(tn, "bob", ""), isDenied(tn, "bob", first)))
 	})
 
-	step("nothing is deleted, and nothing has restarted", func(t *testing.T, tn *lab.Tenant) {
+	step("users that leave are only disabled, no bucket is deleted, and nothing has restarted", func(t *testing.T, tn *lab.Tenant) {
 		tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Users, tenant.Spec.Buckets = nil, nil })
 		tn.WaitReady()
+		for _, user := range []string{"alice", "bob"} {
+			info, err := tn.Admin(lab.Service).GetUserInfo(t.Context(), user)
+			lab.Must(t, errors.Join(err, lab.Equal(user, string(info.Status), "disabled")))
+			tn.MC("admin", "user", "enable", "lab", user)
+		}
 		lab.Must(t, errors.Join(signsIn(tn, "alice", second), isDenied(tn, "bob", first), hasBucket(tn, "ledger"), before.Restarted(0)))
 	})
 }

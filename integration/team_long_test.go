@@ -5,7 +5,7 @@ package integration
 import (
 	"context"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,6 +31,9 @@ func callsWithin(tn *lab.Tenant, period time.Duration) map[string]int {
 	return calls
 }
 
+// reading matches the calls that change nothing. Workload identity asks for its own policy every five minutes.
+var reading = regexp.MustCompile(`\.(Get\w+|List\w+|StorageInfo|InfoCannedPolicy)$`)
+
 func TestLongAThousandUsersAndBucketsCostAnIdleTenantLittle(t *testing.T) {
 	const entries, minutes = 1000, 3
 	t.Parallel()
@@ -54,9 +57,9 @@ func TestLongAThousandUsersAndBucketsCostAnIdleTenantLittle(t *testing.T) {
 	isEvent := func(write string) bool { return strings.Contains(write, " events") }
 	writes := len(slices.DeleteFunc(tn.APIWrites(), isEvent))
 	calls, total := callsWithin(tn, minutes*time.Minute), 0
-	for name := range maps.Keys(calls) {
+	for name := range calls {
 		total += calls[name]
-		if verb := name[strings.Index(name, ".")+1:]; !strings.HasPrefix(verb, "Get") && !strings.HasPrefix(verb, "List") && verb != "StorageInfo" {
+		if !reading.MatchString(name) {
 			t.Errorf("an idle tenant got %d calls of %s", calls[name], name)
 		}
 	}

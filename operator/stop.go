@@ -20,6 +20,10 @@ func (r *Reconciler) keepStopped(ctx context.Context, st stored, want desired.St
 	s := st.publisher.Snapshot
 	_, faults := r.applier.Objects(ctx, s.Tenant, want.Objects)
 	report.Note(ctx, faults...)
+	// An edit that the start would refuse is better known now.
+	if want.Objection != nil && want.Objection.Stalled {
+		report.Add(want.Objection)
+	}
 	stopper := rollout.Stopper{Client: r.client, Publisher: st.publisher, Report: report}
 	if report.Note(ctx, stopper.Step(ctx, facts(st, want, pools.Result{}, nil))); report.Outdated {
 		return

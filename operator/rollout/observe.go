@@ -31,6 +31,8 @@ func ObservePods(rec protocol.Record, sets map[string]*appsv1.StatefulSet, pods 
 			}
 			if pod.Ready {
 				pod.ReadyFor = now.Sub(pods.ReadinessChanged(pod.Name))
+			} else if pods[pod.Name] != nil {
+				pod.UnreadyFor = now.Sub(pods.ReadinessChanged(pod.Name))
 			}
 			list = append(list, pod)
 		}

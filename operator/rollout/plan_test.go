@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"lockstep.local/lockstep/operator/safety"
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/snapshot"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 	"lockstep.local/lockstep/protocol"
 )
@@ -47,6 +49,10 @@ func (s *State) upToDate() {
 func TestPlan(t *testing.T) {
 	proposal := &protocol.Ref{Number: 2, ID: "two"}
 	crashing := safety.Pod{Name: "a-1", UID: "x", Outdated: true, Fault: "crashes"}
+	hold := func(s *State) { s.Hold = status.Wait(status.AwaitingWindow, "x") }
+	unreadyFor := func(d time.Duration) safety.Pod {
+		return safety.Pod{Name: "a-1", UID: "x", Outdated: true, UnreadyFor: d}
+	}
 	for _, c := range []struct {
 		name string
 		edit func(*State)
@@ -56,6 +62,10 @@ func TestPlan(t *testing.T) {
 		{"only our image is new", (*State).upToDate, "Done"},
 		{"no survey yet", func(s *State) { s.Survey = nil }, "Survey a-3"},
 		{"paused", func(s *State) { s.Paused = true }, "Wait a-3 NotPaused"},
+		{"held", hold, "Wait a-3 Permitted"},
+		{"held, and a pod crashes", func(s *State) { hold(s); s.set(crashing) }, "Replace a-1"},
+		{"held, and a pod is unready for a moment", func(s *State) { hold(s); s.set(unreadyFor(time.Minute)) }, "Wait a-1 Permitted"},
+		{"held, and a pod stays unready", func(s *State) { hold(s); s.set(unreadyFor(time.Hour)) }, "Replace a-1"},
 		{"open round", func(s *State) { s.Record.Round = &protocol.Round{} }, "Wait a-3 NoOpenRound"},
 		{"controller lags", func(s *State) { s.Pods[0].Unobserved = true }, "Wait a-3 TemplateObserved"},
 		{"pending generation", func(s *State) { s.Record.Proposed = proposal }, "Wait a-3 NoPendingGeneration"},

@@ -93,8 +93,8 @@ type Pod struct {
 	// Serving says that the pod is ready and verified to run the committed generation.
 	Serving bool
 	Ready   bool
-	// ReadyFor is how long it has been ready.
-	ReadyFor time.Duration
+	// ReadyFor is how long it has been ready, and UnreadyFor how long it has not.
+	ReadyFor, UnreadyFor time.Duration
 	// Fault says why the pod itself runs no MinIO, whatever its peers do.
 	Fault string
 	// Unscheduled says that it has no node, and so keeps no deleted PVC alive.

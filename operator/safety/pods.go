@@ -2,6 +2,7 @@ package safety
 
 import (
 	"slices"
+	"time"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
@@ -16,6 +17,14 @@ var permitted = Check{"Permitted", "The change is [approved, or needs no approva
 		return Passed
 	}
 	return Answer{Verdict: No, Reason: f.Hold.Reason, Why: f.Hold.Message}
+}}
+
+// recoveryTime is far longer than a server needs to come back by itself after a crash.
+const recoveryTime = 2 * time.Minute
+
+// A moment's unreadiness must not bring in a template that the owner holds back.
+var permittedOrStuck = Check{permitted.Name, permitted.Requires + ", unless the pod has been unready for 2 minutes", func(f Facts) Answer {
+	return permitted.Ask(f).onlyIf(f.Pod.UnreadyFor < recoveryTime)
 }}
 
 var noPodReplaced = Check{"NoPodReplaced", "No pod is being replaced", func(f Facts) Answer {

@@ -23,7 +23,7 @@ var (
 
 	Roll = Disruption{"Replacing a pod that is ready", slices.Concat(repairChecks, []Check{permitted}, steadyChecks, []Check{everyDriveSeen, noDriveHealing, objectsStayReadable})}
 	// An unready pod may still lend its drives, and may be unready only for want of a peer that the new template broke.
-	UnreadyPod = Disruption{"Replacing a pod that runs but is not ready", slices.Concat(repairChecks, []Check{newPodsReady})}
+	UnreadyPod = Disruption{"Replacing a pod that runs but is not ready", slices.Concat(repairChecks, []Check{permittedOrStuck, newPodsReady})}
 	Repair     = Disruption{"Replacing a broken pod, or a PVC that was never bound", repairChecks}
 	// Those that need a survey come last, because a budget that is open skips them while nothing changes.
 	Eviction       = Disruption{"Allowing an eviction", []Check{noVolumeReplaced, keyFileUnchanged, poolServes, poolHealed, poolDrivesWhole, everyOnlineDriveSeen}}
