@@ -31,6 +31,6 @@ func (a *agent) healerServer(gen protocol.Generation) heal.Server {
 func (a *agent) watchHeals(ctx context.Context, gen protocol.Generation) {
 	hasPeers := slices.ContainsFunc(gen.Pools, func(pool protocol.Pool) bool { return pool.Has(a.Pod) && pool.Servers > 1 })
 	if hasPeers && a.server.stoppedAt.IsZero() && a.record != nil && a.record.Verified != nil {
-		go a.healer.WatchHeals(ctx, a.healerServer(gen))
+		go a.healer.WatchLateUploads(ctx, a.healerServer(gen))
 	}
 }

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"errors"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
@@ -110,6 +111,45 @@ func writeBetweenEvictions(tn *lab.Tenant, l lab.Load, remove removal, beforeRet
 	l.Check("store-a-0")
 	admit()
 	tn.WaitReady()
+}
+
+// A drive that is there for the beginning and the end of an upload gets its metadata, whichever parts it has missed.
+func TestPartsThatAServerMissedAreHealed(t *testing.T) {
+	t.Parallel()
+	const bucket, content = "parts", "sent while a server was away"
+	tn, ctx := lab.NewTenant(t, lab.Pool("a", 3, 1)).Start(), t.Context()
+	core, ids := minio.Core{Client: tn.S3("store-a-0")}, map[string]string{}
+	lab.Must(t, core.MakeBucket(ctx, bucket, minio.MakeBucketOptions{}))
+	for _, key := range []string{"before-the-catch-up", "after-the-catch-up"} {
+		id, err := core.NewMultipartUpload(ctx, bucket, key, minio.PutObjectOptions{})
+		lab.Must(t, err)
+		ids[key] = id
+	}
+	admit, parts := takeAway(tn, "store-a-2", byEviction), map[string][]minio.CompletePart{}
+	for key, id := range ids {
+		part, err := core.PutObjectPart(ctx, bucket, key, id, 1, strings.NewReader(content), int64(len(content)), minio.PutObjectPartOptions{})
+		lab.Must(t, err)
+		parts[key] = []minio.CompletePart{{PartNumber: 1, ETag: part.ETag}}
+	}
+	complete := func(key string) {
+		_, err := core.CompleteMultipartUpload(ctx, bucket, key, ids[key], parts[key], minio.PutObjectOptions{})
+		lab.Must(t, err)
+	}
+	admit()
+	awaitPod(tn, "store-a-2")
+	tn.WaitAllDrivesSeen()
+	complete("before-the-catch-up")
+	tn.WaitReady()
+	complete("after-the-catch-up")
+
+	admit = takeAway(tn, "store-a-1", byEviction)
+	for key := range ids {
+		object, _, _, err := core.GetObject(ctx, bucket, key, minio.GetObjectOptions{})
+		lab.Must(t, err)
+		got, err := io.ReadAll(object)
+		lab.Must(t, errors.Join(err, object.Close(), lab.Equal(key, string(got), content)))
+	}
+	admit()
 }
 
 func TestKeysOverwrittenDuringAnEvictionAreListed(t *testing.T) {

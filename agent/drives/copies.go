@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"syscall"
 	"time"
 )
@@ -19,6 +20,8 @@ const maxMeta = 32 << 20
 
 // metaMagic begins an xl.meta of format 1.3, and is followed by the length of its versions.
 var metaMagic = []byte("XL2 \x01\x00\x03\x00\xc6")
+
+var dataFolder, partFile = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`), regexp.MustCompile(`^part\.\d+$`)
 
 func identify(info fs.FileInfo) string {
 	stat, _ := info.Sys().(*syscall.Stat_t)
@@ -49,7 +52,38 @@ func readCopy(root *os.Root, o Object) (Copy, error) {
 	found.Meta = make([]byte, size)
 	_, err = io.ReadFull(file, found.Meta)
 	found.NullData = hasNullData(file, int64(len(head))+size)
+	found.Parts = countParts(root, path.Join(o.Bucket, o.Key))
 	return found, err
+}
+
+// countParts passes over what it cannot read, which then counts as missing.
+func countParts(root *os.Root, folder string) map[string]int {
+	parts := map[string]int{}
+	eachName(root, folder, func(name string) {
+		if dataFolder.MatchString(name) {
+			eachName(root, path.Join(folder, name), func(file string) {
+				if partFile.MatchString(file) {
+					parts[name]++
+				}
+			})
+		}
+	})
+	return parts
+}
+
+func eachName(root *os.Root, folder string, visit func(string)) {
+	dir, err := root.Open(folder)
+	if err != nil {
+		return
+	}
+	defer func() { _ = dir.Close() }()
+	for err == nil {
+		var names []string
+		names, err = dir.Readdirnames(entriesAtOnce)
+		for _, name := range names {
+			visit(name)
+		}
+	}
 }
 
 // hasNullData reads what follows the versions: a checksum, the number 1, and a

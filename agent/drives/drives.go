@@ -60,6 +60,8 @@ type Copy struct {
 	Meta []byte `json:"meta,omitempty"`
 	// NullData says that the file also holds data for the null version, as that of a small object does.
 	NullData bool `json:"nullData,omitempty"`
+	// Parts counts the shards in each folder of data beside the file. It is nil if nobody has looked.
+	Parts map[string]int `json:"parts"`
 }
 
 // Outdated is a copy that MinIO should build again.

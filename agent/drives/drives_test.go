@@ -184,3 +184,18 @@ func FuzzHasNullData(f *testing.F) {
 		}
 	})
 }
+
+func TestACopyCountsItsShards(t *testing.T) {
+	const data = "0db22a95-223b-47fb-bdaf-36652333f81c"
+	d, o := newDrive(t), Object{Bucket: "b", Key: "k"}
+	d.write(o, "meta", 0)
+	if parts := d.read(o).Parts; parts == nil || len(parts) > 0 {
+		t.Errorf("a copy without shards has %#v", parts)
+	}
+	for _, name := range []string{data + "/part.1", data + "/part.1.meta", data + "/part.17", "another-key/part.1"} {
+		d.must(os.MkdirAll(filepath.Join(d.dir, "b", "k", name), 0o755))
+	}
+	if parts := d.read(o).Parts; len(parts) != 1 || parts[data] != 2 {
+		t.Errorf("got %v", parts)
+	}
+}

@@ -28,6 +28,9 @@ type digest struct {
 	OnlyNull bool `json:"onlyNull,omitempty"`
 	Large    bool `json:"large,omitempty"`
 	Garbled  bool `json:"garbled,omitempty"`
+	// Short is a copy that lacks the shard of some part. A drive that missed parts of a multipart
+	// upload, and is back for its completion, gets the same xl.meta as the others.
+	Short bool `json:"short,omitempty"`
 	// Opaque is set for a copy in a format that only MinIO can judge.
 	Opaque bool `json:"opaque,omitempty"`
 }
@@ -42,6 +45,7 @@ func digestOf(c drives.Copy, before time.Time) digest {
 	var headers []byte
 	for _, v := range versions {
 		headers, d.Needed = append(headers, v.Header...), max(d.Needed, v.Needed)
+		d.Short = d.Short || (c.Parts != nil && c.Parts[v.DataDir.String()] < v.Parts())
 		if v.IsNull() && v.Needed > 0 {
 			d.OnlyNull, d.Large, d.Garbled = len(versions) == 1, !v.Inline, !v.Inline && c.NullData
 		}
@@ -70,9 +74,9 @@ func (c copies) opaque() bool {
 	return slices.ContainsFunc(c.on, func(d digest) bool { return d.Opaque })
 }
 
-// identical reports whether the drives have the very same versions.
+// identical reports whether the drives have the very same versions, and all their shards.
 func (c copies) identical() bool {
-	return !c.opaque() && !slices.ContainsFunc(c.on, func(d digest) bool { return d.Exact != c.on[0].Exact || d.Garbled != c.on[0].Garbled })
+	return !c.opaque() && !slices.ContainsFunc(c.on, func(d digest) bool { return d.Exact != c.on[0].Exact || d.Garbled != c.on[0].Garbled || d.Short })
 }
 
 // verdict says, by a drive's index in copies.on, how it differs from what was acknowledged.
@@ -109,6 +113,12 @@ func (c copies) judge(size int) verdict {
 	if slices.ContainsFunc(c.on, func(d digest) bool { return d.Large && !d.Garbled }) {
 		for i, d := range c.on {
 			v.lacking[i], v.wrong[i] = v.lacking[i] || d.Garbled, v.wrong[i] || d.Garbled
+		}
+	}
+	// What every drive lacks, no heal brings back.
+	if slices.ContainsFunc(c.on, func(d digest) bool { return d.Needed > 0 && !d.Short }) {
+		for i, d := range c.on {
+			v.lacking[i], v.wrong[i] = v.lacking[i] || d.Short, v.wrong[i] || d.Short
 		}
 	}
 	// What is left of a deleted object is on too few drives to be read, and MinIO clears it away.

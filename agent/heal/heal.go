@@ -7,6 +7,7 @@ package heal
 import (
 	"context"
 	"crypto/rand"
+	"iter"
 	"log/slog"
 	"strings"
 	"sync"
@@ -47,6 +48,7 @@ type Admin interface {
 	PollHeal(ctx context.Context, run minio.HealRun) (minio.HealRun, error)
 	StopHeal(ctx context.Context, target minio.HealTarget) error
 	WatchHeals(ctx context.Context, pod string, healed func(minio.Healed)) error
+	ListenForUploads(ctx context.Context) (iter.Seq[minio.Write], error)
 	Stat(ctx context.Context, bucket, key string, version minio.Version) error
 	Copies(ctx context.Context, set minio.Set, bucket, folder string) (map[int][]byte, error)
 }

@@ -192,3 +192,17 @@ func TestOnlyWhatWasMissedIsHealedBesideOldPods(t *testing.T) {
 		}
 	})
 }
+
+func TestACopyWithoutAllItsPartsIsLacking(t *testing.T) {
+	whole := digest{Exact: "same", Needed: 2, Versions: map[string]string{"1": ""}}
+	short := whole
+	short.Short = true
+	some, all := copies{on: []digest{whole, short, whole}}, copies{on: []digest{short, short, short}}
+	if got := some.judge(3).lacking; some.identical() || !slices.Equal(got, []bool{false, true, false}) {
+		t.Errorf("identical: %t; lacking: %v", some.identical(), got)
+	}
+	// Each may lack another part, so MinIO is asked, but none can be set aside.
+	if all.identical() || all.judge(3).right != 3 {
+		t.Errorf("identical: %t; %+v", all.identical(), all.judge(3))
+	}
+}

@@ -3,6 +3,7 @@ package heal
 import (
 	"context"
 	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -297,6 +298,10 @@ func (p pod) Copies(_ context.Context, _ minio.Set, _, key string) (map[int][]by
 func (p pod) Stat(ctx context.Context, _, key string, _ minio.Version) error {
 	_, err := p.StartHeal(ctx, minio.HealTarget{Key: key, Exact: true})
 	return err
+}
+
+func (p pod) ListenForUploads(context.Context) (iter.Seq[minio.Write], error) {
+	return nil, minio.ErrLockedOut
 }
 
 func (p pod) WatchHeals(context.Context, string, func(minio.Healed)) error { return minio.ErrLockedOut }

@@ -21,6 +21,9 @@ type Version struct {
 	Inline bool
 	// DataDir names the folder of its shards, unless they are Inline.
 	DataDir uuid.UUID
+	// parts is how many shards it has there, and tiered says that they have moved to a remote tier.
+	parts  uint32
+	tiered bool
 	// attributes holds its tags and locks, and firstFormat says that it is from before 2020.
 	attributes  []string
 	firstFormat bool
@@ -45,6 +48,14 @@ type storedVersion struct {
 // heal does not see that a drive has missed them, and a read gives those of the first drive that answers.
 func (v Version) Attributes() string {
 	return strings.Join(slices.Sorted(slices.Values(v.attributes)), "")
+}
+
+// Parts is how many files each drive should have in DataDir.
+func (v Version) Parts() int {
+	if v.Inline || v.tiered {
+		return 0
+	}
+	return int(v.parts)
 }
 
 // IsNull reports whether it is the version that a write without versioning replaces.
@@ -87,6 +98,8 @@ func (v *Version) readObjectField(name string, value []byte) (err error) {
 		v.Modified, _, err = msgp.ReadInt64Bytes(value)
 	case name == "EcM":
 		v.Needed, _, err = msgp.ReadIntBytes(value)
+	case name == "PartNums":
+		v.parts, _, err = msgp.ReadArrayHeaderBytes(value)
 	case name == "MetaSys":
 		err = eachField(value, v.readSystemMetadata)
 	case name == "MetaUsr", name == "Meta":
@@ -99,6 +112,8 @@ func (v *Version) readSystemMetadata(name string, _ []byte) error {
 	switch strings.ToLower(name) {
 	case "x-minio-internal-inline-data":
 		v.Inline = true
+	case "x-minio-internal-transition-status":
+		v.tiered = true
 	case "x-minio-internal-free-version":
 		v.free = true
 	case "x-minio-internal-compression", "x-minio-internal-encrypted-multipart":

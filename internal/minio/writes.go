@@ -26,13 +26,24 @@ type Write struct {
 	Modified int64 `json:"modified"`
 }
 
+const uploadCompleted = "s3:ObjectCreated:CompleteMultipartUpload"
+
 // creations are the events of S3 calls that can make a version.
-var creations = []string{"s3:ObjectCreated:Put", "s3:ObjectCreated:Post", "s3:ObjectCreated:Copy", "s3:ObjectCreated:CompleteMultipartUpload"}
+var creations = []string{"s3:ObjectCreated:Put", "s3:ObjectCreated:Post", "s3:ObjectCreated:Copy", uploadCompleted}
 
 // Listen returns once the server listens, which takes up to half a second. From then on it yields the writes that
 // any server acknowledges, until the context or the connection ends. MinIO drops those that are not taken in time.
 func (c *Client) Listen(ctx context.Context) (iter.Seq[Write], error) {
-	response, err := c.s3Get(ctx, "", url.Values{"events": creations})
+	return c.listen(ctx, creations, func(versionID string) bool { return versionID == "" || versionID == nullVersion })
+}
+
+// ListenForUploads is Listen for multipart uploads alone, whichever version they make.
+func (c *Client) ListenForUploads(ctx context.Context) (iter.Seq[Write], error) {
+	return c.listen(ctx, []string{uploadCompleted}, func(string) bool { return true })
+}
+
+func (c *Client) listen(ctx context.Context, events []string, wanted func(versionID string) bool) (iter.Seq[Write], error) {
+	response, err := c.s3Get(ctx, "", url.Values{"events": events})
 	if err != nil {
 		return nil, fmt.Errorf("listen for writes: %w", err)
 	}
@@ -54,8 +65,7 @@ func (c *Client) Listen(ctx context.Context) (iter.Seq[Write], error) {
 			for _, record := range event.Records {
 				object := record.S3.Object
 				modified, err := strconv.ParseInt(object.Sequencer, 16, 64)
-				isNull := object.VersionID == "" || object.VersionID == nullVersion
-				if err == nil && isNull && !yield(Write{record.S3.Bucket.Name, object.Key, modified}) {
+				if err == nil && wanted(object.VersionID) && !yield(Write{record.S3.Bucket.Name, object.Key, modified}) {
 					return
 				}
 			}
