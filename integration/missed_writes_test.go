@@ -116,7 +116,8 @@ func writeBetweenEvictions(tn *lab.Tenant, l lab.Load, remove removal, beforeRet
 // A drive that is there for the beginning and the end of an upload gets its metadata, whichever parts it has missed.
 func TestPartsThatAServerMissedAreHealed(t *testing.T) {
 	t.Parallel()
-	const bucket, content = "parts", "sent while a server was away"
+	const bucket, last = "parts", "sent while a server was away"
+	first := strings.Repeat("x", 5<<20)
 	tn, ctx := lab.NewTenant(t, lab.Pool("a", 3, 1)).Start(), t.Context()
 	core, ids := minio.Core{Client: tn.S3("store-a-0")}, map[string]string{}
 	lab.Must(t, core.MakeBucket(ctx, bucket, minio.MakeBucketOptions{}))
@@ -125,12 +126,17 @@ func TestPartsThatAServerMissedAreHealed(t *testing.T) {
 		lab.Must(t, err)
 		ids[key] = id
 	}
-	admit, parts := takeAway(tn, "store-a-2", byEviction), map[string][]minio.CompletePart{}
-	for key, id := range ids {
-		part, err := core.PutObjectPart(ctx, bucket, key, id, 1, strings.NewReader(content), int64(len(content)), minio.PutObjectPartOptions{})
-		lab.Must(t, err)
-		parts[key] = []minio.CompletePart{{PartNumber: 1, ETag: part.ETag}}
+	parts := map[string][]minio.CompletePart{}
+	send := func(content string) {
+		for key, id := range ids {
+			part, err := core.PutObjectPart(ctx, bucket, key, id, len(parts[key])+1, strings.NewReader(content), int64(len(content)), minio.PutObjectPartOptions{})
+			lab.Must(t, err)
+			parts[key] = append(parts[key], minio.CompletePart{PartNumber: part.PartNumber, ETag: part.ETag})
+		}
 	}
+	send(first)
+	admit := takeAway(tn, "store-a-2", byEviction)
+	send(last)
 	complete := func(key string) {
 		_, err := core.CompleteMultipartUpload(ctx, bucket, key, ids[key], parts[key], minio.PutObjectOptions{})
 		lab.Must(t, err)
@@ -147,7 +153,7 @@ func TestPartsThatAServerMissedAreHealed(t *testing.T) {
 		object, _, _, err := core.GetObject(ctx, bucket, key, minio.GetObjectOptions{})
 		lab.Must(t, err)
 		got, err := io.ReadAll(object)
-		lab.Must(t, errors.Join(err, object.Close(), lab.Equal(key, string(got), content)))
+		lab.Must(t, errors.Join(err, object.Close(), lab.Equal(key+" is whole", string(got) == first+last, true)))
 	}
 	admit()
 }

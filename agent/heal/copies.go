@@ -50,7 +50,7 @@ func digestOf(c drives.Copy, before time.Time) digest {
 			d.OnlyNull, d.Large, d.Garbled = len(versions) == 1, !v.Inline, !v.Inline && c.NullData
 		}
 		if time.Unix(0, v.Modified).Before(before) {
-			d.Versions[sum(fmt.Append(nil, v.ID, v.Modified))] = sum([]byte(v.Attributes()))
+			d.Versions[versionKey(v.ID, v.Modified)] = sum([]byte(v.Attributes()))
 		}
 	}
 	if headers != nil {
@@ -58,6 +58,8 @@ func digestOf(c drives.Copy, before time.Time) digest {
 	}
 	return d
 }
+
+func versionKey(id [16]byte, modified int64) string { return sum(fmt.Append(nil, id, modified)) }
 
 func sum(data []byte) string {
 	all := sha256.Sum256(data)

@@ -126,7 +126,7 @@ func (r *rejoin) through(ctx context.Context, peer Peer) (<-chan struct{}, error
 	silent.Stop()
 	if err == nil {
 		go func() {
-			r.follow(listening, writes)
+			r.follow(listening, peer, writes)
 			stop(errDeaf)
 		}()
 		err = r.search(searching, peer)
@@ -137,8 +137,8 @@ func (r *rejoin) through(ctx context.Context, peer Peer) (<-chan struct{}, error
 	return listening.Done(), context.Cause(listening)
 }
 
-// follow needs no further proof, because MinIO tells only of writes that reached their quorum.
-func (r *rejoin) follow(ctx context.Context, writes iter.Seq[minio.Write]) {
+// follow needs no further proof against a copy from before the return, because MinIO tells only of writes that reached their quorum.
+func (r *rejoin) follow(ctx context.Context, peer Peer, writes iter.Seq[minio.Write]) {
 	backlog := make(chan minio.Write, eventBacklog)
 	go func() {
 		defer close(backlog)
@@ -151,7 +151,16 @@ func (r *rejoin) follow(ctx context.Context, writes iter.Seq[minio.Write]) {
 		for len(batch) < batchSize && len(backlog) > 0 {
 			batch = append(batch, <-backlog)
 		}
-		r.discard(ctx, r.superseded(ctx, batch))
+		var early, late []supersededCopy
+		for _, c := range r.superseded(ctx, batch) {
+			if c.late {
+				late = append(late, c)
+			} else {
+				early = append(early, c)
+			}
+		}
+		r.discard(ctx, early)
+		r.discardOutvoted(ctx, peer, late)
 	}
 }
 

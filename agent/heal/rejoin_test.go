@@ -157,8 +157,12 @@ func TestWritesThatEndAfterTheSearchAreFollowed(t *testing.T) {
 		s.overwrite("received", "")
 		s.events <- earlier
 		s.events <- minio.Write{Bucket: "b", Key: "a//b", Modified: earlier.Modified}
+		// One peer has taken the drives back, and another has not.
+		s.overwrite("missed after the return", "")
+		s.events <- s.overwrite("missed after the return", returning)
 		synctest.Wait()
 		s.wantCopies("missed", 0)
+		s.wantCopies("missed after the return", 0)
 		s.wantCopies("received", 4)
 		s.wantCopies("a/b", 4)
 	})

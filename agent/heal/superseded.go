@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lockstep.local/lockstep/agent/drives"
+	"lockstep.local/lockstep/internal/catchup"
 	"lockstep.local/lockstep/internal/minio"
 )
 
@@ -38,6 +39,8 @@ type supersededCopy struct {
 	drives.Superseded
 	drive int
 	by    minio.Write
+	// late says that it was written since the return, so it may be of a later write whose time is earlier.
+	late bool
 }
 
 // discardServed is for writes that may have failed halfway, when the older copies can be all that is left to read.
@@ -45,7 +48,9 @@ func (r *rejoin) discardServed(ctx context.Context, peer Peer, writes []minio.Wr
 	for batch := range slices.Chunk(writes, batchSize) {
 		copiesOf := map[minio.Write][]supersededCopy{}
 		for _, c := range r.superseded(ctx, batch) {
-			copiesOf[c.by] = append(copiesOf[c.by], c)
+			if !c.late {
+				copiesOf[c.by] = append(copiesOf[c.by], c)
+			}
 		}
 		var mu sync.Mutex
 		var proven []supersededCopy
@@ -72,7 +77,7 @@ func (r *rejoin) discardServed(ctx context.Context, peer Peer, writes []minio.Wr
 	return ctx.Err()
 }
 
-// superseded returns the copies from before the return whose only version is an older null version.
+// superseded returns the copies whose only version is an older null version.
 // A copy with any other version stays, because that version still needs its shard.
 func (r *rejoin) superseded(ctx context.Context, writes []minio.Write) (found []supersededCopy) {
 	// A key that is not a clean path could name the folder of another.
@@ -88,7 +93,7 @@ func (r *rejoin) superseded(ctx context.Context, writes []minio.Write) (found []
 			w, o := writes[next], objects[next]
 			next++
 			versions, _ := minio.ParseVersions(c.Meta) // A copy that cannot be read has no version, and stays.
-			if len(versions) != 1 || !versions[0].IsNull() || versions[0].Modified >= w.Modified || !c.Written.Before(r.began) {
+			if len(versions) != 1 || !versions[0].IsNull() || versions[0].Modified >= w.Modified {
 				return
 			}
 			s := drives.Superseded{Outdated: drives.Outdated{Object: o, File: c.File}}
@@ -97,10 +102,50 @@ func (r *rejoin) superseded(ctx context.Context, writes []minio.Write) (found []
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			found = append(found, supersededCopy{s, drive, w})
+			found = append(found, supersededCopy{s, drive, w, !c.Written.Before(r.began)})
 		})
 	})
 	return found
+}
+
+// discardOutvoted is for late copies. Each peer takes the pod's drives back on a timer of its own, up to 30 s
+// after the return, so a drive may get one write of a key and miss the next.
+func (r *rejoin) discardOutvoted(ctx context.Context, peer Peer, late []supersededCopy) {
+	ctx, cancel := context.WithTimeout(ctx, agentWait)
+	defer cancel()
+	var lookups errgroup.Group
+	lookups.SetLimit(lookupsAtOnce)
+	for _, c := range late {
+		lookups.Go(func() error {
+			if r.outvoted(ctx, peer, c) {
+				r.discard(ctx, []supersededCopy{c})
+			}
+			return nil
+		})
+	}
+	_ = lookups.Wait() // None fails.
+}
+
+// outvoted reports whether most drives of the set hold the write that replaced the copy. It needs no clock.
+func (r *rejoin) outvoted(ctx context.Context, peer Peer, c supersededCopy) bool {
+	// This takes the key's lock, so a write that had just reached the pod's drive has then reached the others.
+	if _, err := peer.Serves(ctx, c.by); err != nil {
+		return false
+	}
+	all := ^minio.Positions(0)
+	s := &setJob{job: &job{Config: r.Config, peers: r.peers, server: Server{Pools: r.tenant.Pools}}, Walk: catchup.Walk{Drive: c.drive, Whole: all, Agents: all}}
+	if s.findPlaces() != nil {
+		return false
+	}
+	// A drive whose agent does not answer counts against the write.
+	compared, _ := s.compare(ctx, []drives.Object{c.Object}, time.Unix(0, c.by.Modified+1))
+	holders := 0
+	for _, d := range compared[0].on {
+		if _, holds := d.Versions[versionKey([16]byte{}, c.by.Modified)]; holds {
+			holders++
+		}
+	}
+	return 2*holders > s.size
 }
 
 func (r *rejoin) discard(ctx context.Context, copies []supersededCopy) {
