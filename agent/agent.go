@@ -41,8 +41,6 @@ type Config struct {
 	Dirs             stage.Dirs
 	// Socket is the launcher's, and MinIO the address of the pod's own server.
 	Socket, MinIO string
-	// HoldConnections is the Tenant's restart.holdConnections.
-	HoldConnections bool
 	// Lookup resolves a DNS name.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 	// Override delivers a person's order to end the open round without the API server.
@@ -74,6 +72,7 @@ type agent struct {
 	inspecting  inspecting
 	searches    searches
 	rejoining   rejoining
+	trials      trials
 	cancelApply context.CancelFunc
 	shown       shown
 	problems    problems
@@ -96,7 +95,6 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	a.shown.changed = make(chan struct{}, 1)
 	a.raise(protocol.Staged{IDs: disk.Staged()})
-	a.tryGate()
 	a.startHealer(ctx)
 
 	go stage.WatchSecret(ctx, cfg.SecretDir, cfg.Log, func(s stage.Secret) { a.post(ctx, func() { a.secret = s; a.stageSecret(ctx) }) })
@@ -168,20 +166,19 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 	case protocol.Prepare:
 		a.prepareMinIO(e)
 		a.findPeers(ctx)
+		a.watchRequests(ctx, e.ID)
 	case protocol.Search:
 		a.searchInRound(ctx, e)
 	case protocol.Quiesce:
-		a.quiesceClients(ctx, e)
+		a.quiesceClients()
 	case protocol.Freeze:
 		a.command(control.OpFreeze, nil)
 	case protocol.Thaw:
 		a.command(control.OpThaw, nil)
-	case protocol.Admit:
-		a.admitClients()
 	case protocol.Stop:
 		a.stopMinIO(e)
 	case protocol.Release:
-		a.command(control.OpRelease, nil)
+		a.tell(control.Command{Op: control.OpRelease, AtOnce: e.AtOnce})
 	case protocol.Fetch:
 		go a.fetch(ctx)
 	case protocol.Write:

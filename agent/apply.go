@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -26,16 +27,26 @@ func (a *agent) apply(ctx context.Context, work protocol.Apply) {
 		a.cancelApply()
 	}
 	ctx, a.cancelApply = context.WithCancel(ctx)
-	a.problems.apply, a.problems.applyDrive, a.shown.awaited = "", "", ""
+	a.problems.apply, a.problems.applyDrive, a.problems.rejected, a.shown.awaited = "", "", nil, ""
+	trial := &trial{agent: a, target: work.Target}
 	newPeers := a.record.Committed == nil || !a.record.Committed.Pools.SameList(work.Target.Pools)
 	a.retry(ctx, patience{minCheckDelay, maxCheckDelay, 10, checkPatience},
-		func() error { return a.check(ctx, work, newPeers) },
+		func() error {
+			if err := a.check(ctx, work, newPeers); err != nil {
+				return err
+			}
+			return trial.check(ctx)
+		},
 		func() {
-			a.problems.apply, a.problems.applyDrive = "", ""
+			a.problems.apply, a.problems.applyDrive, a.problems.rejected = "", "", nil
 			a.noteRemains(work.Target.ID, nil)
 			a.showApplied(work.Target)
 		},
 		func(err error) {
+			if why, ok := errors.AsType[rejection](err); ok {
+				a.problems.apply, a.problems.rejected = "", &names.Rejected{Generation: string(work.Target.ID), Why: string(why)}
+				return
+			}
 			a.problems.apply = describe(fmt.Sprint("cannot apply generation ", work.Target.Number), err)
 			a.problems.applyDrive = driveOf(err)
 			a.noteRemains(work.Target.ID, err)

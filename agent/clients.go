@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"lockstep.local/lockstep/agent/gate"
 	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
@@ -14,32 +13,25 @@ import (
 )
 
 const (
-	// maxClientHold covers a pause, or a fatal setting and its revert. After it
-	// clients get errors rather than silence, whatever became of the agent.
-	maxClientHold = 15 * time.Second
-	// firstRequestWait lets a client that has just connected send its request.
-	firstRequestWait = 100 * time.Millisecond
-	quiescePoll      = 10 * time.Millisecond
-
-	cannotHold = "restart.holdConnections is not in effect"
+	// requestsPoll is the time between two looks at the requests in flight. One that shows in only one of them ends soon enough.
+	requestsPoll = 100 * time.Millisecond
+	// maxStaging outlasts kubelet's slowest delivery of a Secret to a peer.
+	maxStaging = 2 * time.Minute
 )
 
 // clients is what it takes to make clients wait, and no peer.
 type clients struct {
-	// gated says that the tenant asks for restart.holdConnections, and that the pod allows it.
-	gated bool
-	// peers is where the members were at the last Prepare, in either address
-	// family. It is empty unless all were found.
-	peers []netip.Addr
+	// peers is where the members were at the last Prepare, in either address family, and unresolved lists the other members.
+	peers      []netip.Addr
+	unresolved []string
+	// busy is protocol.Process.Busy, for as long as stopWatching is not called.
+	busy         bool
+	stopWatching context.CancelFunc
 }
 
-// tryGate finds out early whether the gate works. An agent before this one may
-// have left it closed, and nothing here would open it.
-func (a *agent) tryGate() {
-	if a.HoldConnections {
-		err := gate.Open()
-		a.clients.gated, a.problems.hold = err == nil, describe(cannotHold, err)
-	}
+// foundAll reports whether the last Prepare found every member but those that are excused.
+func (c clients) foundAll(excused ...string) bool {
+	return c.peers != nil && !slices.ContainsFunc(c.unresolved, func(pod string) bool { return !slices.Contains(excused, pod) })
 }
 
 // findPeers does before the pause what would be slow within it.
@@ -47,10 +39,20 @@ func (a *agent) findPeers(ctx context.Context) {
 	members := a.record.Members()
 	a.clients.peers = nil
 	go func() {
-		if peers, err := a.resolveAll(ctx, members); err == nil {
-			a.post(ctx, func() { a.clients.peers = peers })
-		}
+		peers, unresolved := a.resolveEach(ctx, members)
+		a.post(ctx, func() { a.clients.peers, a.clients.unresolved = peers, unresolved })
 	}()
+}
+
+// resolveEach goes on past a pod that has no address yet.
+func (a *agent) resolveEach(ctx context.Context, pods []string) (found []netip.Addr, unresolved []string) {
+	for _, pod := range pods {
+		addresses, err := a.resolveAll(ctx, []string{pod})
+		if found = append(found, addresses...); err != nil {
+			unresolved = append(unresolved, pod)
+		}
+	}
+	return found, unresolved
 }
 
 // knownPeers adds what gossip knows, which covers a pod that was replaced since.
@@ -63,44 +65,42 @@ func (a *agent) knownPeers(more ...netip.Addr) []netip.Addr {
 	return slices.Compact(peers)
 }
 
-func (a *agent) quiesceClients(ctx context.Context, quiesce protocol.Quiesce) {
-	g := gate.Gate{Port: names.MinIOPort, Peers: a.knownPeers()}
-	err := g.Close(maxClientHold)
-	a.problems.hold = describe(cannotHold, err)
-	if err != nil {
-		a.raise(protocol.Quiesced(quiesce))
+// watchRequests tells the protocol whether requests are in flight, until the round for that generation opens.
+func (a *agent) watchRequests(parent context.Context, target protocol.ID) {
+	if a.clients.stopWatching != nil {
+		a.clients.stopWatching()
+	}
+	gen, found := a.disk.Generation(a.server.active)
+	if a.clients.busy = false; !found {
 		return
 	}
-	a.Log.Info("holding clients back")
-	gen, _ := a.disk.Generation(a.server.active)
-	busy := local.New(names.MinIOPort, a.Dirs.Certs, control.Start{TLS: gen.TLS, Host: a.host(a.Pod)}, a.disk.Environment(gen)).Busy
+	ctx, cancel := context.WithCancel(parent)
+	a.clients.stopWatching = cancel
+	api := local.New(names.MinIOPort, a.Dirs.Certs, control.Start{TLS: gen.TLS, Host: a.host(a.Pod)}, a.disk.Environment(gen))
+	began := time.Now()
 	go func() {
-		quiescing, cancel := context.WithTimeout(ctx, protocol.QuiesceWait)
-		defer cancel()
-		if err := endConnections(quiescing, g, busy); err != nil {
-			a.Log.Warn("clients' open connections end only with MinIO", "error", err)
+		for before, ok := true, true; ok; ok = sleep(ctx, requestsPoll) {
+			asking, done := context.WithTimeout(ctx, time.Second)
+			now := api.Busy(asking)
+			done()
+			busy := before && now
+			before = now
+			a.post(ctx, func() {
+				rec := a.record
+				if !rec.Pending().Is(&protocol.Ref{ID: target}) || rec.Round != nil || rec.Suspended() || time.Since(began) > maxStaging+rec.CalmWait() {
+					busy = false
+					cancel()
+				}
+				if busy != a.clients.busy {
+					a.clients.busy = busy
+					a.retellProcess()
+				}
+			})
 		}
-		a.postEvent(ctx, protocol.Quiesced(quiesce))
 	}()
 }
 
-func endConnections(ctx context.Context, g gate.Gate, busy func(context.Context) bool) error {
-	left, err := g.Clients()
-	for wait := firstRequestWait; left > 0 && err == nil; wait = quiescePoll {
-		if !sleep(ctx, wait) {
-			return ctx.Err()
-		}
-		// busy says no when it gets no answer.
-		if !busy(ctx) && ctx.Err() == nil {
-			left, err = g.EndIdle()
-		}
-	}
-	return err
-}
-
-func (a *agent) admitClients() {
-	a.Log.Info("letting clients in")
-	if err := gate.Open(); err != nil {
-		a.Log.Warn("clients must wait until the hold expires", "error", err)
-	}
+func (a *agent) quiesceClients() {
+	all := a.clients.foundAll(a.record.Round.LeftOut...)
+	a.tell(control.Command{Op: control.OpQuiesce, Quiesce: &control.Quiesce{Peers: a.knownPeers(), AllPeers: all, Limit: protocol.FinishWait}})
 }

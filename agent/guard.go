@@ -48,13 +48,11 @@ func (a *agent) tellPeers(ctx context.Context, members []string) {
 	var told []netip.Addr
 	for ok := true; ok; ok = sleep(ctx, peersInterval) {
 		complete, _ := ask(ctx, a, func() bool {
-			return a.clients.peers != nil && a.gossip != nil && a.gossip.Seen() >= len(members)
+			return a.clients.foundAll() && a.gossip != nil && a.gossip.Seen() >= len(members)
 		})
 		var resolved []netip.Addr
-		for i := 0; i < len(members) && !complete; i++ {
-			// A pod that does not resolve has no address yet.
-			addrs, _ := a.resolveAll(ctx, members[i:i+1])
-			resolved = append(resolved, addrs...)
+		if !complete {
+			resolved, _ = a.resolveEach(ctx, members)
 		}
 		a.post(ctx, func() {
 			// A lookup that fails once must not shut out a peer that was known.

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"cmp"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,11 +32,28 @@ func explainExit(exit control.Exit, env []protocol.Var) string {
 	if len(found) == 0 {
 		return exit.Status
 	}
-	words := strings.Join(strings.Fields(redact(exit.Output[found[len(found)-1][0]:], env)), " ")
+	return exit.Status + ": " + oneLine(redact(messageOf(exit.Output[found[len(found)-1][0]:]), env))
+}
+
+// messageOf leaves out the stack and all else that MinIO's JSON has around a message.
+func messageOf(lastWords string) string {
+	var entry struct {
+		Message string `json:"message"`
+		Error   struct {
+			Message string `json:"message"`
+		} `json:"error"`
+	}
+	// What is not JSON leaves both empty.
+	_ = json.NewDecoder(strings.NewReader(lastWords)).Decode(&entry)
+	return cmp.Or(entry.Error.Message, entry.Message, lastWords)
+}
+
+func oneLine(text string) string {
+	words := strings.Join(strings.Fields(text), " ")
 	if len(words) > maxReasonSize {
 		words = words[:maxReasonSize] + "..."
 	}
-	return exit.Status + ": " + strings.ToValidUTF8(words, "")
+	return strings.ToValidUTF8(words, "")
 }
 
 // redact hides values. Any of them may be secret, whatever its name, so it errs

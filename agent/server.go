@@ -70,6 +70,9 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 	if state.Searched != nil {
 		a.searches.onAnswer(*state.Searched)
 	}
+	if state.Tried != nil {
+		a.trials.answer = *state.Tried
+	}
 	if state.Seq < s.sent {
 		return
 	}
@@ -92,7 +95,8 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 
 func (a *agent) process() protocol.Process {
 	state := a.server.state
-	p := protocol.Process{Running: protocol.ID(state.Generation), Frozen: state.Frozen, Preparing: state.Preparing, Gated: a.clients.gated}
+	p := protocol.Process{Running: protocol.ID(state.Generation), Frozen: state.Frozen, Preparing: state.Preparing, Busy: a.clients.busy}
+	p.Holds, p.Quiesced, p.KeptPort = state.Holds, state.Quiesced, state.KeptPort
 	p.Freezes, p.Blank, p.Behind = a.launcherKnows(control.OpThaw), a.blank(), a.behind()
 	// A container on its way out can still vote, but can start nothing.
 	if !state.Terminating {
@@ -162,7 +166,7 @@ func (a *agent) startMinIO(start protocol.Start) {
 	if a.server.stoppedAt.IsZero() {
 		a.clients.peers = nil
 	}
-	if run.Guard || (run.Freeze && a.clients.peers != nil) {
+	if run.Guard || (run.Freeze && a.clients.foundAll()) {
 		run.Peers = a.knownPeers()
 	}
 	a.command(control.OpStart, run)

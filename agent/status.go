@@ -22,9 +22,10 @@ const (
 
 // problems is what is wrong, by where it arose. None holds a secret value.
 type problems struct {
-	gossip, record, apply, start, verify, hold string
+	gossip, record, apply, start, verify string
 	// applyDrive is the drive that apply is about, if any.
 	applyDrive string
+	rejected   *names.Rejected
 	staging    map[protocol.ID]error
 }
 
@@ -46,7 +47,10 @@ func (a *agent) showStatus() {
 		Inspection:  a.inspection(),
 		Release:     a.server.state.Release,
 		Pause:       a.pause,
-		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, a.rejoinProblem(node), p.verify, p.record, p.hold),
+		Rejected:    p.rejected,
+		Warnings:    a.trials.unknown,
+		Fallback:    a.server.state.Fallback,
+		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, a.rejoinProblem(node), p.verify, p.record),
 	}
 	if status.Problem == p.apply {
 		status.ProblemDrive = p.applyDrive
@@ -119,7 +123,7 @@ func (a *agent) announce(ctx context.Context, old *protocol.Record, rec protocol
 		if rec.Pending().Is(rec.Verified) {
 			reason = "Reverting"
 		}
-		a.event(ctx, kube.Warning, reason, fmt.Sprintf("Generation %d keeps exiting: %s", failed.Number, failed.Error))
+		a.event(ctx, kube.Warning, reason, fmt.Sprintf("Generation %d does not serve: %s", failed.Number, failed.Error))
 	}
 }
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/local"
@@ -12,12 +13,14 @@ import (
 )
 
 const (
-	minVerifyDelay = 100 * time.Millisecond
+	minVerifyDelay = 25 * time.Millisecond
 	maxVerifyDelay = 3 * time.Second
 	// verifyTimeout allows for MinIO's two waits of 10 s on a dead peer.
 	verifyTimeout = 45 * time.Second
 	// slowStart is when a start that takes no writes becomes a complaint. It outlasts one rescan of the drives.
 	slowStart = 25 * time.Second
+	// maxIAMOffline is how long new identity settings may keep MinIO from serving before their generation fails.
+	maxIAMOffline = 20 * time.Second
 )
 
 var errNotStaged = errors.New("the generation is not on the pod's disk")
@@ -30,13 +33,13 @@ func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
 	ctx, a.server.cancelVerify = context.WithCancel(ctx)
 	a.watchHeals(ctx, gen)
 	a.enforceDrainLease(ctx, gen)
-	began := time.Now()
+	v := &verification{agent: a, gen: gen, began: time.Now()}
 	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, slowStart},
-		func() error { return a.verify(ctx, gen, began) },
-		func() { a.onVerified(gen) },
+		func() error { return v.check(ctx) },
+		func() { a.onVerified(gen, v.servedAt) },
 		func(err error) {
 			a.showRunning(0)
-			a.problems.verify = "MinIO runs but is not seen to take writes: " + redact(err.Error(), gen.Env)
+			a.problems.verify = "MinIO runs but is not seen to serve in full: " + redact(err.Error(), gen.Env)
 		})
 }
 
@@ -50,34 +53,72 @@ func (a *agent) endVerification() {
 // localClient talks to the pod's own MinIO, which runs gen.
 func (a *agent) localClient(gen protocol.Generation) (*minio.Client, error) {
 	if !gen.TLS {
-		return minio.NewClientWithTLS(a.MinIO, nil, gen.Content)
+		return minio.NewClientWithTLS(a.MinIO, local.Source(), nil, gen.Content)
 	}
 	config, err := local.TLS(a.Dirs.Certs, a.host(a.Pod))
 	if err != nil {
 		return nil, err
 	}
-	return minio.NewClientWithTLS(a.MinIO, config, gen.Content)
+	return minio.NewClientWithTLS(a.MinIO, local.Source(), config, gen.Content)
 }
 
-func (a *agent) verify(ctx context.Context, gen protocol.Generation, began time.Time) error {
-	client, err := a.localClient(gen)
+// verification is that of one process, and belongs to the goroutine that repeats it.
+type verification struct {
+	*agent
+	gen protocol.Generation
+	// servedAt is when the server first took writes, which may be long before it has loaded all.
+	began, servedAt, iamOfflineSince time.Time
+}
+
+func (v *verification) check(ctx context.Context) error {
+	client, err := v.localClient(v.gen)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
+	asking, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	err = a.admit(ctx, client, began)
+	err = v.admit(asking, client, v.began)
+	if err == nil {
+		err = client.Verify(asking, v.host(v.Pod), v.gen.ID)
+	}
+	if v.servedAt.IsZero() && (err == nil || errors.Is(err, minio.ErrLoadingBuckets)) {
+		v.servedAt = time.Now()
+	}
+	v.noteIAMOffline(ctx, errors.Is(err, minio.ErrIAMOffline))
 	if err != nil {
 		return err
 	}
-	return client.Verify(ctx, a.host(a.Pod), gen.ID)
+	if err = client.AwaitIAM(asking); err != nil && !minio.IsLockedOut(err) {
+		return minio.ErrIAMNotLoaded
+	}
+	return nil
 }
 
-func (a *agent) onVerified(gen protocol.Generation) {
+// noteIAMOffline fails the generation only if going back would help, which it does not for a provider that is merely down.
+func (v *verification) noteIAMOffline(ctx context.Context, offline bool) {
+	switch {
+	case !offline:
+		v.iamOfflineSince = time.Time{}
+	case v.iamOfflineSince.IsZero():
+		v.iamOfflineSince = time.Now()
+	case time.Since(v.iamOfflineSince) > maxIAMOffline:
+		v.post(ctx, func() {
+			if v.record.Verified == nil {
+				return
+			}
+			former, found := v.disk.Generation(v.record.Verified.ID)
+			if found && !slices.Equal(minio.IdentitySettings(former.Content), minio.IdentitySettings(v.gen.Content)) {
+				v.raise(protocol.Unfit{ID: v.gen.ID, Error: minio.ErrIAMOffline.Error()})
+			}
+		})
+	}
+}
+
+func (a *agent) onVerified(gen protocol.Generation, servedAt time.Time) {
 	a.Log.Info("MinIO takes writes", "generation", gen.Number)
 	if stoppedAt := a.server.stoppedAt; !stoppedAt.IsZero() {
-		a.Metrics.Pause.Observe(time.Since(stoppedAt).Seconds())
-		a.pause = names.Pause{Generation: gen.Number, Milliseconds: time.Since(stoppedAt).Milliseconds()}
+		a.Metrics.Pause.Observe(servedAt.Sub(stoppedAt).Seconds())
+		a.pause = names.Pause{Generation: gen.Number, Milliseconds: servedAt.Sub(stoppedAt).Milliseconds()}
 	}
 	a.server.stoppedAt, a.problems.verify = time.Time{}, ""
 	a.showRunning(gen.Number)

@@ -26,7 +26,7 @@ func TestDualStack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tn := lab.NewTenant(t, fourServers())
-			holdWithTLS(tn.Object)
+			tn.Object.Spec.RequestAutoCert = new(true)
 			tn.Object.Spec.Services = &v2.Services{IPFamilies: c.set}
 			tn.Start().WaitAllDrivesSeen()
 			pod := tn.Pod(leaderPod).Status
@@ -38,7 +38,7 @@ func TestDualStack(t *testing.T) {
 			lab.Must(t, err)
 			lab.Must(t, lab.Equal("addresses of a peer", len(peer), len(c.want)))
 
-			clients := tn.StartLoad()
+			clients := tn.StartLoadOf(brief)
 			clients.AwaitCalm()
 			before := tn.Snapshot()
 			tn.Change(configChange(tn).edit)

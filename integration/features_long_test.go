@@ -83,6 +83,16 @@ func TestLongBucketDNSDomainsAndSFTP(t *testing.T) {
 		return lab.Equal("aliases", tn.Kubectl("get", "services", "-l", v2.FeatureLabel, "-o", "jsonpath={.items[*].metadata.name}"), want)
 	}
 
+	step("the console signs a user in, though the domain resolves nowhere", func(t *testing.T, tn *lab.Tenant) {
+		body := fmt.Sprintf(`{"accessKey": %q, "secretKey": %q}`, tn.User, tn.Password)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://store-a-0.store-hl."+domain+":9443/api/v1/login", strings.NewReader(body))
+		lab.Must(t, err)
+		request.Header.Set("Content-Type", "application/json")
+		response, err := trustingAutomatic(tn).RoundTrip(request)
+		lab.Must(t, err)
+		lab.Must(t, errors.Join(response.Body.Close(), lab.Equal("status", response.StatusCode, http.StatusNoContent)))
+	})
+
 	step("buckets answer under their own names", func(t *testing.T, tn *lab.Tenant) {
 		lab.Must(t, aliases("ledger photos"))
 		lab.Must(t, roundTrip(virtualHosted(tn, domain, ""), "photos", "by its name"))

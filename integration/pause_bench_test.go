@@ -3,10 +3,8 @@
 package integration
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,56 +12,99 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+	corev1 "k8s.io/api/core/v1"
+
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
-	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
-var benchRelease = flag.String("bench.release", "", "another release of MinIO for BenchmarkPause, such as "+lab.MinIO2024February)
+// mainPace is that of the client whose figures are compared. The others only add load.
+const mainPace, otherPace = 50 * time.Millisecond, 200 * time.Millisecond
 
-const (
-	// mainPace is that of the client whose figures are compared. The others only add load.
-	mainPace, otherPace = 50 * time.Millisecond, 200 * time.Millisecond
-	// trapAfter tells a server that waits for MinIO's 15-second timer from one that is slow.
-	trapAfter = 10 * time.Second
-)
-
-// BenchmarkPause alternates a change of configuration with MinIO's own restart,
-// on one tenant under load. docs/performance.md describes the method.
+// BenchmarkPause changes the configuration of a tenant under load, with the agents of the previous release and with
+// these, and has MinIO restart itself for a baseline. docs/performance.md describes the method.
 func BenchmarkPause(b *testing.B) {
-	var panels []load.Panel
-	for _, servers := range []int32{4, 8} {
-		b.Run(fmt.Sprint(servers, " servers"), func(b *testing.B) {
-			bench := newPauseBench(b, servers, nil, load.Restartable, load.Fresh, load.Stock)
-			baseline, ours := &series{name: "mc admin service restart"}, &series{name: "Lockstep"}
+	for _, shape := range []pauseShape{{4, false}, {4, true}, {8, false}, {8, true}} {
+		b.Run(shape.String(), func(b *testing.B) {
+			baseline, previous, ours := &series{name: "mc admin service restart"}, &series{name: "The previous release"}, &series{name: "Lockstep"}
+			bench := newPauseBench(b, shape.start(b), brief, load.Fresh, load.KeepAlive, load.Stock)
 			for b.Loop() {
-				bench.measure(baseline, bench.restartByAdmin)
 				bench.measure(ours, bench.change)
 			}
-			bench.finish(baseline, ours)
-			b.ReportMetric(slices.Max(ours.each(load.Fresh, window))/slices.Max(baseline.each(load.Fresh, window)), "worst-window/baseline")
-			b.ReportMetric(sum(ours.each(load.Fresh, failures))/sum(baseline.each(load.Fresh, failures)), "failed/baseline")
-			if servers == 4 {
-				panels = append(panels, baseline.median(), ours.median())
+			bench.finish(ours)
+			if shape == (pauseShape{4, false}) {
 				reportFootprint(b, bench.tn)
+			}
+			bench.tn.Kubectl("delete", "tenant", bench.tn.Name, "--cascade=foreground")
+
+			upgradeChart(b, "agentImage="+lab.LoadArchive(b, repository+":previous", previousRelease+"lockstep-image.tar", nil))
+			b.Cleanup(func() { upgradeChart(b) })
+			// The baseline can destroy a key in the middle of an overwrite.
+			bench = newPauseBench(b, shape.start(b), load.Mix{Buckets: load.Restartable.Buckets, Brief: true}, load.Fresh, load.KeepAlive, load.Stock)
+			for range min(len(ours.samples), comparedRestarts) {
+				bench.measure(previous, bench.change)
+				bench.measure(baseline, bench.restartByAdmin)
+			}
+			bench.finish(baseline, previous)
+			b.ReportMetric(median(ours.each(load.Fresh, pause))/median(previous.each(load.Fresh, pause)), "pause/previous")
+			b.ReportMetric(median(ours.each(load.Fresh, pause))/median(baseline.each(load.Fresh, pause)), "pause/baseline")
+			b.ReportMetric(sum(ours.each(load.Fresh, failures)), "failed")
+			if dir := filepath.Join("..", "artifacts"); shape == (pauseShape{4, false}) {
+				plot := load.Plot(baseline.median(), previous.median(), ours.median())
+				lab.Must(b, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "pause.svg"), plot, 0o644)))
 			}
 		})
 	}
-	b.Run("4 servers, hold, TLS", func(b *testing.B) {
-		bench, held := newPauseBench(b, 4, holdWithTLS, load.Everything, load.Fresh, load.KeepAlive), &series{name: "Lockstep with holdConnections"}
-		for b.Loop() {
-			bench.measure(held, bench.change)
-		}
-		bench.finish(held)
-		b.ReportMetric(sum(held.each(load.Fresh, failures))+sum(held.each(load.KeepAlive, failures)), "failed")
-		panels = append(panels, held.median())
-	})
-	dir := filepath.Join("..", "artifacts")
-	lab.Must(b, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "pause.svg"), load.Plot(panels...), 0o644)))
 }
 
-func holdWithTLS(t *v2.Tenant) {
-	t.Spec.Restart, t.Spec.RequestAutoCert = &v2.Restart{HoldConnections: true}, new(true)
+// comparedRestarts is few, because each of the baseline's takes a quarter of a minute.
+const comparedRestarts = 3
+
+type pauseShape struct {
+	servers int32
+	tls     bool
+}
+
+func (s pauseShape) String() string { return fmt.Sprintf("servers=%d,tls=%t", s.servers, s.tls) }
+
+func (s pauseShape) start(b *testing.B) *lab.Tenant {
+	tn := lab.NewTenant(b, lab.Pool("a", s.servers, 1))
+	tn.Object.Spec.RequestAutoCert = &s.tls
+	tn.Start().WaitAllDrivesSeen()
+	return tn
+}
+
+// BenchmarkManyBuckets compares the pause of one tenant before and after it gets 5,000 buckets.
+func BenchmarkManyBuckets(b *testing.B) {
+	const buckets = 5000
+	tn := pauseShape{servers: 4}.start(b)
+	bench, few, many := newPauseBench(b, tn, brief, load.Fresh), &series{name: "3 buckets"}, &series{name: "5,003 buckets"}
+	for b.Loop() {
+		bench.measure(few, bench.change)
+	}
+	s3 := tn.S3(lab.Service)
+	for i := range buckets {
+		lab.Must(b, s3.MakeBucket(b.Context(), fmt.Sprint("bucket-", i), minio.MakeBucketOptions{}))
+	}
+	readySince := func() (times string) {
+		for _, pod := range tn.Pods() {
+			i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+			times += pod.Status.Conditions[i].LastTransitionTime.String()
+		}
+		return times
+	}
+	before := readySince()
+	for range min(len(few.samples), comparedRestarts) {
+		bench.measure(many, func() {
+			c := configChange(tn)
+			c.edit()
+			lab.Within(b, 5*lab.Patience, "every bucket is loaded", c.inEffect)
+		})
+	}
+	lab.Must(b, lab.Equal("when the pods turned ready", readySince(), before))
+	bench.finish(few, many)
+	b.ReportMetric(median(many.each(load.Fresh, pause))/median(few.each(load.Fresh, pause)), "pause/few")
 }
 
 type pauseBench struct {
@@ -73,15 +114,7 @@ type pauseBench struct {
 	loads  map[load.Habit]lab.Load
 }
 
-func newPauseBench(b *testing.B, servers int32, adjust func(*v2.Tenant), mix load.Mix, habits ...load.Habit) pauseBench {
-	tn := lab.NewTenant(b, lab.Pool("a", servers, 1))
-	if adjust != nil {
-		adjust(tn.Object)
-	}
-	if *benchRelease != "" {
-		tn.Object.Spec.Image = lab.LoadImage(b, "lab.local/minio:"+*benchRelease, lab.MinIORelease(b, *benchRelease))
-	}
-	tn.Start().WaitAllDrivesSeen()
+func newPauseBench(b *testing.B, tn *lab.Tenant, mix load.Mix, habits ...load.Habit) pauseBench {
 	bench, pace := pauseBench{b, tn, habits, map[load.Habit]lab.Load{}}, mainPace
 	for _, habit := range habits {
 		bench.loads[habit] = tn.NewLoadWith(mix, habit)
@@ -124,16 +157,14 @@ func (p pauseBench) measure(into *series, restart func()) {
 	began := time.Now()
 	restart()
 	p.tn.WaitAllDrivesSeen()
-	s := sample{spans: map[load.Habit]load.Span{}}
-	stopped, phases := pausePhases(p.b, p.tn, began)
-	s.phases, s.trapped = phases, time.Since(cmp.Or(stopped, began)) > trapAfter
+	s := sample{spans: map[load.Habit]load.Span{}, phases: pausePhases(p.b, p.tn, began)}
 	p.awaitCalm()
 	for habit, l := range p.loads {
-		s.spans[habit] = l.Since(began)
+		s.spans[habit] = l.Since(began.Add(-time.Second))
 	}
 	into.samples = append(into.samples, s)
 	main := s.spans[load.Fresh]
-	p.b.Logf("%s: %d failed in %.2f s; trapped: %t; phases %.2f", into.name, len(main.Failed()), window(main), s.trapped, phases)
+	p.b.Logf("%s: no write for %.2f s; %d failed; phases %.2f", into.name, pause(main), len(main.Failed()), s.phases)
 }
 
 func (p pauseBench) finish(all ...*series) {

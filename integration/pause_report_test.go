@@ -21,34 +21,32 @@ var pauseSteps = []struct {
 	// barrier marks time that goes to votes, the record and gossip.
 	barrier bool
 }{
-	{"the relay of freezes", "stopping MinIO", false},
+	{"requests finish", "stopping MinIO", false},
 	{"MinIO stops", "stopped MinIO", false},
 	{"votes, commit, outcome", "started MinIO", true},
 	{"MinIO comes to listen", "MinIO listens, and waits for its peers", false},
-	{"the release reaches all", "MinIO is released, and waits for its peers to dial", true},
-	{"frozen until peers redial", "MinIO goes on", false},
+	{"the release reaches all", "MinIO goes on", true},
 	{"MinIO joins its peers", "MinIO is open to clients", false},
 }
 
-// frozenLine begins a pause, unless connections are held in place of the freezes.
-const frozenLine = "MinIO is frozen until its peers are too"
+// heldLine begins a pause.
+const heldLine = "holding new clients, and letting requests finish"
 
 var logLine = regexp.MustCompile(`time=(\S+) level=\w+ msg="([^"]+)"`)
 
-// pausePhases returns when the first server was stopped, and the seconds of each
-// of the pauseSteps. Both are zero if there was no round since then.
-func pausePhases(t testing.TB, tn *lab.Tenant, since time.Time) (stopped time.Time, seconds []float64) {
+// pausePhases returns the seconds of each of the pauseSteps, or nil if this release has had no round since then.
+func pausePhases(t testing.TB, tn *lab.Tenant, since time.Time) (seconds []float64) {
 	logged := map[string][]time.Time{}
 	for _, match := range logLine.FindAllStringSubmatch(tn.Logs("*", "*"), -1) {
 		if at, err := time.Parse(time.RFC3339, match[1]); err == nil && at.After(since) {
 			logged[match[2]] = append(logged[match[2]], at)
 		}
 	}
-	if logged[pauseSteps[0].line] == nil {
-		return stopped, nil
+	if logged[heldLine] == nil {
+		return nil
 	}
-	stopped = slices.MinFunc(logged[pauseSteps[0].line], time.Time.Compare)
-	from := slices.MinFunc(append(logged[frozenLine], stopped), time.Time.Compare)
+	stopped := slices.MinFunc(logged[pauseSteps[0].line], time.Time.Compare)
+	from := slices.MinFunc(logged[heldLine], time.Time.Compare)
 	for _, step := range pauseSteps {
 		// The first server of the relay also goes on once before it is stopped.
 		logged[step.line] = slices.DeleteFunc(logged[step.line], stopped.After)
@@ -56,15 +54,13 @@ func pausePhases(t testing.TB, tn *lab.Tenant, since time.Time) (stopped time.Ti
 		until := slices.MaxFunc(logged[step.line], time.Time.Compare)
 		seconds, from = append(seconds, until.Sub(from).Seconds()), until
 	}
-	return stopped, seconds
+	return seconds
 }
 
 // sample is one restart.
 type sample struct {
 	spans  map[load.Habit]load.Span
 	phases []float64
-	// trapped says that some server missed a drive for about 15 s.
-	trapped bool
 }
 
 // series is the restarts of one kind.
@@ -75,6 +71,7 @@ type series struct {
 
 func failures(s load.Span) float64 { return float64(len(s.Failed())) }
 func window(s load.Span) float64   { return s.Window().Seconds() }
+func pause(s load.Span) float64    { return s.Pause().Seconds() }
 func slowest(s load.Span) float64  { return s.Slowest().Seconds() }
 
 func sum(values []float64) (total float64) {
@@ -93,19 +90,19 @@ func (s *series) each(habit load.Habit, figure func(load.Span) float64) (values 
 	return values
 }
 
-// median is the restart with the median window or, among equals, slowest request.
+// median is the restart with the median pause.
 func (s *series) median() load.Panel {
 	sorted := slices.SortedFunc(slices.Values(s.samples), func(a, b sample) int {
 		x, y := a.spans[load.Fresh], b.spans[load.Fresh]
-		return cmp.Or(cmp.Compare(x.Window(), y.Window()), cmp.Compare(x.Slowest(), y.Slowest()))
+		return cmp.Compare(x.Pause(), y.Pause())
 	})
 	return load.Panel{Title: s.name, Span: sorted[len(sorted)/2].spans[load.Fresh]}
 }
 
 func (s *series) describe(habits []load.Habit) string {
 	var text strings.Builder
-	traps := slices.DeleteFunc(slices.Clone(s.samples), func(one sample) bool { return !one.trapped })
-	fmt.Fprintf(&text, "%s: %d restarts, %d in the 15-second trap", s.name, len(s.samples), len(traps))
+	pauses := s.each(load.Fresh, pause)
+	fmt.Fprintf(&text, "%s: %d restarts; no write for %.2f s, worst %.2f s", s.name, len(s.samples), median(pauses), slices.Max(pauses))
 	for _, habit := range habits {
 		windows, slow := s.each(habit, window), s.each(habit, slowest)
 		fmt.Fprintf(&text, "\n%-28s %4.0f of %5.0f failed; window %.2f s, worst %.2f s; slowest request %.2f s, worst %.2f s",

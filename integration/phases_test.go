@@ -30,8 +30,8 @@ func fourServers() v2.Pool { return lab.Pool("a", 4, 1) }
 // markVariable is of no use to MinIO, but servers compare it like any MINIO_ variable.
 const markVariable = "MINIO_LAB_MARK"
 
-// fatalSetting makes MinIO exit before it listens.
-const fatalSetting = "MINIO_KMS_SECRET_KEY=not-a-key"
+// fatalSetting makes MinIO exit before it listens. It gets past the trial, which writes to no log of the owner's.
+const fatalSetting = "MINIO_LOG_DIR=/proc/not-a-folder"
 
 // change is an edit, and the way to tell from outside that it is in effect.
 type change struct {

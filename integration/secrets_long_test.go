@@ -146,6 +146,11 @@ func TestLongNoSecretShows(t *testing.T) {
 	// MinIO prints this value as it exits, which also shows that the search can find one.
 	inTurn("a setting that MinIO dies of", func(t *testing.T, tn *lab.Tenant) {
 		tn.SetConfig("MINIO_DOMAIN=" + marker + "..invalid")
+		tn.WaitCondition(v2.ConditionStalled, "TrialFailed", "MINIO_DOMAIN")
+		for place, text := range everythingShown(tn) {
+			lab.Must(t, lab.Equal("it is in "+place, strings.Contains(text, marker), false))
+		}
+		skipTrial(tn)
 		tn.WaitCondition(v2.ConditionStalled, "GenerationFailed", "MINIO_DOMAIN", "back on")
 		shown := everythingShown(tn)
 		lab.Must(t, lab.Equal("it is in "+minioLog, strings.Contains(shown[minioLog], marker), true))

@@ -54,7 +54,9 @@ func TestSoak(t *testing.T) {
 				if s.drains {
 					mix, tn.Object.Annotations = load.Drainable, map[string]string{v2.WriteOnceAnnotation: string(load.WriteOnce)}
 				}
-				tn.Object.Spec.Restart = &v2.Restart{HoldConnections: i%2 == 1}
+				if i%2 == 1 {
+					tn.RefuseHandover()
+				}
 				withLoad(tn, mix, func(tn *lab.Tenant) { s.run(t, tn, min(roundsPerTenant, *soakRounds-i*roundsPerTenant)) })
 			})
 			return nil

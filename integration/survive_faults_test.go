@@ -89,8 +89,8 @@ func testAbandon(t *testing.T, tn *lab.Tenant) {
 func testFatalSetting(t *testing.T, tn *lab.Tenant) {
 	good, c := tn.Record().Committed, fatalChange(tn)
 	c.complete(tn)
-	tn.WaitCondition(v2.ConditionStalled, "KMS")
-	lab.Must(t, tn.Conceals("not-a-key"))
+	tn.WaitCondition(v2.ConditionStalled, "dir option")
+	lab.Must(t, tn.Conceals("not-a-folder"))
 
 	undone := tn.Record()
 	tn.ReplacePod(followerPod)

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,4 +93,22 @@ func TestAPasswordThatCannotBeMeant(t *testing.T) {
 	w.must(w.api.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(namespace)))
 	w.until(v2.ConditionReady)
 	want(w, "the password after a restore", w.minio.running.Getenv("MINIO_ROOT_PASSWORD"), "prod-"+text)
+}
+
+func TestTheConsoleSignsInAtTheServiceFromTheNextRestartOn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, pool("a", 1, 1))
+	const variable, public = "MINIO_SERVER_URL", "http://s3.example.com"
+	// This yields the generation that the first release made for the domain.
+	w.edit(func(t *v2.Tenant) {
+		t.Spec.Features, t.Spec.Env = &v2.Features{Domains: &v2.Domains{MinIO: []string{public}}}, []corev1.EnvVar{{Name: variable, Value: public}}
+	})
+	w.until(v2.ConditionReady)
+	first := w.tenant().Status.Config.Committed
+	w.edit(func(t *v2.Tenant) { t.Spec.Env = nil })
+	w.until(v2.ConditionReady)
+	want(w, "the generation", w.tenant().Status.Config.Proposed, first)
+	w.edit(func(t *v2.Tenant) { t.Spec.Env = []corev1.EnvVar{{Name: "MINIO_REGION", Value: "north"}} })
+	w.until(v2.ConditionReady)
+	want(w, "it names the Service", strings.Contains(w.minio.running.Getenv(variable), ".svc."), true)
 }

@@ -97,7 +97,7 @@ func TestARecordWithoutAStop(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := fullRecord()
-	want.Stopped = false
+	want.Stopped, want.CalmWaitSeconds, want.Untried = false, nil, ""
 	if got, err := DecodeRecord(golden); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("it is now read as %+v, %v", got, err)
 	}
@@ -111,14 +111,14 @@ func TestMessageFormat(t *testing.T) {
 	checkFormat(t, "message", fullMessage(), DecodeMessage, MaxMessageSize)
 }
 
-// Agents from before restart.holdConnections send this, and pass over fields that they do not know.
+// Early agents send this, and pass over fields that they do not know.
 func TestAMessageWithoutQuiesceFields(t *testing.T) {
 	golden, err := os.ReadFile("testdata/formats/message.v1.without-drain.json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := fullMessage()
-	want.AllQuiesced, want.Report.Quiesced, want.Report.Proves, want.Record.Stopped = RoundID{}, RoundID{}, false, false
+	want := releasedMessage()
+	want.AllQuiesced, want.Report.Quiesced = RoundID{}, RoundID{}
 	for _, data := range [][]byte{golden, bytes.Replace(golden, []byte(`"poll"`), []byte(`"unknown": {}, "poll"`), 1)} {
 		if got, err := DecodeMessage(data); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("it is now read as %+v, %v", got, err)

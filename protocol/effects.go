@@ -35,9 +35,9 @@ type Prepare struct {
 	Binary Binary
 }
 
-// Quiesce holds clients' new connections back and ends the open ones, until
-// Admit. Quiesced answers once none is left.
-type Quiesce struct{ Round RoundID }
+// Quiesce holds clients' new connections and ends the open ones, within FinishWait. The launcher lets
+// clients in again when the next process takes writes, or if no Stop follows.
+type Quiesce struct{}
 
 // Freeze halts MinIO where it is, for the Stop that follows within QuiesceWait.
 type Freeze struct{}
@@ -45,14 +45,11 @@ type Freeze struct{}
 // Thaw undoes a Freeze.
 type Thaw struct{}
 
-// Admit lets clients in again.
-type Admit struct{}
-
 // Stop ends MinIO. With Retire, the pod also leaves its Service.
 type Stop struct{ Retire bool }
 
-// Release lets a held MinIO go on.
-type Release struct{}
+// Release lets a MinIO that is frozen at its start go on. AtOnce says that no peer has to dial again.
+type Release struct{ AtOnce bool }
 
 // Fetch reads the record, uncached. Exactly one Fetched must answer.
 type Fetch struct{}
@@ -86,7 +83,6 @@ func (Prepare) effect()     {}
 func (Quiesce) effect()     {}
 func (Freeze) effect()      {}
 func (Thaw) effect()        {}
-func (Admit) effect()       {}
 func (Stop) effect()        {}
 func (Release) effect()     {}
 func (Fetch) effect()       {}

@@ -21,8 +21,12 @@ type Process struct {
 	Frozen bool
 	// Preparing says that the last Prepare is still under way.
 	Preparing bool
-	// Gated says that the pod can hold its clients back.
-	Gated bool
+	// Holds says that the launcher can hold the process's clients, and Quiesced that none is left since a Quiesce.
+	Holds, Quiesced bool
+	// KeptPort says that the port was open before the process started.
+	KeptPort bool
+	// Busy says that requests are in flight, as far as anyone has looked.
+	Busy bool
 	// Freezes says that the launcher knows Freeze and Thaw.
 	Freezes bool
 	// Blank says that no drive is formatted, and that the pool is not known to have its data without them.
@@ -35,9 +39,6 @@ type Process struct {
 	Deployment string
 }
 
-// Quiesced answers Quiesce.
-type Quiesced struct{ Round RoundID }
-
 // Searched answers Search. Empty is false too if a drive could not be searched.
 type Searched struct {
 	Round RoundID
@@ -49,6 +50,9 @@ type Exited struct {
 	ID    ID
 	Error string
 }
+
+// Unfit says that MinIO runs the generation, and will never serve with it. Error holds no secret value.
+type Unfit Exited
 
 // LauncherLost says that nothing is known of the process until the next Process.
 type LauncherLost struct{}
@@ -90,7 +94,7 @@ func (Tick) event()         {}
 func (Staged) event()       {}
 func (Applied) event()      {}
 func (Process) event()      {}
-func (Quiesced) event()     {}
+func (Unfit) event()        {}
 func (Searched) event()     {}
 func (Exited) event()       {}
 func (LauncherLost) event() {}

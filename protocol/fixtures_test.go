@@ -26,7 +26,7 @@ func fullRecord() Record {
 		UID: "6f1c", Revision: 17, Stamp: "4711",
 		Committed: fullRef(2), Proposed: fullRef(4), Verified: fullRef(1),
 		AwaitsApproval: true, Paused: true, Replacing: &Replacement{Pod: "store-pool-0-1", UID: "0b7e"},
-		Stopped: true, Former: []string{"store-old-0"},
+		Stopped: true, CalmWaitSeconds: new(int32(30)), Untried: "g4", Former: []string{"store-old-0"},
 		Round: &Round{Number: 6, Target: *fullRef(3), Coordinator: "store-pool-0-0", LeftOut: []string{"store-pool-0-3"}},
 		Last: &Result{
 			Number: 5, Outcome: Abandoned, Target: 3, Coordinator: "store-pool-0-1",
@@ -39,12 +39,20 @@ func fullRecord() Record {
 func fullMessage() Message {
 	return Message{
 		From: "store-pool-0-0", Record: fullRecord(), Poll: 1 << 50, Answers: 9,
-		Missing: []string{"store-pool-0-2"}, AllQuiesced: RoundID{"6f1c", 8}, Release: RoundID{"6f1c", 5},
+		Missing: []string{"store-pool-0-2"}, AllQuiesced: RoundID{"6f1c", 8}, Release: RoundID{"6f1c", 5}, AtOnce: true,
 		Report: Report{
 			Applied: "g3", Quiesced: RoundID{"6f1c", 7}, Vote: RoundID{"6f1c", 6}, Listening: RoundID{"6f1c", 5}, Healthy: "g2",
-			Proves: true, Idle: true, Binary: "9f86d081", Deployment: "d41d",
+			KeptPort: true, Busy: true, Proves: true, Idle: true, Binary: "9f86d081", Deployment: "d41d",
 		},
 	}
+}
+
+// releasedMessage is fullMessage with only the fields of the first release.
+func releasedMessage() Message {
+	m := fullMessage()
+	m.AtOnce, m.Report.Proves, m.Report.KeptPort, m.Report.Busy = false, false, false, false
+	m.Record.Stopped, m.Record.CalmWaitSeconds, m.Record.Untried = false, nil, ""
+	return m
 }
 
 func fullGeneration() Generation {

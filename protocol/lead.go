@@ -26,6 +26,10 @@ type lead struct {
 	confirmFor ID
 	confirmAt  time.Duration
 
+	// calmFor is the generation whose round waits for a calm moment, and has since calmSince.
+	calmFor   ID
+	calmSince time.Duration
+
 	absence absence
 	problem string
 }
@@ -41,7 +45,7 @@ func (n *Node) leadWork() {
 	l, rec := &n.lead, n.rec
 	target := rec.Pending()
 	if rec.Suspended() {
-		target = nil
+		target, l.calmFor = nil, ""
 	}
 	unverified := rec.Committed != nil && !rec.Committed.Is(rec.Verified)
 	wasWorking, wasLeading := l.working, l.leading
@@ -55,7 +59,7 @@ func (n *Node) leadWork() {
 		return
 	}
 	if !wasLeading {
-		l.since, l.confirm, l.absence.since = n.now, 0, nil
+		l.since, l.confirm, l.calmFor, l.absence.since = n.now, 0, "", nil
 	}
 	if unverified {
 		n.verify()
@@ -96,10 +100,10 @@ func (n *Node) open(target Ref, unverified bool) {
 	}
 	allApplied := !slices.ContainsFunc(present, func(pod string) bool { return n.reportOf(pod).Applied != target.ID })
 	if !allApplied || !n.agree(&target, present) || !n.rested(present, unverified) || !n.mayWrite() {
-		n.lead.confirm = 0
+		n.lead.confirm, n.lead.calmFor = 0, ""
 		return
 	}
-	if !n.confirmed(target, present) {
+	if !n.calm(target, present) || !n.confirmed(target, present) {
 		return
 	}
 	next := n.rec.Next()
@@ -164,6 +168,20 @@ func (n *Node) rested(present []string, unverified bool) bool {
 		at = max(at, n.lead.endedAt+Settle)
 	}
 	return n.due(at) || !slices.ContainsFunc(present, func(pod string) bool { return !n.reportOf(pod).Idle })
+}
+
+// calm reports whether no member has requests in flight, or such a moment has been awaited for long enough.
+func (n *Node) calm(target Ref, present []string) bool {
+	l := &n.lead
+	if l.calmFor != target.ID {
+		l.calmFor, l.calmSince = target.ID, n.now
+	}
+	busy := slices.ContainsFunc(present, func(pod string) bool { return n.reportOf(pod).Busy })
+	if busy && !n.due(l.calmSince+n.rec.CalmWait()) {
+		l.confirm = 0
+		return false
+	}
+	return true
 }
 
 // confirmed polls once more and waits for every answer. A member that applied

@@ -25,6 +25,8 @@ type Message struct {
 	AllQuiesced RoundID `json:"allDrained,omitzero"`
 	// Release ends the freeze of the start that follows this round.
 	Release RoundID `json:"release,omitzero"`
+	// AtOnce, with Release, says that every member listens on a port that it has kept open.
+	AtOnce bool `json:"atOnce,omitempty"`
 }
 
 // Report is what a member says of itself.
@@ -40,7 +42,11 @@ type Report struct {
 	Proves bool `json:"proves,omitempty"`
 	// Listening is the round after which this member's MinIO came to listen.
 	Listening RoundID `json:"listening,omitzero"`
-	Healthy   ID      `json:"healthy,omitempty"`
+	// KeptPort, with Listening, says that this member has refused no peer's dial.
+	KeptPort bool `json:"keptPort,omitempty"`
+	// Busy, with Applied, says that it has requests in flight.
+	Busy    bool `json:"busy,omitempty"`
+	Healthy ID   `json:"healthy,omitempty"`
 	// Idle says that this member neither serves nor is about to.
 	Idle       bool   `json:"idle,omitempty"`
 	Binary     string `json:"binary,omitempty"`

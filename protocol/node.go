@@ -35,8 +35,6 @@ type Node struct {
 	round  round
 	start  start
 	ahead  ahead
-	// holdsClients lasts from a Quiesce to its Admit.
-	holdsClients bool
 }
 
 // NewNode returns the node of the pod named self. saved is the record on the
@@ -91,8 +89,8 @@ func (n *Node) handle(event Event) {
 		}
 	case Process:
 		n.onProcess(e)
-	case Quiesced:
-		n.onQuiesced(e)
+	case Unfit:
+		n.onUnfit(e)
 	case Searched:
 		n.onSearched(e)
 	case Exited:

@@ -8,20 +8,14 @@ import (
 
 // quiesce is the first half of a round: no server ends until none answers clients
 // any more. One that outlived half its peers would answer 404 for objects on which
-// the other half disagree. A tenant that holds its clients back lets them finish,
-// and any other freezes its servers. It only delays the stop.
+// the other half disagree. Each member holds new clients and lets requests finish. Unless
+// all have done that within FinishWait, they freeze their servers. It only delays the stop.
 type quiesce struct {
 	// begun and own are about this member's clients, and all about everyone's.
 	begun, own, all bool
-	// freezes says that this member does that by a Freeze, and steps how far it is in the relay.
-	freezes bool
-	steps   int
-}
-
-func (n *Node) onQuiesced(e Quiesced) {
-	if n.rec != nil && n.rec.Round != nil && e.Round == n.rec.open() {
-		n.round.quiesce.own = true
-	}
+	// holds says that this member has sent a Quiesce, and steps how far it is in the relay of freezes.
+	holds bool
+	steps int
 }
 
 func (n *Node) onQuiesceNews(m Message) {
@@ -32,26 +26,26 @@ func (n *Node) onQuiesceNews(m Message) {
 
 func (n *Node) quiesceTogether() {
 	s, d, open := &n.server, &n.round.quiesce, n.rec.Round
-	switch {
-	case open == nil && n.holdsClients && (s.healthy != "" || !n.listed):
-		n.holdsClients = false
-		n.emit(Admit{})
-	case open != nil && !d.begun && s.Gated && s.healthy != "":
-		d.begun, n.holdsClients = true, true
-		n.emit(Quiesce{n.rec.open()})
-	case open != nil && !d.begun && s.Freezes && s.Running != "" && len(n.members) > 1:
-		d.begun, d.freezes = true, true
+	if open == nil {
+		return
 	}
-	if d.freezes && s.Running != "" {
+	if !d.begun && s.settled && s.Running != "" && s.Freezes {
+		d.begun, d.holds = true, s.Holds
+		if d.holds {
+			n.command(Quiesce{})
+		}
+	}
+	if d.begun && !d.all && s.settled && s.Running != "" {
+		d.own = d.own || (d.holds && s.Quiesced)
 		n.freeze()
 	}
-	if open != nil && open.Coordinator == n.self && !d.all && n.allQuiesced() {
+	if open.Coordinator == n.self && !d.all && n.allQuiesced() {
 		d.all = true
 		n.broadcast(n.members, n.message())
 	}
 }
 
-// relayStep is a command, due that many times FreezeLag into the round.
+// relayStep is a command, due that many times FreezeLag after FinishWait.
 type relayStep struct {
 	at      int
 	command Effect
@@ -63,18 +57,20 @@ type relayStep struct {
 // server's freeze thus stops new writes, while the others finish theirs. The second
 // then takes over, so that the first can finish those in which it was frozen.
 var (
-	relayFirst  = []relayStep{{0, Freeze{}}, {2, Thaw{}}, {3, Freeze{}}}
+	relayFirst  = []relayStep{{0, Freeze{}}, {2, Thaw{}}, {relayLength, Freeze{}}}
 	relaySecond = []relayStep{{1, Freeze{}}}
-	relayRest   = []relayStep{{3, Freeze{}}}
+	relayRest   = []relayStep{{relayLength, Freeze{}}}
 )
+
+const relayLength = 3
 
 func (n *Node) freeze() {
 	d, steps := &n.round.quiesce, n.relay()
 	switch {
-	case !n.server.settled:
 	case d.steps == len(steps):
-		d.own = true
-	case n.due(n.round.since + time.Duration(steps[d.steps].at)*FreezeLag):
+		// The others may have had no clients left, and would stop on this word alone.
+		d.own = d.own || n.due(n.round.since+FinishWait+relayLength*FreezeLag)
+	case n.due(n.round.since + FinishWait + time.Duration(steps[d.steps].at)*FreezeLag):
 		n.command(steps[d.steps].command)
 		d.steps++
 	}

@@ -37,6 +37,11 @@ type Record struct {
 	// Agents of the first release pass over it, and the operator then relies on none of this.
 	Stopped bool `json:"stopped,omitempty"`
 
+	// CalmWaitSeconds replaces DefaultCalmWait, and Untried names a proposal that needs no trial. Agents
+	// of the first release do neither, and drop both when they write. The operator then puts them back.
+	CalmWaitSeconds *int32 `json:"calmWaitSeconds,omitempty"`
+	Untried         ID     `json:"untried,omitempty"`
+
 	// Former lists the pods that were scheduled when this record replaced a
 	// lost one. They may run anything, so they vote until the first commit.
 	Former []string `json:"former,omitempty"`
@@ -107,6 +112,14 @@ type Failure struct {
 // was created.
 func NewRecord(uid, stamp string, scheduled []string) Record {
 	return Record{UID: uid, Revision: 1, Stamp: stamp, Former: scheduled}
+}
+
+// CalmWait is how long a round waits for a moment in which no request is in flight.
+func (r Record) CalmWait() time.Duration {
+	if r.CalmWaitSeconds == nil {
+		return DefaultCalmWait
+	}
+	return time.Duration(*r.CalmWaitSeconds) * time.Second
 }
 
 // Next returns a copy to change and write in place of r.

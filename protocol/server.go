@@ -42,7 +42,14 @@ func (n *Node) onExit(e Exited) {
 	s.notBefore = n.now + min(MinRestartDelay<<min(s.exits, 16), MaxRestartDelay)
 	s.exits++
 	s.lastError = e.Error
-	n.start.together = false
+	n.start.together, n.start.atOnce = false, false
+}
+
+// onUnfit counts as enough exits to fail a generation that was never verified.
+func (n *Node) onUnfit(e Unfit) {
+	if n.rec != nil && n.rec.Committed != nil && n.rec.Committed.ID == e.ID {
+		n.server.exits, n.server.lastError = FatalExits, e.Error
+	}
 }
 
 func (n *Node) command(e Effect) {

@@ -14,11 +14,15 @@ type start struct {
 	frozenAt time.Duration
 	// together says that our start follows a round, and waits for its coordinator.
 	together bool
+	// atOnce says that the release spares the wait for peers to dial again.
+	atOnce bool
 
 	// The coordinator's side: who does not listen yet, and until when we care.
 	timing  bool
 	waitFor []string
 	until   time.Duration
+	// refused says that some member's port was closed.
+	refused bool
 }
 
 // onRoundEnded begins the common start. before lists the members of the round.
@@ -26,7 +30,7 @@ func (n *Node) onRoundEnded(before []string) {
 	s, rec := &n.start, n.rec
 	s.together = n.listed && len(n.members) > 1
 	s.timing = rec.Last.Coordinator == n.self && rec.Committed != nil
-	n.server.notBefore = 0
+	n.server.notBefore, s.atOnce, s.refused = 0, false, false
 	if s.timing {
 		absent := slices.Concat(rec.Last.LeftOut, rec.Last.Missing)
 		// A pod that withheld its vote for an object has stopped, and starts with the rest.
@@ -48,8 +52,12 @@ func (n *Node) listening() bool {
 
 func (n *Node) onListening(m Message) {
 	if n.start.timing && m.Report.Listening == n.rec.ended() {
-		n.start.waitFor = without(n.start.waitFor, []string{m.From})
+		n.start.count(m.From, m.Report.KeptPort)
 	}
+}
+
+func (s *start) count(pod string, keptPort bool) {
+	s.waitFor, s.refused = without(s.waitFor, []string{pod}), s.refused || !keptPort
 }
 
 func (n *Node) releaseTogether() {
@@ -58,12 +66,13 @@ func (n *Node) releaseTogether() {
 		s.timing, s.together = false, false
 	}
 	if s.timing && n.listening() {
-		s.waitFor = without(s.waitFor, []string{n.self})
+		s.count(n.self, n.server.KeptPort)
 	}
 	if s.timing && (len(s.waitFor) == 0 || n.due(s.until)) {
-		s.timing, s.together = false, false
+		// A member that did not vote in time comes to listen when it will.
+		s.timing, s.together, s.atOnce = false, false, len(s.waitFor) == 0 && !s.refused && len(n.rec.Last.Missing) == 0
 		m := n.message()
-		m.Release = n.rec.ended()
+		m.Release, m.AtOnce = n.rec.ended(), s.atOnce
 		n.broadcast(n.members, m)
 	}
 	if !n.server.settled {
@@ -71,9 +80,10 @@ func (n *Node) releaseTogether() {
 	}
 	if n.server.Frozen && (!s.together || n.due(s.frozenAt+StartWait)) {
 		s.freezing, s.together, n.server.Frozen = false, false, false
-		n.command(Release{})
+		n.command(Release{AtOnce: s.atOnce})
+		s.atOnce = false
 	}
 	if n.server.healthy != "" {
-		s.freezing, s.together = false, false
+		s.freezing, s.together, s.atOnce = false, false, false
 	}
 }

@@ -37,7 +37,7 @@ func (n *Node) onMessage(m Message) {
 		n.talk.asker = m.From
 	}
 	if m.Release != (RoundID{}) && m.Release == n.rec.ended() {
-		n.start.together = false
+		n.start.together, n.start.atOnce = false, m.AtOnce
 	}
 	if !isMember {
 		return
@@ -64,7 +64,7 @@ func (n *Node) report() Report {
 	r := Report{Healthy: s.healthy, Idle: n.idle(), Binary: n.offer(), Deployment: s.Deployment, Proves: n.drops(n.self)}
 	// A pod that is leaving the list needs no binary of the new generation.
 	if pending := n.rec.Pending(); s.connected && pending != nil && !n.preparing() && (r.Binary != "" || !pending.Pools.Has(n.self)) {
-		r.Applied = n.applied
+		r.Applied, r.Busy = n.applied, s.Busy
 	}
 	if n.mayVote() {
 		r.Vote = n.rec.open()
@@ -72,7 +72,7 @@ func (n *Node) report() Report {
 		r.Quiesced = n.rec.open()
 	}
 	if n.listening() {
-		r.Listening = n.rec.ended()
+		r.Listening, r.KeptPort = n.rec.ended(), s.KeptPort
 	}
 	return r
 }

@@ -23,11 +23,15 @@ const (
 
 	// PrepareWait is how long a MinIO that is loading ahead may put off its round.
 	PrepareWait = 5 * time.Second
-	// QuiesceWait is how long clients' requests may put off the stop.
-	QuiesceWait = 2 * time.Second
+	// DefaultCalmWait is how long a round waits for a moment without requests, unless the record says otherwise.
+	DefaultCalmWait = 5 * time.Second
+	// FinishWait is how long requests in flight may put off the stop, while new clients wait.
+	FinishWait = time.Second
+	// QuiesceWait is how long a member that says nothing may put it off.
+	QuiesceWait = 3 * time.Second
 	// FreezeLag is one step of the relay of freezes, in which writes that hold their lock can finish.
 	FreezeLag = 150 * time.Millisecond
-	// RoundTimeout is longer than QuiesceWait and the launcher's stop deadline of 5 s.
+	// RoundTimeout is longer than QuiesceWait, and than the 7 s in which a pod of the first release stops.
 	RoundTimeout = 8 * time.Second
 	// RoundPollInterval is how often the coordinator asks for votes.
 	RoundPollInterval = 500 * time.Millisecond

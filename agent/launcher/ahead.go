@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/port"
 )
 
 const (
@@ -39,7 +40,7 @@ type ahead struct {
 	expired <-chan time.Time
 }
 
-func startAhead(cfg Config, server binary, start control.Start) (ahead, error) {
+func startAhead(cfg Config, kept *port.Port, server binary, start control.Start) (ahead, error) {
 	if !hasRoomForAnother(cfg.cgroupDir) {
 		return ahead{}, errors.New("the container is near its memory limit")
 	}
@@ -56,7 +57,7 @@ func startAhead(cfg Config, server binary, start control.Start) (ahead, error) {
 	env[envFileVariable] = "/proc/self/fd/0"
 	// MinIO skips an empty line. That it has taken it shows how far it has come.
 	if _, err = pipe.WriteString("\n"); err == nil {
-		err = p.spawn(cfg, env, input)
+		err = p.spawn(cfg, kept, env, input)
 	}
 	if err != nil {
 		return ahead{}, errors.Join(err, pipe.Close())

@@ -16,6 +16,7 @@ type Config struct {
 	pod          names.PodConfig
 	binaries     []string
 	exportDir    string
+	trialDir     string
 	socket       string
 	certsDir     string
 	cgroupDir    string
@@ -34,6 +35,12 @@ type timing struct {
 	maxStartFreeze time.Duration
 	// maxConnectionHold is how long after the thaw clients may still have to wait.
 	maxConnectionHold time.Duration
+	// bucketWait lets a tenant of some dozen buckets load them all before clients come.
+	bucketWait time.Duration
+	// maxGap is how long clients wait at a port behind which no process follows a stop.
+	maxGap time.Duration
+	// maxQuiesce outlasts the wait for the peers' requests.
+	maxQuiesce time.Duration
 	// rescan outlasts the 15 s after which MinIO looks for the drives that it has missed.
 	rescan time.Duration
 	// maxGuardedHold is how long after MinIO listens a guard may keep connections waiting.
@@ -59,7 +66,8 @@ type timing struct {
 	readyFor time.Duration
 	doubt    time.Duration
 
-	inspect time.Duration
+	inspect  time.Duration
+	maxTrial time.Duration
 }
 
 // ForPod returns the Config of the minio container, given the value of names.EnvLauncher.
@@ -72,6 +80,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 		pod:          pod,
 		binaries:     serverPaths(),
 		exportDir:    ExportDir,
+		trialDir:     names.StateDir + "/trial",
 		socket:       control.Socket,
 		certsDir:     names.CertsDir,
 		cgroupDir:    "/sys/fs/cgroup",
@@ -84,6 +93,9 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 			redial:            2 * time.Second,
 			maxStartFreeze:    8 * time.Second,
 			maxConnectionHold: 4 * time.Second,
+			bucketWait:        150 * time.Millisecond,
+			maxGap:            15 * time.Second,
+			maxQuiesce:        4 * time.Second,
 			rescan:            17 * time.Second,
 			maxGuardedHold:    45 * time.Second,
 			freezeGrace:       50 * time.Millisecond,
@@ -96,6 +108,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 			poll:              2 * time.Second,
 			readyFor:          30 * time.Second,
 			doubt:             2 * time.Second,
+			maxTrial:          time.Minute,
 			inspect:           2 * time.Second,
 		},
 	}, nil

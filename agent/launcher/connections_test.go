@@ -9,17 +9,20 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
-	"lockstep.local/lockstep/agent/launcher/local"
+	"lockstep.local/lockstep/agent/launcher/port"
 )
 
 const peerAddress, clientAddress = "127.0.1.1", "127.0.1.2"
+
+// noHandover makes a start fall back.
+const noHandover = "MINIO_INTERFACE=lo"
 
 // connectFrom delivers the outcome of one attempt to connect to MinIO.
 func (p *pod) connectFrom(source string) <-chan error {
 	outcome := make(chan error, 1)
 	go func() {
 		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source)}, Timeout: patience}
-		conn, err := dialer.DialContext(p.t.Context(), "tcp", local.Address(p.config.minioPort))
+		conn, err := dialer.DialContext(p.t.Context(), "tcp", port.EveryAddress(p.config.minioPort))
 		if outcome <- err; err == nil {
 			_ = conn.Close()
 		}
@@ -31,7 +34,7 @@ func (p *pod) connectFrom(source string) <-chan error {
 func (p *pod) startWithHold() <-chan error {
 	p.t.Helper()
 	p.set(waitsForPeers)
-	start := p.generation("a")
+	start := p.generation("a", noHandover)
 	start.Freeze, start.Peers = true, []netip.Addr{netip.MustParseAddr("2001:db8::7"), netip.MustParseAddr(peerAddress)}
 	p.start(start)
 	p.await("it is frozen", func(s control.State) bool { return s.Frozen })

@@ -4,9 +4,18 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/port"
+	"lockstep.local/lockstep/internal/names"
+)
+
+const (
+	readHealthPath  = "/minio/health/cluster/read"
+	writeHealthPath = "/minio/health/cluster"
+	holdPoll        = 15 * time.Millisecond
 )
 
 // door keeps clients from a MinIO that has just started. Until it has joined its
@@ -15,12 +24,15 @@ import (
 //
 // The zero value is open, and its channels never fire.
 type door struct {
-	peers          []netip.Addr
+	peers []netip.Addr
+	// holds says that clients wait: at the port if the process gets it from us, and else at the connectionHold.
+	holds          bool
+	port           *port.Port
 	connectionHold connectionHold
 	// joined fires when the server takes writes, or clients have waited long enough for that.
 	joined    <-chan struct{}
 	hasJoined bool
-	// holdOver ends the connection hold whatever else holds. Behind NAT it keeps the peers out too.
+	// holdOver ends the hold whatever else holds. Behind NAT it keeps the peers out too.
 	holdOver <-chan time.Time
 
 	// guarded lasts until the agent admits clients, or rescanned fires.
@@ -28,34 +40,41 @@ type door struct {
 	rescanned <-chan struct{}
 }
 
-func newDoor(p *process, start control.Start, t timing) door {
+// newDoor fails only to hold clients, without which the rest still works.
+func newDoor(p *process, kept *port.Port, start control.Start, t timing) (door, error) {
 	d := door{peers: start.Peers, guarded: start.Guard}
 	if d.guarded {
 		d.rescanned = p.whenRescanned(t)
 	}
-	return d
+	if p.handover == nil {
+		return d, nil
+	}
+	d.port, d.holds, d.holdOver = kept, true, time.After(t.maxGuardedHold)
+	return d, kept.Hold(d.peers)
 }
 
-// onListening fails only to open the connectionHold, without which the rest still works.
+// onListening fails as newDoor does.
 func (d *door) onListening(p *process, t timing) (err error) {
-	if d.guarded || len(d.peers) > 0 {
+	if d.port == nil && (d.guarded || len(d.peers) > 0) {
 		d.connectionHold, err = holdConnections(p.api.Port, d.peers)
-		d.holdOver = time.After(t.maxGuardedHold)
+		d.holds, d.holdOver = err == nil, time.After(t.maxGuardedHold)
 	}
 	return err
 }
 
 // onRunning is for when the process that listens is not frozen, or no longer.
 func (d *door) onRunning(p *process, t timing) {
-	if d.connectionHold.listener != nil {
-		d.joined = p.whenHealthy(writeHealthPath, t.maxConnectionHold, holdPoll)
+	if d.holds {
+		d.joined = p.whenHealthy(writeHealthPath, t.maxConnectionHold, holdPoll, p.bucketWait(t))
 	}
 }
 
 func (d *door) setPeers(peers []netip.Addr) error {
-	d.peers = peers
-	if d.connectionHold.listener == nil {
+	switch d.peers = peers; {
+	case !d.holds:
 		return nil
+	case d.port != nil:
+		return d.port.Hold(peers)
 	}
 	return d.connectionHold.steer(peers)
 }
@@ -63,20 +82,36 @@ func (d *door) setPeers(peers []netip.Addr) error {
 func (d *door) onJoined() {
 	d.joined, d.hasJoined = nil, true
 	if !d.guarded {
-		d.connectionHold.close()
+		d.endHold()
 	}
 }
 
 func (d *door) admit() {
 	d.guarded, d.rescanned = false, nil
 	if d.hasJoined {
-		d.connectionHold.close()
+		d.endHold()
 	}
 }
 
-func (d *door) open() {
+func (d *door) endHold() {
+	d.holds, d.holdOver = false, nil
 	d.connectionHold.close()
+}
+
+func (d *door) open() {
+	d.endHold()
 	*d = door{}
+}
+
+// bucketWait is how long clients wait for MinIO to load every bucket. It serves one that it has
+// not come to yet, but sends none of its notifications, so a tenant with targets waits longer.
+func (p *process) bucketWait(t timing) time.Duration {
+	for name := range p.env {
+		if strings.HasPrefix(name, "MINIO_NOTIFY_") {
+			return t.maxConnectionHold
+		}
+	}
+	return t.bucketWait
 }
 
 // whenRescanned fires once MinIO has looked for its drives again after its peers
@@ -85,29 +120,35 @@ func (p *process) whenRescanned(t timing) <-chan struct{} {
 	rescanned := make(chan struct{})
 	go func() {
 		defer close(rescanned)
-		p.awaitHealth(p.wanted, readHealthPath, t.poll/4)
-		<-p.whenHealthy(writeHealthPath, t.rescan, t.poll/4)
+		p.awaitHealth(p.wanted, readHealthPath, t.poll/4, 0)
+		<-p.whenHealthy(writeHealthPath, t.rescan, t.poll/4, 0)
 		sleep(p.wanted, t.rescan)
 	}()
 	return rescanned
 }
 
-// whenHealthy fires once the process answers path with 200, or after limit.
-func (p *process) whenHealthy(path string, limit, poll time.Duration) <-chan struct{} {
+// whenHealthy fires when awaitHealth returns, or after limit.
+func (p *process) whenHealthy(path string, limit, poll, bucketWait time.Duration) <-chan struct{} {
 	ctx, cancel := context.WithTimeout(p.wanted, limit)
 	go func() {
 		defer cancel()
-		p.awaitHealth(ctx, path, poll)
+		p.awaitHealth(ctx, path, poll, bucketWait)
 	}()
 	return ctx.Done()
 }
 
-func (p *process) awaitHealth(ctx context.Context, path string, poll time.Duration) {
+// awaitHealth returns once the process answers path with 200, or has been loading buckets for bucketWait.
+func (p *process) awaitHealth(ctx context.Context, path string, poll, bucketWait time.Duration) {
+	var loadingSince time.Time
 	for sleep(ctx, poll) {
 		asking, cancel := context.WithTimeout(ctx, healthTimeout)
-		status, _ := p.api.Status(asking, p.api.Port, path, nil)
+		answer, _ := p.api.Health(asking, path)
 		cancel()
-		if status == http.StatusOK {
+		loading := answer.Reason == names.LoadingBuckets
+		if loading && loadingSince.IsZero() {
+			loadingSince = time.Now()
+		}
+		if answer.Status == http.StatusOK || (loading && time.Since(loadingSince) >= bucketWait) {
 			return
 		}
 	}

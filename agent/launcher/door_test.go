@@ -13,7 +13,7 @@ import (
 // startGuarded returns a client that waits, although MinIO calls itself healthy.
 func (p *pod) startGuarded() <-chan error {
 	p.t.Helper()
-	start := p.generation("a")
+	start := p.generation("a", noHandover)
 	start.Freeze, start.Guard = true, true
 	p.start(start)
 	p.await("it is frozen", isFrozen)

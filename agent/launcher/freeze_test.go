@@ -7,16 +7,20 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lockstep.local/lockstep/agent/launcher/port"
 )
 
 func TestTheRealListenerIsKnownWithoutItsAnswer(t *testing.T) {
 	for _, shared := range []int{0, 1} {
 		config := net.ListenConfig{Control: func(_, _ string, conn syscall.RawConn) error {
-			return conn.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, soReusePort, shared) })
+			return conn.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, unix.SO_REUSEPORT, shared) })
 		}}
-		listener := must(config.Listen(t.Context(), "tcp", everyAddress(0)))
-		port := listener.Addr().(*net.TCPAddr).Port
-		if sharesPort(port) != (shared == 1) || (shared == 1 && !listens(t.Context(), port, never)) {
+		listener := must(config.Listen(t.Context(), "tcp", port.EveryAddress(0)))
+		number := listener.Addr().(*net.TCPAddr).Port
+		if sharesPort(number) != (shared == 1) || (shared == 1 && !listens(t.Context(), number, never)) {
 			t.Errorf("a listener with SO_REUSEPORT=%d is taken for the other kind", shared)
 		}
 		_ = listener.Close()

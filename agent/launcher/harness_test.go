@@ -16,6 +16,7 @@ import (
 
 	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/launcher/local"
+	"lockstep.local/lockstep/agent/launcher/port"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -83,11 +84,11 @@ func TestAFreePortTakesAServerOnEveryAddress(t *testing.T) {
 	}
 	var free []int
 	for range ports {
-		listen(everyAddress(0))
+		listen(port.EveryAddress(0))
 		free = append(free, freePort(t))
 	}
-	for _, port := range free {
-		listen(fmt.Sprint(":", port))
+	for _, number := range free {
+		listen(fmt.Sprint(":", number))
 	}
 }
 
@@ -111,9 +112,9 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 	config.binaries = []string{filepath.Join(dir, "absent"), must(os.Executable())}
 	config.socket, config.certsDir, config.cgroupDir = filepath.Join(dir, "s"), dir, dir
 	config.minioPort, config.probeAddress = freePort(t), local.Address(freePort(t))
-	config.exportDir = filepath.Join(dir, "exports")
+	config.exportDir, config.trialDir = filepath.Join(dir, "exports"), filepath.Join(dir, "trial")
 	config.stdout, config.stderr = output, output
-	config.timing = timing{maxStartFreeze: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopGrace: 10 * time.Millisecond, exitGrace: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
+	config.timing = timing{maxGap: never, maxQuiesce: never, maxTrial: patience, maxStartFreeze: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopGrace: 10 * time.Millisecond, exitGrace: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
 	if adjust != nil {
 		adjust(&config)
 	}
@@ -125,7 +126,7 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 		}
 	}()
 	t.Cleanup(func() {
-		for _, name := range []string{hangs, hasRequests, ignoresTerm} {
+		for _, name := range []string{hangs, hasRequests, ignoresTerm, answersSlowly} {
 			p.unset(name)
 		}
 		p.signals <- syscall.SIGTERM
@@ -174,8 +175,13 @@ func (p *pod) awaitEnd() {
 
 func (p *pod) do(op control.Op, start *control.Start) {
 	p.t.Helper()
-	seq := must(p.conn.Send(control.Command{Op: op, Start: start}))
-	p.await(string(op)+" is acknowledged", func(s control.State) bool { return s.Seq >= seq })
+	p.send(control.Command{Op: op, Start: start})
+}
+
+func (p *pod) send(command control.Command) {
+	p.t.Helper()
+	seq := must(p.conn.Send(command))
+	p.await(string(command.Op)+" is acknowledged", func(s control.State) bool { return s.Seq >= seq })
 }
 
 func (p *pod) generation(id string, env ...string) *control.Start {
@@ -258,3 +264,13 @@ func processState(pid int) string {
 func frozen(pid int) bool { return processState(pid) == "T" }
 
 func reaped(pid int) bool { return processState(pid) == "" }
+
+// syncBuffer collects a launcher's log.
+type syncBuffer struct{ tail }
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.keep(p)
+	return len(p), nil
+}
+
+func (b *syncBuffer) logger() *slog.Logger { return slog.New(slog.NewTextHandler(b, nil)) }

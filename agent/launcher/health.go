@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"lockstep.local/lockstep/agent/launcher/local"
+	"lockstep.local/lockstep/internal/names"
 )
 
 // healthTimeout exceeds the 10 s that MinIO gives a silent peer.
@@ -38,10 +41,10 @@ func (h *health) follow(p *process) {
 	image := ""
 	for pause := h.timing.poll / 4; sleep(p.wanted, pause); {
 		ctx, cancel := context.WithTimeout(p.wanted, healthTimeout)
-		status, err := p.api.Status(ctx, p.api.Port, readHealthPath, nil)
+		answer, err := p.api.Health(ctx, readHealthPath)
 		cancel()
 		pause = h.timing.poll / 4
-		if !h.observe(p, status, err) {
+		if !h.observe(p, answer, err) {
 			continue
 		}
 		pause = h.timing.poll
@@ -55,19 +58,25 @@ func (h *health) follow(p *process) {
 	}
 }
 
-func (h *health) observe(p *process, status int, err error) (good bool) {
+func (h *health) observe(p *process, answer local.Health, err error) (good bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if p.wanted.Err() != nil || errors.Is(err, context.DeadlineExceeded) || h.guarded {
 		return false
 	}
 	now := time.Now()
-	if status == http.StatusOK {
+	if answer.Reason == names.LoadingBuckets {
+		// It serves, but the user's probes may ask for the same health, so they do not judge it yet.
+		p.served.Store(true)
+		h.readyUntil = now.Add(h.timing.readyFor)
+		return false
+	}
+	if answer.Status == http.StatusOK {
 		p.served.Store(true)
 		h.answering, h.inRound, h.readyUntil = p, false, now.Add(h.timing.readyFor)
 		return true
 	}
-	if status == http.StatusServiceUnavailable {
+	if answer.Status == http.StatusServiceUnavailable {
 		h.answering = nil
 	}
 	if soon := now.Add(h.timing.doubt); !h.inRound && soon.Before(h.readyUntil) {

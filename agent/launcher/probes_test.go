@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -98,22 +99,22 @@ func TestUserStartupHoldsBackTheOtherProbes(t *testing.T) {
 
 func TestHowLongReadinessLasts(t *testing.T) {
 	p := &process{wanted: context.Background()}
-	refuse := func(h *health) { h.observe(p, http.StatusServiceUnavailable, nil) }
+	refuse := func(h *health) { h.observe(p, local.Health{Status: http.StatusServiceUnavailable}, nil) }
 	for name, test := range map[string]struct {
 		then  func(*health)
 		lasts time.Duration
 	}{
-		"slow answers":                {func(h *health) { h.observe(p, 0, context.DeadlineExceeded) }, 30 * time.Second},
+		"slow answers":                {func(h *health) { h.observe(p, local.Health{}, context.DeadlineExceeded) }, 30 * time.Second},
 		"refusals":                    {refuse, 2 * time.Second},
 		"peers stopped first":         {func(h *health) { refuse(h); h.pause(); refuse(h) }, 30 * time.Second},
 		"round after round":           {func(h *health) { h.pause(); time.Sleep(20 * time.Second); h.pause() }, 30 * time.Second},
-		"refusals after a good round": {func(h *health) { h.pause(); h.observe(p, http.StatusOK, nil); refuse(h) }, 2 * time.Second},
+		"refusals after a good round": {func(h *health) { h.pause(); h.observe(p, local.Health{Status: http.StatusOK}, nil); refuse(h) }, 2 * time.Second},
 		"a round when unready":        {func(h *health) { h.clear(); h.pause() }, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			h := &health{timing: must(ForPod("{}", nil)).timing}
 			began := time.Now()
-			h.observe(p, http.StatusOK, nil)
+			h.observe(p, local.Health{Status: http.StatusOK}, nil)
 			for test.then(h); h.ready(); {
 				time.Sleep(time.Second)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/launcher/local"
+	"lockstep.local/lockstep/agent/launcher/port"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -23,6 +24,9 @@ type process struct {
 	argv       []string
 	api        *local.API
 	env        environment
+	// handover is nil if the process binds its port itself, and fallback then says why.
+	handover *port.Handover
+	fallback string
 	// wanted ends when a stop begins or the process exits.
 	wanted context.Context
 	unwant context.CancelFunc
@@ -34,23 +38,25 @@ type process struct {
 }
 
 func newProcess(cfg Config, server binary, start control.Start) *process {
-	return &process{
+	p := &process{
 		generation: start.Generation,
 		argv:       slices.Concat([]string{server.path, "server", "--address", fmt.Sprint(":", cfg.minioPort), "--certs-dir", cfg.certsDir}, start.Flags),
 		env:        mergeEnv(server.env, start.Env),
 		api:        local.New(cfg.minioPort, cfg.certsDir, start, slices.Concat(server.env, start.Env)),
 	}
+	p.fallback = whyNoHandover(server, p.env)
+	return p
 }
 
-func startProcess(cfg Config, server binary, start control.Start) (*process, error) {
+func startProcess(cfg Config, kept *port.Port, server binary, start control.Start) (*process, error) {
 	p := newProcess(cfg, server, start)
-	if err := p.spawn(cfg, p.env, nil); err != nil {
+	if err := p.spawn(cfg, kept, p.env, nil); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *process) spawn(cfg Config, env environment, stdin *os.File) error {
+func (p *process) spawn(cfg Config, kept *port.Port, env environment, stdin *os.File) error {
 	stdout, err := p.output.tee(cfg.stdout, &p.copying)
 	if err != nil {
 		return err
@@ -61,7 +67,7 @@ func (p *process) spawn(cfg Config, env environment, stdin *os.File) error {
 		return err
 	}
 	defer func() { _ = stderr.Close() }()
-	if p.child, err = spawn(p.argv[0], p.argv, env.entries(), stdin, stdout, stderr); err != nil {
+	if err = p.fork(kept, env, stdin, stdout, stderr); err != nil {
 		return err
 	}
 	p.wanted, p.unwant = context.WithCancel(context.Background())
@@ -73,10 +79,12 @@ func (p *process) spawn(cfg Config, env environment, stdin *os.File) error {
 func (p *process) awaitIdle(limit time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	for p.served.Load() && p.api.Busy(ctx) {
+	for p.busy(ctx) {
 		sleep(ctx, 10*time.Millisecond)
 	}
 }
+
+func (p *process) busy(ctx context.Context) bool { return p.served.Load() && p.api.Busy(ctx) }
 
 // image changes with each exec, since the kernel then picks new addresses. It is "" once the process has gone.
 func (p *process) image() string {

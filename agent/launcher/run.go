@@ -14,6 +14,7 @@ import (
 
 	"lockstep.local/lockstep/agent/drives"
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/port"
 	"lockstep.local/lockstep/agent/supervisor"
 )
 
@@ -24,6 +25,7 @@ type runner struct {
 	exports   []export
 	inspector *inspector
 	searcher  *searcher
+	trials    trials
 	health    *health
 	// ended is closed when Run returns.
 	ended <-chan struct{}
@@ -36,6 +38,10 @@ type runner struct {
 	listening   <-chan struct{}
 	startFreeze startFreeze
 	door        door
+	quiesce     quiesce
+	// port stays open between two processes until portExpires.
+	port        *port.Port
+	portExpires <-chan time.Time
 	// unfreeze is set from OpFreeze until the process ends or goes on.
 	unfreeze <-chan time.Time
 	// found delivers each export that appears.
@@ -50,11 +56,14 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 	defer cancel()
 	r := &runner{
 		Config:    cfg,
+		port:      port.New(cfg.minioPort),
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing, restarted: make(chan struct{}, 1)},
-		state:     control.State{Version: control.Version, Knows: []control.Op{control.OpSearch, control.OpPeers, control.OpAdmit, control.OpFreeze, control.OpThaw}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
+		state:     control.State{Version: control.Version, Knows: []control.Op{control.OpSearch, control.OpPeers, control.OpAdmit, control.OpFreeze, control.OpThaw, control.OpTry}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
 		ended:     ctx.Done(),
 	}
+	r.trials.done = make(chan control.Tried)
+	defer r.trials.end()
 	r.searcher = newSearcher(r.inspector, cfg.pod.SubPath)
 
 	probeListener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.probeAddress)
@@ -89,6 +98,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 	requests := make(chan request)
 	go acceptSessions(ctx, control, requests, r.log)
 
+	defer r.port.Close()
 	defer r.ahead.discard()
 	for !r.state.Terminating || r.process != nil {
 		r.step(requests, signals)
@@ -126,7 +136,13 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 	case <-r.door.rescanned:
 		r.admit()
 	case <-r.door.holdOver:
-		r.door.connectionHold.close()
+		r.door.endHold()
+	case err := <-r.quiesce.outcome:
+		r.onQuiesced(err)
+	case <-r.quiesce.expires:
+		r.endQuiesce()
+	case <-r.portExpires:
+		r.closePort()
 	case <-r.ahead.loaded:
 		r.ahead.loaded = nil
 	case <-r.ahead.expired:
@@ -135,11 +151,14 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 		r.addExport(e)
 	case answer := <-r.searcher.done:
 		r.state.Searched = &answer
+	case answer := <-r.trials.done:
+		r.state.Tried = &answer
 	case <-r.idle:
-		r.stop(r.health.clear)
+		r.retire()
 	}
+	r.admitHeld()
 	r.report()
-	r.state.Searched = nil
+	r.state.Searched, r.state.Tried = nil, nil
 }
 
 func (r *runner) serve(req request) {
@@ -155,14 +174,18 @@ func (r *runner) serve(req request) {
 	case control.OpStop:
 		r.stop(r.health.pause)
 	case control.OpRetire:
-		r.stop(r.health.clear)
+		r.retire()
+	case control.OpQuiesce:
+		r.beginQuiesce(*req.command.Quiesce)
 	case control.OpRelease:
-		r.startFreeze.release()
-		r.log.Info("MinIO is released, and waits for its peers to dial")
+		r.startFreeze.release(req.command.AtOnce)
+		r.log.Info("MinIO is released", "atOnce", req.command.AtOnce)
 	case control.OpInspect:
 		r.state.Drives, r.state.DrivesUsed = r.inspector.inspect(), r.process != nil
 	case control.OpSearch:
 		r.searcher.begin(*req.command.Search, r.ended)
+	case control.OpTry:
+		r.beginTrial(*req.command.Trial)
 	case control.OpPeers:
 		err := r.door.setPeers(req.command.Peers)
 		if err != nil {
@@ -217,6 +240,7 @@ func (r *runner) freeze() {
 		return
 	}
 	r.health.pause()
+	r.quiesce.interrupt()
 	p.awaitIdle(r.timing.freezeGrace)
 	p.signal(syscall.SIGSTOP)
 	r.startFreeze, r.unfreeze = startFreeze{}, time.After(r.timing.maxFreeze)
@@ -230,9 +254,10 @@ func (r *runner) prepare(start control.Start) {
 		return
 	}
 	var err error
-	if r.ahead, err = startAhead(r.Config, server, start); err != nil {
+	if r.ahead, err = startAhead(r.Config, r.port, server, start); err != nil {
 		r.log.Warn("cannot load the next MinIO ahead, so the pause will be longer", "error", err)
 	}
+	r.openPortAhead()
 }
 
 func (r *runner) start(start control.Start) {
@@ -246,7 +271,7 @@ func (r *runner) start(start control.Start) {
 	loadedAhead := r.process != nil
 	if !loadedAhead && problem == "" {
 		var err error
-		if r.process, err = startProcess(r.Config, server, start); err != nil {
+		if r.process, err = startProcess(r.Config, r.port, server, start); err != nil {
 			problem = err.Error()
 		}
 	}
@@ -259,8 +284,13 @@ func (r *runner) start(start control.Start) {
 	r.log.Info("started MinIO", "generation", start.Generation, "freeze", start.Freeze, "ahead", loadedAhead)
 	r.state.Generation, r.state.Exit = start.Generation, nil
 	redial, freezes := server.redial(r.timing.redial)
-	r.startFreeze, r.door = startFreeze{wanted: start.Freeze && freezes, redial: redial}, newDoor(r.process, start, r.timing)
-	if r.startFreeze.wanted || start.Guard {
+	r.startFreeze = startFreeze{wanted: start.Freeze && freezes, redial: redial}
+	r.openPortFor(r.process)
+	var err error
+	if r.door, err = newDoor(r.process, r.port, start, r.timing); err != nil {
+		r.log.Warn("clients reach MinIO before it has joined its peers", "error", err)
+	}
+	if r.startFreeze.wanted || start.Guard || r.door.holds {
 		r.listening = r.process.whenListening()
 	}
 	r.health.guard(start.Guard)
@@ -278,16 +308,22 @@ func (r *runner) stop(setReadiness func()) {
 	r.log.Info("stopping MinIO", "generation", p.generation)
 	p.unwant()
 	setReadiness()
-	if r.unfreeze != nil {
-		// Woken to handle SIGTERM, it would also answer the requests that have queued up, with its peers gone.
+	if r.unfreeze != nil || r.quiesce.begun() {
+		// On SIGTERM it would answer the requests that have queued up, with its peers gone.
 		p.signal(syscall.SIGKILL)
-	} else {
-		p.awaitIdle(r.timing.stopGrace)
+	} else if p.awaitIdle(r.timing.stopGrace); p.handover != nil {
+		// If this fails, a request in flight ends with MinIO.
+		_ = p.handover.Cut(r.door.peers)
 	}
 	p.end(r.timing.kill)
 	p.lastOutput()
 	r.log.Info("stopped MinIO", "generation", p.generation, "status", p.outcome())
 	r.forget()
+}
+
+func (r *runner) retire() {
+	r.stop(r.health.clear)
+	r.closePort()
 }
 
 func (r *runner) onExit() {
@@ -300,6 +336,11 @@ func (r *runner) onExit() {
 }
 
 func (r *runner) forget() {
+	r.endQuiesce()
+	// Only clients that are held can wait for the next process. The others had better try another pod.
+	if r.portExpires = time.After(r.timing.maxGap); !r.port.Holds() {
+		r.closePort()
+	}
 	r.door.open()
 	r.listening, r.startFreeze, r.unfreeze = nil, startFreeze{}, nil
 	r.process, r.state.Generation = nil, ""
@@ -332,6 +373,7 @@ func (r *runner) report() {
 		return
 	}
 	r.state.Frozen, r.state.Guarded, r.state.Preparing = r.startFreeze.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil
+	r.state.Holds = r.process != nil && r.process.handover != nil
 	line, err := control.EncodeLine(r.state)
 	if err != nil {
 		r.log.Error("cannot report to the agent", "error", err)

@@ -14,6 +14,7 @@ import (
 
 	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/launcher/local"
+	"lockstep.local/lockstep/agent/launcher/port"
 	"lockstep.local/lockstep/internal/names"
 )
 
@@ -202,7 +203,7 @@ func TestStopOfAFrozenProcess(t *testing.T) {
 }
 
 func TestATrialOfThePortIsNotListening(t *testing.T) {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", everyAddress(0)))
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", port.EveryAddress(0)))
 	defer func() { _ = listener.Close() }()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

@@ -9,9 +9,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
 // A test steers its stand-in by making these files in the directory standInDir names.
@@ -26,7 +29,13 @@ const (
 	startsSlowly   = "starts-slowly"
 	loadsSlowly    = "loads-slowly"
 	ignoresEnvFile = "ignores-env-file"
+	loadsBuckets   = "loads-buckets"
+	answersSlowly  = "answers-slowly"
 )
+
+const tcpUserTimeout, userTimeout = 18, 600_000
+
+type connKey struct{}
 
 // standInReport is what the stand-in writes to the file "report" when it starts.
 type standInReport struct {
@@ -75,14 +84,18 @@ func standIn() {
 	report, _ := json.Marshal(standInReport{PID: os.Getpid(), Args: os.Args[1:], Env: os.Environ()})
 	note("report", report)
 
-	listen := func() net.Listener {
-		config := net.ListenConfig{Control: sharePort}
-		listener, err := config.Listen(context.Background(), "tcp", os.Args[3])
-		if err != nil {
-			panic(err)
-		}
-		return listener
+	if words := os.Getenv("COMPLAINT"); words != "" {
+		fmt.Printf("{\"level\":\"ERROR\",\"error\":{\"message\":%q}}\n", words)
 	}
+	address := os.Args[slices.Index(os.Args, "--address")+1]
+	listen := func(address string) net.Listener {
+		config := net.ListenConfig{Control: func(network, address string, raw syscall.RawConn) error {
+			_ = onSocket(raw, func(fd int) error { return syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, tcpUserTimeout, userTimeout) })
+			return sharePort(network, address, raw)
+		}}
+		return must(config.Listen(context.Background(), "tcp", address))
+	}
+	_ = must(new(net.ListenConfig).Listen(context.Background(), "tcp", address)).Close()
 	for has(startsSlowly) {
 		time.Sleep(time.Millisecond)
 	}
@@ -92,6 +105,21 @@ func standIn() {
 			time.Sleep(time.Millisecond)
 		}
 		switch {
+		case strings.HasPrefix(r.URL.Path, writeHealthPath) && has(loadsBuckets):
+			w.Header().Set(names.HealthReason, names.LoadingBuckets)
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case r.URL.Path == "/who":
+			for has(answersSlowly) {
+				note("answering", nil)
+				time.Sleep(time.Millisecond)
+			}
+			host, _, _ := net.SplitHostPort(r.RemoteAddr)
+			_, _ = fmt.Fprint(w, os.Getpid(), " ", host)
+		case r.URL.Path == "/timeout":
+			_ = onSocket(must(r.Context().Value(connKey{}).(*net.TCPConn).SyscallConn()), func(fd int) error {
+				_, err := fmt.Fprint(w, must(syscall.GetsockoptInt(fd, syscall.IPPROTO_TCP, tcpUserTimeout)))
+				return err
+			})
 		case strings.HasPrefix(r.URL.Path, writeHealthPath) && has(waitsForPeers):
 			note("refused", nil)
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -109,5 +137,12 @@ func standIn() {
 			}
 		}
 	})}
-	panic(server.Serve(listen()))
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	if strings.HasPrefix(address, ":") {
+		loopback := listen("127.0.0.1" + address)
+		go func() { panic(server.Serve(loopback)) }()
+	}
+	panic(server.Serve(listen(address)))
 }

@@ -21,6 +21,7 @@ import (
 	"lockstep.local/lockstep/agent"
 	"lockstep.local/lockstep/agent/kube"
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/agent/metrics"
 	"lockstep.local/lockstep/agent/stage"
 	"lockstep.local/lockstep/internal/names"
@@ -69,8 +70,7 @@ func run(log *slog.Logger) error {
 		SecretDir:        names.SecretDir,
 		Dirs:             stage.Dirs{State: names.StateDir, Config: names.ConfigDir, Certs: names.CertsDir},
 		Socket:           control.Socket,
-		MinIO:            net.JoinHostPort("localhost", strconv.Itoa(names.MinIOPort)),
-		HoldConnections:  os.Getenv(names.EnvHoldConnections) != "",
+		MinIO:            local.Address(names.MinIOPort),
 		Lookup:           lookup,
 		Override:         overrides(),
 		API:              api,

@@ -17,7 +17,8 @@ import (
 func main() {
 	// The live heap is under a megabyte, and every pod pays for its slack.
 	debug.SetGCPercent(25)
-	runtime.GOMAXPROCS(1)
+	// MinIO's accept waits for the launcher, so it must not queue behind a walk of the drives.
+	runtime.GOMAXPROCS(2)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("from", "launcher")
 	if err := run(os.Args[1:], log); err != nil {
 		log.Error(err.Error())

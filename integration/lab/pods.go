@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -218,4 +219,20 @@ func (tn *Tenant) BlockGossip(pod string) (heal func()) {
 func (tn *Tenant) BlockAPIServer(pod string) (heal func()) {
 	tn.T.Helper()
 	return tn.FilterEachWay(pod, []string{"tcp sport 443 drop"}, []string{"tcp dport 443 drop"})
+}
+
+// RefuseHandover gives the tenant's pools a seccomp profile under which the launcher can install no filter of its own.
+func (tn *Tenant) RefuseHandover() {
+	tn.T.Helper()
+	const profile = "no-seccomp.json"
+	dir := labPath("ram", "kubelet", "seccomp")
+	Must(tn.T, os.MkdirAll(dir, 0o755))
+	Must(tn.T, os.WriteFile(filepath.Join(dir, tn.Namespace+profile), []byte(`{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["seccomp"], "action": "SCMP_ACT_ERRNO"}]}`), 0o644))
+	id := new(int64(1000))
+	for i := range tn.Object.Spec.Pools {
+		tn.Object.Spec.Pools[i].SecurityContext = &corev1.PodSecurityContext{
+			RunAsUser: id, RunAsGroup: id, FSGroup: id,
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeLocalhost, LocalhostProfile: new(tn.Namespace + profile)},
+		}
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher"
+	"lockstep.local/lockstep/internal/names"
 	"lockstep.local/lockstep/protocol"
 )
 
@@ -67,8 +68,8 @@ func identify(pid int, program string) (process, bool) {
 	if program == MinIOBinary && strings.HasPrefix(args[0], launcher.ExportDir) {
 		args[0] = program
 	}
-	// The launcher also runs MinIO just to see that it can.
-	if args[0] != program || (program == MinIOBinary && !slices.Contains(args, "server")) {
+	// The launcher also runs MinIO just to see that it can, and to try a generation on a scratch drive.
+	if args[0] != program || (program == MinIOBinary && (!slices.Contains(args, "server") || slices.Contains(args, names.StateDir+"/trial/drive"))) {
 		return process{}, false
 	}
 	namespace := searchDomain.FindStringSubmatch(procFile(pid, "root/etc/resolv.conf"))

@@ -188,7 +188,7 @@ func (tn *Tenant) WaitAllDrivesSeen() {
 	root := []protocol.Var{{Name: "MINIO_ROOT_USER", Value: tn.User}, {Name: "MINIO_ROOT_PASSWORD", Value: tn.Password}}
 	seesAll := func(pod string) error {
 		address, config := tn.endpoint(pod)
-		server, err := lockstepminio.NewClientWithTLS(address.Host, config, protocol.Content{Env: root, Pools: pools, TLS: config != nil})
+		server, err := lockstepminio.NewClientWithTLS(address.Host, nil, config, protocol.Content{Env: root, Pools: pools, TLS: config != nil})
 		Must(tn.T, err)
 		ctx, cancel := context.WithTimeout(context.Background(), load.Timeout)
 		defer cancel()
@@ -198,4 +198,11 @@ func (tn *Tenant) WaitAllDrivesSeen() {
 	for _, pod := range pools.Members() {
 		Eventually(tn.T, pod+" sees every drive", func() error { return seesAll(pod) })
 	}
+}
+
+// URL is that of the tenant's Service.
+func (tn *Tenant) URL() string {
+	tn.T.Helper()
+	address, _ := tn.endpoint(Service)
+	return address.String()
 }

@@ -10,6 +10,7 @@
 #   tools.sh check     a C compiler for the race detector, and Spin
 #   tools.sh release   the release of MinIO before the lab's, to upgrade from
 #   tools.sh long      what the long cluster tests need: that, an older release and Prometheus
+#   tools.sh clients   the S3 programs that a long test runs through restarts; only with micromamba
 #   tools.sh cluster   everything that cluster.sh runs
 #
 # Go programs come from conda-forge if micromamba is on PATH. Otherwise they are
@@ -24,6 +25,10 @@ LINT=2.12.2
 ACTIONLINT=1.7.12
 ARGOCD=3.4.3
 PROMETHEUS=2.34.0
+AWS=2.36.47
+BOTO3=1.43.107
+RCLONE=1.73.3
+RESTIC=0.18.1
 MINIO=RELEASE.2025-01-20T14-49-07Z
 EARLIER_MINIO=RELEASE.2024-12-18T13-15-44Z
 OLDEST_MINIO=RELEASE.2024-02-06T21-36-22Z
@@ -171,7 +176,18 @@ other_minio() {
 
 tools_release() { other_minio $EARLIER_MINIO; }
 
+tools_clients() {
+  conda awscli=$AWS aws
+  conda rclone=$RCLONE rclone
+  conda restic=$RESTIC restic
+  # Its Python stays off the lab's PATH.
+  local TOOLS=$TOOLS/boto3
+  mkdir -p "$TOOLS/bin"
+  conda boto3=$BOTO3 python3
+}
+
 tools_long() {
+  tools_clients
   tools_release
   other_minio $OLDEST_MINIO
   conda prometheus=$PROMETHEUS prometheus
@@ -181,11 +197,11 @@ tools_long() {
 
 case ${1-} in
   dir) echo "$TOOLS/bin" ;;
-  helm | lint | actionlint | argocd | promtool | check | release | long | cluster)
+  helm | lint | actionlint | argocd | promtool | check | release | clients | long | cluster)
     mkdir -p "$TOOLS/bin"
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     "tools_$1"
     ;;
-  *) sed -n '2,16s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,17s/^# \?//p' "$0"; exit 2 ;;
 esac

@@ -39,6 +39,8 @@ const (
 type Mix struct {
 	Buckets       []Bucket
 	Tags, Deletes bool
+	// Brief leaves out the uploads that take seconds.
+	Brief bool
 }
 
 var (

@@ -37,15 +37,15 @@ func Plot(panels ...Panel) []byte {
 func (p Panel) draw(svg *bytes.Buffer, base float64) {
 	x := func(seconds float64) float64 { return plotLeft + (seconds+plotBefore)/plotSeconds*plotWidth }
 	y := func(seconds float64) float64 { return base - min(seconds/plotSlowest, 1)*panelHeight }
-	fmt.Fprintf(svg, `<text x="%d" y="%.0f"><tspan font-weight="bold">%s:</tspan> %d failed, %.1f s with errors</text>`+"\n",
-		plotLeft, base-panelHeight-10, html.EscapeString(p.Title), len(p.Span.Failed()), p.Span.Window().Seconds())
+	fmt.Fprintf(svg, `<text x="%d" y="%.0f"><tspan font-weight="bold">%s:</tspan> %.1f s without a write, %d failed</text>`+"\n",
+		plotLeft, base-panelHeight-10, html.EscapeString(p.Title), p.Span.Pause().Seconds(), len(p.Span.Failed()))
 	for s := 0.0; s < plotSeconds-plotBefore; s += 2 {
 		fmt.Fprintf(svg, `<path d="M%.0f %.0fv-%d" stroke="#e5e5e5"/><text x="%.0[1]f" y="%.0[4]f" text-anchor="middle">%.0f s</text>`+"\n", x(s), base, panelHeight, base+18, s)
 	}
 	for _, s := range []float64{0, plotSlowest} {
 		fmt.Fprintf(svg, `<path d="M%d %.0fh%d" stroke="#e5e5e5"/><text x="%d" y="%.0f" text-anchor="end">%.0f s</text>`+"\n", plotLeft, y(s), plotWidth, plotLeft-8, y(s)+4, s)
 	}
-	first := max(0, slices.IndexFunc(p.Span, func(r Request) bool { return r.Err != nil || r.Took > time.Second }))
+	first := max(0, slices.IndexFunc(p.Span, func(r Request) bool { return r.Err != nil || r.Took > time.Second/2 }))
 	var succeeded, failed bytes.Buffer
 	for _, r := range p.Span {
 		switch at := r.Sent.Sub(p.Span[first].Sent).Seconds(); {

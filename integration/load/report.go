@@ -10,9 +10,10 @@ import (
 const outageGap = time.Second
 
 type request struct {
-	sent time.Time
-	took time.Duration
-	err  error
+	sent  time.Time
+	took  time.Duration
+	err   error
+	write bool
 }
 
 // Outage is a stretch of time in which requests that were sent failed.

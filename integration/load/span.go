@@ -7,9 +7,10 @@ import (
 
 // Request is one request that has ended.
 type Request struct {
-	Sent time.Time
-	Took time.Duration
-	Err  error
+	Sent  time.Time
+	Took  time.Duration
+	Err   error
+	Write bool
 }
 
 // Span is the requests of a stretch of time, in the order of their sending.
@@ -21,7 +22,7 @@ func (l *Load) Since(then time.Time) (span Span) {
 	defer l.mu.Unlock()
 	for _, r := range l.requests {
 		if !r.sent.Before(then) {
-			span = append(span, Request{r.sent, r.took, r.err})
+			span = append(span, Request{r.sent, r.took, r.err, r.write})
 		}
 	}
 	slices.SortFunc(span, func(a, b Request) int { return a.Sent.Compare(b.Sent) })
@@ -58,6 +59,21 @@ func (s Span) Window() time.Duration {
 		end = s[next].Sent
 	}
 	return end.Sub(failed[0].Sent)
+}
+
+// Pause is the longest time in which no write was acknowledged.
+func (s Span) Pause() (longest time.Duration) {
+	var acknowledged []time.Time
+	for _, r := range s {
+		if r.Write && r.Err == nil {
+			acknowledged = append(acknowledged, r.Sent.Add(r.Took))
+		}
+	}
+	slices.SortFunc(acknowledged, time.Time.Compare)
+	for i := 1; i < len(acknowledged); i++ {
+		longest = max(longest, acknowledged[i].Sub(acknowledged[i-1]))
+	}
+	return longest
 }
 
 // Slowest is the longest that any request took, whether it failed or not.

@@ -41,19 +41,21 @@ func (t *traffic) send(n int) {
 			t.hot = append(t.hot, f)
 		}
 	}
-	// Every other request is a write, so that an outage of writes alone is timed closely too.
 	var request call
-	if n%2 == 0 {
+	if isWrite(n) {
 		request = t.chooseWrite(pick(t.hot))
 	} else {
 		request = t.chooseRead()
 	}
 	t.inFlight.Go(func() { t.timed(n, request) })
-	if n%uploadEvery == uploadEvery/2 {
+	if n%uploadEvery == uploadEvery/2 && !t.mix.Brief {
 		key := keyToWrite(pick(t.hot))
 		t.inFlight.Go(func() { t.upload(key, n/uploadEvery%2 == 0) })
 	}
 }
+
+// isWrite makes every other request a write, so that an outage of writes alone is timed closely too.
+func isWrite(n int) bool { return n%2 == 0 }
 
 func pick[T any](from []T) T { return from[rand.IntN(len(from))] }
 
@@ -114,7 +116,7 @@ func (t *traffic) chooseRead() call {
 
 // timed sends a request that counts towards the figures of a pause.
 func (l *Load) timed(n int, send call) {
-	r := request{sent: time.Now()}
+	r := request{sent: time.Now(), write: isWrite(n)}
 	l.mu.Lock()
 	l.open[n] = r.sent
 	l.mu.Unlock()

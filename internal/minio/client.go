@@ -30,10 +30,9 @@ var disableRetries = sync.OnceFunc(func() { madmin.MaxRetry = 1 })
 // it runs. It keeps no connection open; give each call a deadline. Whoever runs a
 // tenant decides what its servers answer, so every reply is bounded.
 type Client struct {
-	admin     *madmin.AdminClient
-	anonymous *madmin.AnonymousClient
-	pools     protocol.Pools
-	Endpoint  Endpoint
+	admin    *madmin.AdminClient
+	pools    protocol.Pools
+	Endpoint Endpoint
 
 	knownRegion atomic.Pointer[string]
 }
@@ -53,7 +52,7 @@ func NewClient(address, serverName string, gen protocol.Content) (*Client, error
 	// What follows the pod's name is the same for all servers of a tenant, and for no others.
 	_, tenant, _ := strings.Cut(serverName, ".")
 	if !gen.TLS {
-		return newClient(address, tenant, nil, gen)
+		return newClient(address, tenant, nil, nil, gen)
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
@@ -64,18 +63,18 @@ func NewClient(address, serverName string, gen protocol.Content) (*Client, error
 			roots.AppendCertsFromPEM(file.Data)
 		}
 	}
-	return newClient(address, tenant, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: serverName}, gen)
+	return newClient(address, tenant, nil, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: serverName}, gen)
 }
 
-// NewClientWithTLS is NewClient for a caller that verifies the server its own way.
-func NewClientWithTLS(address string, config *tls.Config, gen protocol.Content) (*Client, error) {
-	return newClient(address, "", config, gen)
+// NewClientWithTLS is NewClient for a caller that verifies the server its own way. from may be nil.
+func NewClientWithTLS(address string, from net.Addr, config *tls.Config, gen protocol.Content) (*Client, error) {
+	return newClient(address, "", from, config, gen)
 }
 
-func newClient(address, tenant string, config *tls.Config, gen protocol.Content) (*Client, error) {
+func newClient(address, tenant string, from net.Addr, config *tls.Config, gen protocol.Content) (*Client, error) {
 	disableRetries()
 	transport := bounded{tenant: tenant, next: &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:            (&net.Dialer{Timeout: dialTimeout, LocalAddr: from}).DialContext,
 		TLSClientConfig:        config,
 		DisableKeepAlives:      true,
 		DisableCompression:     true,
@@ -87,12 +86,7 @@ func newClient(address, tenant string, config *tls.Config, gen protocol.Content)
 	if err != nil {
 		return nil, fmt.Errorf("client of %s: %w", address, err)
 	}
-	anonymous, err := madmin.NewAnonymousClient(address, gen.TLS)
-	if err != nil {
-		return nil, fmt.Errorf("client of %s: %w", address, err)
-	}
-	anonymous.SetCustomTransport(transport)
-	return &Client{admin: admin, anonymous: anonymous, pools: gen.Pools, Endpoint: Endpoint{address, gen.TLS, transport, root}}, nil
+	return &Client{admin: admin, pools: gen.Pools, Endpoint: Endpoint{address, gen.TLS, transport, root}}, nil
 }
 
 // ErrLockedOut is one answer of which IsLockedOut is true.

@@ -2,7 +2,6 @@ package minio
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -20,12 +19,8 @@ const GenerationMarker = "_MINIO_LOCKSTEP_GENERATION"
 // generation and takes writes. Where root is locked out, write quorum as the
 // cluster reports it has to do.
 func (c *Client) Verify(ctx context.Context, host string, id protocol.ID) error {
-	health, err := c.anonymous.Healthy(ctx, madmin.HealthOpts{})
-	if err != nil {
-		return fmt.Errorf("ask for health: %w", err)
-	}
-	if !health.Healthy {
-		return errors.New("the cluster has no write quorum yet")
+	if err := c.health(ctx, writeHealthPath); err != nil {
+		return err
 	}
 	view, err := c.SeenDrives(ctx)
 	if IsLockedOut(err) {
@@ -57,16 +52,4 @@ func (c *Client) runs(ctx context.Context, host string, id protocol.ID) error {
 		return fmt.Errorf("the server runs generation %q, not %q", got, id)
 	}
 	return nil
-}
-
-// TakesWrites reports whether the server says that every erasure set has write quorum.
-func (c *Client) TakesWrites(ctx context.Context) bool {
-	health, err := c.anonymous.Healthy(ctx, madmin.HealthOpts{})
-	return err == nil && health.Healthy
-}
-
-// Reads reports whether the server says that every erasure set has read quorum.
-func (c *Client) Reads(ctx context.Context) bool {
-	health, err := c.anonymous.Healthy(ctx, madmin.HealthOpts{ClusterRead: true})
-	return err == nil && health.Healthy
 }

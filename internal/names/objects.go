@@ -53,8 +53,21 @@ type AgentStatus struct {
 	ProvesEmpty bool `json:"provesEmpty,omitempty"`
 	// Remains is set while the pod keeps its pool from leaving.
 	Remains *Remains `json:"remains,omitempty"`
+	// Rejected is set while a generation fails its trial here.
+	Rejected *Rejected `json:"rejected,omitempty"`
+	// Warnings are about the last generation that was tried here, and keep it from nothing.
+	Warnings []string `json:"warnings,omitempty"`
+	// Fallback says why the pod's port closes during a restart.
+	Fallback string `json:"fallback,omitempty"`
 	// Pause is that of the last round that this agent took part in.
 	Pause Pause `json:"pause,omitzero"`
+}
+
+// Rejected says why a generation would not serve, or not as it is meant.
+type Rejected struct {
+	// Generation is its ID.
+	Generation string `json:"generation"`
+	Why        string `json:"why"`
 }
 
 // Pause is the time from when a round stopped a server until it took writes with that generation.

@@ -49,6 +49,19 @@ const (
 	StartupPath   = "/startupz"
 )
 
+// When a health check fails, MinIO may give one of these reasons in the header HealthReason.
+const (
+	HealthReason = "X-Minio-Server-Status"
+	// LoadingBuckets lasts about 12 ms a bucket. Requests are served meanwhile.
+	LoadingBuckets = "bucket-metadata-offline"
+	// IAMOffline lasts until OpenID, LDAP and the plugins have answered, from RELEASE.2025-04-03 on.
+	IAMOffline = "iam-offline"
+)
+
+// OwnAddress is the source of the launcher's and the agent's calls to the pod's MinIO. They write
+// no object, so a stop need not wait for them as it must for a proxy's or a sidecar's.
+const OwnAddress = "127.0.0.3"
+
 // The agent's environment.
 const (
 	EnvTenant        = "LOCKSTEP_TENANT"
@@ -57,8 +70,6 @@ const (
 	EnvPodUID        = "LOCKSTEP_POD_UID"
 	EnvPodIP         = "LOCKSTEP_POD_IP"
 	EnvClusterDomain = "LOCKSTEP_CLUSTER_DOMAIN"
-	// EnvHoldConnections is set only if the Tenant asks for restart.holdConnections.
-	EnvHoldConnections = "LOCKSTEP_HOLD_CONNECTIONS"
 )
 
 // Under minio/operator, MinIO told its sidecar of each new or deleted bucket.

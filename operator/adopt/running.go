@@ -47,6 +47,7 @@ func (in *inspection) checkConfiguration(ctx context.Context) error {
 	}
 	in.wanted, err = config.Build(t, config.Inputs{
 		Env: env, ClusterDomain: in.ClusterDomain, Image: cmp.Or(t.Spec.Image, in.image), Pools: list, TLS: bundle.TLS, CAs: bundle.CAs, Leaves: bundle.Leaves,
+		PublicServerURL: true,
 	})
 	if err != nil {
 		return err

@@ -34,9 +34,6 @@ func editOf(s snapshot.Snapshot, in desired.Inputs) Edit {
 	// None of these disrupts anything, so an approval outlasts their edits.
 	spec.Users, spec.Buckets, spec.Policies, spec.DisruptionBudget, spec.PrometheusOperator, spec.PrometheusOperatorScrapeMetricsPaths = nil, nil, nil, nil, nil, nil
 	spec.Restart = nil
-	if t.Spec.Restart != nil && t.Spec.Restart.HoldConnections {
-		spec.Restart = &v2.Restart{HoldConnections: true}
-	}
 	spec.Pools, spec.Env = nil, nil
 	addFields(fields, "spec.", spec)
 	for _, pool := range t.NamedPools() {

@@ -28,6 +28,9 @@ type Inputs struct {
 	PinnedParity *int
 	TLS          bool
 	CAs, Leaves  []protocol.File
+	// PublicServerURL makes the first domain MINIO_SERVER_URL, as minio/operator did. The console signs
+	// its users in at that address, which pods often cannot reach, or whose certificate they do not trust.
+	PublicServerURL bool
 }
 
 // Build returns the content that the tenant should run. Its errors are Invalid.
@@ -100,7 +103,9 @@ func generated(t *v2.Tenant, in Inputs) (map[string]string, error) {
 		vars["MINIO_DOMAIN"] = hosts[0]
 	}
 	if t.Spec.Features != nil && t.Spec.Features.Domains != nil {
-		return vars, addDomains(vars, hosts, *t.Spec.Features.Domains, scheme)
+		// The user's own certificates need not cover the Service.
+		public := in.PublicServerURL || (in.TLS && !t.AutoCert())
+		return vars, addDomains(vars, hosts, *t.Spec.Features.Domains, scheme, public)
 	}
 	return vars, nil
 }
@@ -129,7 +134,7 @@ func arguments(t *v2.Tenant, in Inputs, scheme string) (string, error) {
 	return strings.Join(args, " "), nil
 }
 
-func addDomains(vars map[string]string, hosts []string, domains v2.Domains, scheme string) error {
+func addDomains(vars map[string]string, hosts []string, domains v2.Domains, scheme string, publicServerURL bool) error {
 	parse := func(field, domain string) (address, host string, err error) {
 		address = domain
 		if !strings.Contains(domain, "://") {
@@ -151,7 +156,7 @@ func addDomains(vars map[string]string, hosts []string, domains v2.Domains, sche
 				return &Invalid{fmt.Sprintf("spec.features.domains.minio: %s and %s overlap, which MinIO refuses", other, host)}
 			}
 		}
-		if i == 0 {
+		if i == 0 && publicServerURL {
 			vars["MINIO_SERVER_URL"] = address
 		}
 		hosts = append(hosts, host)

@@ -88,7 +88,7 @@ func TestEnvironment(t *testing.T) {
 		{v2.TenantSpec{}, credentials, Inputs{PinnedParity: new(3)}, "MINIO_STORAGE_CLASS_STANDARD", "EC:3"},
 		{v2.TenantSpec{}, credentials + "MINIO_STORAGE_CLASS_STANDARD=EC:1", Inputs{PinnedParity: new(3)}, "MINIO_STORAGE_CLASS_STANDARD", "EC:1"},
 		{domains, credentials, Inputs{}, "MINIO_DOMAIN", "s3.example.com,s3.example.org"},
-		{domains, credentials, Inputs{TLS: true}, "MINIO_SERVER_URL", "https://s3.example.com:8443"},
+		{domains, credentials, Inputs{TLS: true, PublicServerURL: true}, "MINIO_SERVER_URL", "https://s3.example.com:8443"},
 		{domains, credentials, Inputs{}, "MINIO_BROWSER_REDIRECT_URL", "http://console.example.com"},
 		{v2.TenantSpec{}, credentials, Inputs{Pools: protocol.Pools{pool("p", 1, 1)}}, envArgs, "/export"},
 		{v2.TenantSpec{SubPath: "data"}, credentials, Inputs{Pools: protocol.Pools{pool("p", 1, 4)}}, envArgs, "/export{0...3}/data"},

@@ -4,6 +4,7 @@ package desired
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"lockstep.local/lockstep/internal/minio"
@@ -120,11 +121,18 @@ func (w *State) addContent(s snapshot.Snapshot, in Inputs, image string, o Optio
 		return nil
 	}
 	build.Pools = w.Admitted
-	content, err := config.Build(s.Tenant, build)
-	if err == nil {
+	// Servers that run with the public address keep it until they restart for another reason.
+	for _, build.PublicServerURL = range []bool{true, false} {
+		content, err := config.Build(s.Tenant, build)
+		if err != nil {
+			return err
+		}
 		w.Content = new(certs.TrustBoth(content, s.InUse()))
+		if slices.ContainsFunc(slices.Collect(maps.Values(s.Generations)), func(g protocol.Generation) bool { return g.Same(*w.Content) }) {
+			break
+		}
 	}
-	return err
+	return nil
 }
 
 // podImage is the MinIO image of the pod templates. It follows the committed

@@ -89,7 +89,12 @@ func (k *Keeper) Keep(ctx context.Context, t *v2.Tenant, inUse, fallback *protoc
 	restricted := live.ResourceVersion == "" || live.Annotations[restrictedAnnotation] != ""
 	// The digest is public and the files hold credentials, so the private key salts it.
 	digest := hash(append(files, map[string][]byte{"": pairs.Served}))
-	want := statefulSet(t, inputs{k.DefaultImage, pairs.Identity, digest, restricted})
+	image := k.DefaultImage
+	// Another name for the same image would replace the pods, and a mirror may not know it.
+	if containers := live.Spec.Template.Spec.Containers; image == "" && len(containers) > 0 && containers[0].Image == v2.DockerHubKESImage {
+		image = v2.DockerHubKESImage
+	}
+	want := statefulSet(t, inputs{image, pairs.Identity, digest, restricted})
 	keysInPod, err := protectKeysInPods(want, live, store)
 	if err == nil {
 		err = k.apply(ctx, t, want, live)

@@ -38,6 +38,8 @@ func advise(o Overview) string {
 		return "this takes seconds; if it lasts, check that the agents reach the API server"
 	case status.Verifying:
 		return "this takes seconds; if it lasts, read MinIO's log in the named pods: kubectl -n " + o.Namespace + " logs POD -c minio"
+	case status.TrialFailed:
+		return "correct or undo the last edit; the old generation keeps serving, and the trial is repeated by itself"
 	case status.GenerationFailed:
 		return "correct or undo the last edit; the same settings are not tried again"
 	case status.EditLosesData, status.KESRemoved:

@@ -35,6 +35,7 @@ type Overview struct {
 	// Change is the edit that waits or is being carried out.
 	Change      *v2.ChangeStatus `json:"change,omitempty"`
 	NextWindow  *metav1.Time     `json:"nextWindow,omitempty"`
+	Warnings    []string         `json:"warnings,omitempty"`
 	NotInEffect []string         `json:"notInEffect,omitempty"`
 	// Conditions are the others that call for attention.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -107,7 +108,7 @@ func summarize(t *v2.Tenant) Overview {
 		Namespace: t.Namespace, Name: t.Name, State: stateUnknown, Observed: s.ObservedGeneration == t.Generation,
 		Health: s.HealthStatus, HealthMessage: s.HealthMessage, QuorumMargin: s.QuorumMargin,
 		Drives: Drives{Online: s.DrivesOnline, Offline: s.DrivesOffline, Healing: s.DrivesHealing},
-		Change: s.Change, NextWindow: s.NextWindow, NotInEffect: s.NotInEffect,
+		Change: s.Change, NextWindow: s.NextWindow, NotInEffect: s.NotInEffect, Warnings: s.Warnings,
 		Generations: s.Config, Paused: t.Paused(), Pools: s.Pools, Pods: []Pod{},
 	}
 	for _, server := range s.DegradedServers {

@@ -58,6 +58,9 @@ func (o Overview) text() string {
 	if o.NextWindow != nil {
 		head.row("Next window:", o.NextWindow.Local().Format(changes.TimeLayout))
 	}
+	for _, warning := range o.Warnings {
+		head.row("Warning:", warning)
+	}
 	if len(o.NotInEffect) > 0 {
 		head.row("No effect:", strings.Join(o.NotInEffect, ", "))
 	}

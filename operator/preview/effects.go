@@ -203,7 +203,7 @@ func (f *forecast) pause() {
 
 func (f *forecast) failedBefore() {
 	f.Effects = slices.Insert(f.Effects, 0, Effect{Kind: Refusal, Reason: status.GenerationFailed,
-		Message: fmt.Sprintf("this is generation %d, with which MinIO kept exiting; it is not tried again", f.Record.Failed.Number)})
+		Message: fmt.Sprintf("this is generation %d, with which MinIO did not serve; it is not tried again", f.Record.Failed.Number)})
 }
 
 func (f *forecast) poolChanges() {

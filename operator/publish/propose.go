@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/protocol"
 )
@@ -187,8 +188,19 @@ func (p *Publisher) name(ctx context.Context, proposed *protocol.Ref, held bool)
 	rec := p.Record
 	next := rec.Next()
 	next.Proposed, next.Paused, next.AwaitsApproval, next.Stopped = proposed, p.Tenant.Paused(), held && p.canBeHeld(proposed), false
+	// These two matter only until the round, so an idle tenant's record does not follow them.
+	if proposed != nil && !proposed.Is(rec.Committed) {
+		next.CalmWaitSeconds, next.Untried = nil, ""
+		if restart := p.Tenant.Spec.Restart; restart != nil {
+			next.CalmWaitSeconds = restart.WaitForRequestsSeconds
+		}
+		if p.Tenant.Annotations[v2.SkipTrialAnnotation] == string(proposed.ID) {
+			next.Untried = proposed.ID
+		}
+	}
 	changed := proposed != rec.Proposed
-	if !changed && next.Paused == rec.Paused && next.AwaitsApproval == rec.AwaitsApproval && !rec.Stopped {
+	sameTerms := next.Paused == rec.Paused && next.AwaitsApproval == rec.AwaitsApproval && next.Untried == rec.Untried && next.CalmWait() == rec.CalmWait()
+	if !changed && sameTerms && !rec.Stopped {
 		return nil
 	}
 	if err := p.swap(ctx, next); err != nil {

@@ -60,7 +60,6 @@ func (p pod) agentContainer(opts Options) corev1.Container {
 		corev1.VolumeMount{Name: secretVolume, MountPath: names.SecretDir, ReadOnly: true},
 		corev1.VolumeMount{Name: tokenVolume, MountPath: serviceAccountDir, ReadOnly: true},
 	)
-	allowHold(p.tenant, &c)
 	return c
 }
 

@@ -43,3 +43,14 @@ func prune(node any) {
 		}
 	}
 }
+
+// heldHash is the hash that the first release gave the template of a tenant with restart.holdConnections,
+// whose agent was root. Such pods need no replacing, since their successors lose nothing.
+func heldHash(template corev1.PodTemplateSpec) string {
+	held := template.DeepCopy()
+	agent := &held.Spec.InitContainers[len(held.Spec.InitContainers)-1]
+	agent.Env = append(agent.Env, corev1.EnvVar{Name: "LOCKSTEP_HOLD_CONNECTIONS", Value: "true"})
+	agent.SecurityContext.RunAsUser, agent.SecurityContext.RunAsNonRoot = new(int64(0)), new(false)
+	agent.SecurityContext.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"NET_ADMIN"}}
+	return templateHash(*held)
+}

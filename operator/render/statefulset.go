@@ -59,7 +59,13 @@ func StatefulSet(t *v2.Tenant, pool v2.Pool, minioImage string, opts Options, li
 
 	// The hash leaves out which Lockstep image runs and its default resources, so
 	// that upgrading the operator outdates no pod. Each takes them when it is next replaced.
-	hash := templateHash(p.template(Options{ClusterDomain: opts.ClusterDomain}))
+	hashed := p.template(Options{ClusterDomain: opts.ClusterDomain})
+	hash := templateHash(hashed)
+	if live != nil {
+		if had := live.Spec.Template.Annotations[v2.TemplateHashAnnotation]; had != hash && had == heldHash(hashed) {
+			hash = had
+		}
+	}
 	set.Spec.Template = p.template(opts)
 	set.Spec.Template.Annotations[v2.TemplateHashAnnotation] = hash
 	set.Spec.Template.Annotations[revisionAnnotation] = strconv.Itoa(int(t.Status.Revision))

@@ -226,3 +226,18 @@ func TestALateSidecarClaimIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestPodsThatHeldConnectionsAsRootAreNotOutdated(t *testing.T) {
+	// The first release gave this hash to the minimal tenant with restart.holdConnections.
+	const released = "v1-0ae48fab44dd488fd2a3"
+	tenant := load(t, "minimal", "")
+	live := firstSet(tenant)
+	live.Spec.Template.Annotations[v2.TemplateHashAnnotation] = released
+	if got := hashOf(StatefulSet(tenant, tenant.NamedPools()[0], "minio:1", options, live)); got != released {
+		t.Errorf("the hash has moved to %s", got)
+	}
+	tenant.Spec.PriorityClassName = "high"
+	if hashOf(StatefulSet(tenant, tenant.NamedPools()[0], "minio:1", options, live)) == released {
+		t.Error("an edit does not move the hash")
+	}
+}

@@ -14,7 +14,7 @@ import (
 // proposal, the most telling first.
 func Barrier(rec protocol.Record, pods snapshot.Pods) []*Finding {
 	members := rec.Members()
-	findings := []*Finding{failure(rec), blankDrives(rec, pods)}
+	findings := []*Finding{failure(rec), rejection(rec, pods), blankDrives(rec, pods)}
 	switch pending := rec.Pending(); {
 	case rec.Round != nil:
 		findings = append(findings, Wait(Restarting, fmt.Sprintf("round %d is switching the servers to generation %d", rec.Round.Number, pending.Number)))
@@ -41,8 +41,22 @@ func failure(rec protocol.Record) *Finding {
 	case rec.Pending() != nil:
 		outcome = fmt.Sprintf("The tenant is going back to generation %d", rec.Pending().Number)
 	}
-	return Stall(GenerationFailed, fmt.Sprintf("MinIO on %s keeps exiting with generation %d: %s. %s; correct the configuration",
+	return Stall(GenerationFailed, fmt.Sprintf("MinIO on %s does not serve with generation %d: %s. %s; correct the configuration",
 		rec.Failed.Pod, rec.Failed.Number, rec.Failed.Error, outcome))
+}
+
+func rejection(rec protocol.Record, pods snapshot.Pods) *Finding {
+	pending := rec.Pending()
+	if pending == nil || rec.Round != nil || rec.Untried == pending.ID {
+		return nil
+	}
+	for _, name := range rec.Members() {
+		if said := pods.Agent(name).Rejected; said != nil && said.Generation == string(pending.ID) {
+			return Stall(TrialFailed, fmt.Sprintf("generation %d failed its trial on %s, so nothing restarts: %s. Correct that or, to go ahead anyway, annotate the tenant with %s=%s",
+				pending.Number, name, Clip(said.Why, 600), v2.SkipTrialAnnotation, pending.ID))
+		}
+	}
+	return nil
 }
 
 func hold(rec protocol.Record) *Finding {

@@ -49,6 +49,7 @@ const (
 	PoolNotDrained       = "PoolNotDrained"
 	DrainUnsafe          = "DrainUnsafe"
 	NotEnoughRoom        = "NotEnoughRoom"
+	TrialFailed          = "TrialFailed"
 	GenerationFailed     = "GenerationFailed"
 	ImageUnusable        = "ImageUnusable"
 	EditLosesData        = "EditLosesData"

@@ -156,6 +156,7 @@ func (r *Report) Describe(s snapshot.Snapshot, pools []v2.PoolStatus, inEffect b
 		r.Events.Warning("RemovedField", "minio/operator removed "+List(removed)+", which has no effect and can be deleted")
 	}
 	r.Status.NotInEffect = slices.Concat(Idle(r.tenant), render.NotInEffect(r.tenant))
+	r.Status.Warnings = Warnings(rec.Members(), s.Pods)
 	if !inEffect && len(r.Findings) == 0 {
 		r.Add(Wait(Settling, "the spec is not yet in effect"))
 		r.RequeueWithin(ErrorRetry)

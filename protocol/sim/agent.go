@@ -32,7 +32,6 @@ type agent struct {
 	// toldExit and toldHealthy are the last processes reported so.
 	toldExit, toldHealthy *process
 	healthyAt             time.Duration
-	gate                  gate
 	// stateAt keeps the launcher's states in order.
 	stateAt time.Duration
 }
@@ -174,10 +173,12 @@ func (a *agent) carryOut(effect protocol.Effect) {
 	case protocol.Search:
 		a.search(e)
 	case protocol.Quiesce:
-		a.quiesce(e)
-	case protocol.Admit:
-		a.gate.closed = false
-	case protocol.Release, protocol.Freeze, protocol.Thaw:
+		a.w.oracle.onQuiesce(a.pod)
+		a.command(e)
+	case protocol.Release:
+		a.w.oracle.onRelease(a.pod, e)
+		a.command(e)
+	case protocol.Freeze, protocol.Thaw:
 		a.command(e)
 	case protocol.Fetch:
 		a.w.api.fetch(a)
@@ -251,7 +252,8 @@ func (a *agent) onState(s state) {
 	if a.dead || s.seq != a.sent {
 		return
 	}
-	report := protocol.Process{Frozen: s.frozen, Preparing: s.preparing, Gated: a.w.gated, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
+	report := protocol.Process{Frozen: s.frozen, Preparing: s.preparing, Freezes: true, Binaries: s.binaries, Deployment: a.deployment}
+	report.Holds, report.Quiesced, report.KeptPort, report.Busy = !a.w.fallback, s.quiesced, s.keptPort, a.w.slowClients
 	if s.process != nil {
 		report.Running = s.process.generation.ID
 	}

@@ -6,24 +6,39 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-// gate is an agent's hold on its pod's clients. The kernel lifts a dead agent's.
-type gate struct {
-	closed bool
-	// emptyAt is when the last client's request ends.
-	emptyAt time.Duration
+// hold is the launcher's hold on the clients of a process, ahead of its stop.
+type hold struct{ quiesced bool }
+
+// quiesce lets requests finish. The launcher cuts off one that takes too long, and then never reports that all have.
+func (l *launcher) quiesce() {
+	w, p, takes := l.w, l.process, l.w.between(10*ms, 300*ms)
+	if p == nil {
+		return
+	}
+	h := &hold{}
+	p.hold = h
+	after := func(d time.Duration, do func()) {
+		l.whileRunning(p, d, func() {
+			if p.hold == h {
+				do()
+				l.report()
+			}
+		})
+	}
+	if w.endlessRequests || (w.slowClients && w.oneIn(4)) {
+		w.reached[ClientOutlastedQuiesce]++
+	} else {
+		after(takes, func() { h.quiesced = true })
+	}
+	after(maxQuiesce, func() { p.hold = nil })
 }
 
-func (a *agent) quiesce(e protocol.Quiesce) {
-	w, takes := a.w, a.w.between(100*ms, 500*ms)
-	if !w.oracle.faultless && w.oneIn(4) {
-		takes = w.between(sec, 10*sec)
-		w.reached[ClientOutlastedQuiesce]++
+func (p *process) quiesced() bool { return p.hold != nil && p.hold.quiesced }
+
+func (o *oracle) onQuiesce(p *pod) {
+	if p.saved.Round == nil {
+		o.w.fail(NoHarm, "%s holds its clients back outside a round", p.name)
 	}
-	if a.saved.Round == nil {
-		w.fail(NoHarm, "%s holds its clients back outside a round", a.name)
-	}
-	a.gate = gate{closed: true, emptyAt: w.now + takes}
-	a.deliverAfter(takes, protocol.Quiesced(e))
 }
 
 // checkClientsGone is about the first stop of a round, which breaks requests on every server.
@@ -32,12 +47,21 @@ func (o *oracle) checkClientsGone(stopping *pod) {
 		return
 	}
 	for _, p := range o.w.pods {
-		a, m := p.agent, p.minio()
-		if a == nil || m == nil || !m.healthy || m.halted || (p == stopping && !o.w.gated) {
-			continue
-		}
-		if !a.gate.closed || a.gate.emptyAt > o.w.now {
+		if m := p.minio(); m != nil && m.healthy && !m.halted && !m.quiesced() {
 			o.w.fail(StopTogether, "%s stops while %s has clients", stopping.name, p.name)
+		}
+	}
+}
+
+// onRelease holds that a dial which was refused is made again before any server goes on.
+func (o *oracle) onRelease(p *pod, e protocol.Release) {
+	if !e.AtOnce {
+		return
+	}
+	o.w.reached[ReleasedAtOnce]++
+	for _, peer := range o.w.pods {
+		if m := peer.minio(); o.faultless && m != nil && !m.keptPort {
+			o.w.fail(StartTogether, "%s goes on at once, although the port of %s was closed", p.name, peer.name)
 		}
 	}
 }

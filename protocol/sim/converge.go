@@ -36,7 +36,7 @@ func (w *world) unsettled() string {
 			}
 		case p.minio() == nil || !p.minio().healthy || p.agent == nil:
 			return "a server takes no writes"
-		case p.agent.gate.closed:
+		case p.minio().hold != nil:
 			return "a server holds its clients back"
 		case p.saved.UID != rec.UID || p.saved.Revision != rec.Revision || p.agent.node.Status().Phase != protocol.PhaseServing:
 			return "an agent is behind"

@@ -12,6 +12,7 @@ const (
 	maxHold      = 8 * sec
 	maxAhead     = 2 * time.Minute
 	maxFreeze    = 3 * sec
+	maxQuiesce   = 4 * sec
 	stopDeadline = 5 * sec
 )
 
@@ -27,6 +28,8 @@ type launcher struct {
 
 	process, exited *process
 	ahead           *ahead
+	// portOpen outlasts a process that a round has stopped.
+	portOpen bool
 }
 
 // ahead is a process that waits for its Start, and until then runs no generation.
@@ -47,6 +50,7 @@ type state struct {
 	seq                        int
 	process, exited            *process
 	frozen, healthy, preparing bool
+	quiesced, keptPort         bool
 	binaries                   protocol.Binaries
 }
 
@@ -54,10 +58,12 @@ type state struct {
 type process struct {
 	generation *generation
 	listening  bool
-	// hold freezes the process once it listens, until it is released.
-	hold, frozen, released bool
-	frozenAt               time.Duration
-	healthy                bool
+	keptPort   bool
+	hold       *hold
+	// freezes freezes the process once it listens, until it is released.
+	freezes, frozen, released bool
+	frozenAt                  time.Duration
+	healthy                   bool
 	// halted says that it is frozen ahead of a stop.
 	halted   bool
 	haltedAt time.Duration
@@ -111,7 +117,7 @@ func (l *launcher) serveNext() {
 	l.queue, l.busy = l.queue[1:], true
 	carryOut := func() {
 		takes := w.between(ms, 5*ms)
-		if _, stop := r.command.(protocol.Stop); stop && l.process != nil && !l.process.halted {
+		if _, stop := r.command.(protocol.Stop); stop && l.process != nil && !l.process.halted && l.process.hold == nil {
 			takes = w.between(50*ms, 400*ms)
 		}
 		l.work(max(takes, l.lateness(r)), func() {
@@ -159,9 +165,12 @@ func (l *launcher) serve(r request) {
 	case protocol.Prepare:
 		l.prepare(c)
 	case protocol.Stop:
+		l.portOpen = l.portOpen && !c.Retire && l.process != nil && l.process.hold != nil
 		l.end()
+	case protocol.Quiesce:
+		l.quiesce()
 	case protocol.Release:
-		l.release()
+		l.release(c)
 	case protocol.Freeze:
 		l.halt()
 	case protocol.Thaw:
@@ -179,6 +188,7 @@ func (l *launcher) report() {
 	s := state{seq: l.seq, process: l.process, exited: l.exited, binaries: l.binaries, preparing: l.ahead != nil && !l.ahead.loaded}
 	if p := l.process; p != nil {
 		s.frozen, s.healthy = p.frozen && !p.released, p.healthy
+		s.quiesced, s.keptPort = p.quiesced(), p.keptPort
 	}
 	a.tell(func() { a.onState(s) })
 }
@@ -194,7 +204,7 @@ func (l *launcher) whileRunning(p *process, d time.Duration, do func()) {
 
 func (l *launcher) prepare(c protocol.Prepare) {
 	w, a := l.w, &ahead{Prepare: c}
-	l.ahead = a
+	l.ahead, l.portOpen = a, !w.fallback
 	then := func(d time.Duration, do func()) {
 		l.work(d, func() {
 			if l.ahead == a {
@@ -219,8 +229,8 @@ func (l *launcher) start(c protocol.Start) {
 	if l.process != nil {
 		return
 	}
-	p := &process{generation: l.w.generations[c.ID], hold: c.Freeze}
-	l.process, l.exited = p, nil
+	p := &process{generation: l.w.generations[c.ID], freezes: c.Freeze, keptPort: l.portOpen}
+	l.process, l.exited, l.portOpen = p, nil, !l.w.fallback
 	l.w.oracle.onStart(l.pod, p.generation, c.Binary)
 	loaded := l.ahead != nil && *l.ahead == ahead{protocol.Prepare{ID: c.ID, Binary: c.Binary}, true}
 	l.w.oracle.onLoad(l.pod, loaded)
@@ -239,7 +249,7 @@ func (l *launcher) listen() {
 		return
 	}
 	p.listening = true
-	if !p.hold {
+	if !p.freezes {
 		l.proceed()
 		return
 	}
@@ -257,10 +267,12 @@ func (l *launcher) listen() {
 	l.report()
 }
 
-func (l *launcher) release() {
+func (l *launcher) release(c protocol.Release) {
 	if p := l.process; p != nil && !p.released {
 		p.released = true
-		if p.frozen {
+		if p.frozen && c.AtOnce {
+			l.thaw()
+		} else if p.frozen {
 			l.whileRunning(p, redial, l.thaw)
 		}
 	}
@@ -307,7 +319,7 @@ func (l *launcher) crash() {
 	if l.process != nil {
 		l.w.log(l.name, "MinIO exits")
 		l.process.generation.exits++
-		l.exited = l.process
+		l.exited, l.portOpen = l.process, false
 		l.end()
 		l.report()
 	}

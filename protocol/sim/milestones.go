@@ -31,6 +31,7 @@ const (
 	SelfThawed
 	StartedAhead
 	ClientOutlastedQuiesce
+	ReleasedAtOnce
 	OneMember
 	MostMembers
 	milestones
@@ -43,7 +44,7 @@ func (m Milestone) String() string {
 		"object found before a round", "object found in a round",
 		"binary changed", "record replaced", "record voided", "pod replaced under a hold", "write conflicted",
 		"write landed but reported failure", "agent crashed between effects", "operator died after a write",
-		"dead agent's command fenced", "launcher thawed MinIO itself", "MinIO started ahead", "slow client before a stop",
+		"dead agent's command fenced", "launcher thawed MinIO itself", "MinIO started ahead", "slow client before a stop", "start with no wait for redials",
 		"commit with 1 member", "commit with 64 members",
 	}[m]
 }

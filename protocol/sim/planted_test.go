@@ -82,9 +82,9 @@ var plantedBugs = []plantedBug{
 	{"stop-before-peers-have-quiesced", "quiesce.go",
 		"return !d.begun || d.all", "return !d.begun || d.all || (BUG && d.own)", by(StopTogether)},
 	{"stop-without-a-freeze", "quiesce.go",
-		"!d.begun && s.Freezes", "!d.begun && !BUG && s.Freezes", by(StopTogether)},
-	{"clients-never-let-in", "quiesce.go",
-		"n.emit(Admit{})", "if !BUG { n.emit(Admit{}) }", by(Converges)},
+		"&& s.Freezes {", "&& s.Freezes && !BUG {", by(StopTogether)},
+	{"no-wait-for-a-dial-that-was-refused", "start.go",
+		"s.refused || !keptPort", "(s.refused || !keptPort) && !BUG", by(StartTogether)},
 	{"failed-write-is-not-read-back", "store.go",
 		"s.stale, s.wanted = true, true", "s.stale, s.wanted, s.reading = true, true, s.reading || BUG", by(Converges)},
 }

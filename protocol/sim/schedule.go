@@ -26,7 +26,7 @@ func Replay(seed uint64, detail Detail) Result { return play(seed, &trace{detail
 
 func play(seed uint64, t *trace) Result {
 	w := newWorld(seed, t)
-	w.gated = w.oneIn(3)
+	w.fallback, w.slowClients = w.oneIn(4), w.oneIn(3)
 	w.createTenant()
 	switch w.rand.IntN(20) {
 	case 0, 1:

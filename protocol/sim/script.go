@@ -93,8 +93,10 @@ func (w *world) command(line string) (err error) {
 		} else {
 			w.editImage(f)
 		}
-	case "hold-connections":
-		w.gated = true
+	case "fallback":
+		w.fallback = true
+	case "slow-clients":
+		w.slowClients, w.endlessRequests = true, true
 	case "manual":
 		w.spec.manual = true
 	case "approve":

@@ -135,10 +135,12 @@ func (w *world) traceEffect(who string, effect protocol.Effect) {
 		w.log(who, "freezes MinIO")
 	case protocol.Thaw:
 		w.log(who, "lets MinIO finish its writes")
-	case protocol.Admit:
-		w.log(who, "lets clients in")
 	case protocol.Release:
-		w.log(who, "releases MinIO")
+		if e.AtOnce {
+			w.log(who, "releases MinIO at once")
+		} else {
+			w.log(who, "releases MinIO")
+		}
 	case protocol.Send:
 		if w.trace.detail >= Messages {
 			w.trace.add(Messages, w.now, who, fmt.Sprintf("-> %s  %s", strings.Join(e.To, " "), describeMessage(e.Message)))

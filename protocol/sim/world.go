@@ -27,8 +27,10 @@ type world struct {
 	// scripted fixes every delay and sends all data through the codecs.
 	scripted bool
 	trace    *trace
-	// gated is restart.holdConnections.
-	gated bool
+	// fallback says that the nodes refuse the handover of the port, and slowClients that some request is always in flight.
+	fallback, slowClients bool
+	// endlessRequests says that none of those finishes in time.
+	endlessRequests bool
 
 	pods   []*pod
 	byName map[string]*pod

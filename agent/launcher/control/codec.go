@@ -79,6 +79,16 @@ func (c Command) validate() error {
 		return nil
 	case OpStart, OpPrepare:
 		return c.Start.validate()
+	case OpTry:
+		if c.Trial == nil {
+			return errors.New("a trial names no generation")
+		}
+		return c.Trial.Start.validate()
+	case OpQuiesce:
+		if c.Quiesce == nil {
+			return errors.New("a quiesce has no limit")
+		}
+		return nil
 	case OpSearch:
 		if c.Search == nil {
 			return errors.New("a search has no number")

@@ -3,6 +3,7 @@ package control
 
 import (
 	"net/netip"
+	"time"
 
 	"lockstep.local/lockstep/internal/names"
 )
@@ -34,7 +35,10 @@ const (
 	OpStop Op = "stop"
 	// OpRetire is OpStop, and makes the pod unready.
 	OpRetire Op = "retire"
-	// OpRelease lets a frozen MinIO go on, once its peers have had time to dial it.
+	// OpQuiesce makes new clients wait, and ends the connections of the others between their requests.
+	// It is acknowledged at once, and does nothing unless State.Holds. It is undone if no stop follows within seconds.
+	OpQuiesce Op = "quiesce"
+	// OpRelease lets a frozen MinIO go on, AtOnce or when its peers have had time to dial it again.
 	// It may come before the freeze, and is acknowledged at once.
 	OpRelease Op = "release"
 	// OpInspect looks at the drives again.
@@ -42,6 +46,9 @@ const (
 	// OpSearch looks for objects on the drives. It is acknowledged at once, and
 	// answered by a later State.
 	OpSearch Op = "search"
+	// OpTry tries a generation out, beside the one that runs and away from its drives and clients. It is
+	// acknowledged at once, and answered by a later State unless another OpTry comes first.
+	OpTry Op = "try"
 	// OpPeers replaces the Peers of a guarded start, and OpAdmit ends its guard.
 	OpPeers Op = "peers"
 	OpAdmit Op = "admit"
@@ -56,11 +63,52 @@ const (
 type Command struct {
 	Version int `json:"version"`
 	// Seq counts the commands of one connection, from 1.
-	Seq    uint64       `json:"seq"`
-	Op     Op           `json:"op"`
-	Start  *Start       `json:"start,omitempty"`
-	Search *Search      `json:"search,omitempty"`
-	Peers  []netip.Addr `json:"peers,omitempty"`
+	Seq     uint64       `json:"seq"`
+	Op      Op           `json:"op"`
+	Start   *Start       `json:"start,omitempty"`
+	Search  *Search      `json:"search,omitempty"`
+	Peers   []netip.Addr `json:"peers,omitempty"`
+	Quiesce *Quiesce     `json:"quiesce,omitempty"`
+	Trial   *Trial       `json:"trial,omitempty"`
+	AtOnce  bool         `json:"atOnce,omitempty"`
+}
+
+// Quiesce says who is no client, and how long requests may take to finish.
+type Quiesce struct {
+	Peers []netip.Addr `json:"peers,omitempty"`
+	// AllPeers says that Peers lacks none. No connection is ended otherwise.
+	AllPeers bool          `json:"allPeers,omitempty"`
+	Limit    time.Duration `json:"limit"`
+}
+
+// Trial asks which of a Start's variables its server does not know and, with Run, what that makes of them.
+type Trial struct {
+	// Number comes back in the answer.
+	Number uint64 `json:"number"`
+	Start  Start  `json:"start"`
+	// CAs are the certificates that the server trusts, in PEM.
+	CAs [][]byte `json:"cas,omitempty"`
+	Run bool     `json:"run,omitempty"`
+}
+
+// Tried answers a Trial.
+type Tried struct {
+	Number uint64 `json:"number"`
+	// Problem says why there is no result, and NoRoom that memory is too short for a second server.
+	Problem string `json:"problem,omitempty"`
+	NoRoom  bool   `json:"noRoom,omitempty"`
+	// Exit is set if the server ended, and IAMOffline if it waits for an identity provider.
+	Exit       *Exit `json:"exit,omitempty"`
+	IAMOffline bool  `json:"iamOffline,omitempty"`
+	// Complaints are what it logged of settings that it cannot use. They may hold secrets.
+	Complaints []string  `json:"complaints,omitempty"`
+	Unknown    []Unknown `json:"unknown,omitempty"`
+}
+
+// Unknown is a variable that a server does not know, with the nearest that it does, if any is near.
+type Unknown struct {
+	Name    string `json:"name"`
+	Nearest string `json:"nearest,omitempty"`
 }
 
 // Search asks for the metadata files of objects.
@@ -136,6 +184,14 @@ type State struct {
 	Frozen bool `json:"held,omitempty"`
 	// Guarded says that the start's guard still holds.
 	Guarded bool `json:"guarded,omitempty"`
+	// Holds says that the process has the launcher's sockets, so that its clients can be held.
+	Holds bool `json:"holds,omitempty"`
+	// Fallback says why the last process did not get them.
+	Fallback string `json:"fallback,omitempty"`
+	// KeptPort says that the port was open before the process started, so that no peer's dial was refused.
+	KeptPort bool `json:"keptPort,omitempty"`
+	// Quiesced says that, since the last OpQuiesce, no request is in flight and none can come.
+	Quiesced bool `json:"quiesced,omitempty"`
 	// Preparing says that the process of the last OpPrepare is still loading.
 	Preparing bool `json:"preparing,omitempty"`
 	// Exit describes the last process, if it ended unasked. OpStart clears it.
@@ -146,6 +202,8 @@ type State struct {
 
 	// Searched is in the one State that follows the end of a search.
 	Searched *Searched `json:"searched,omitempty"`
+	// Tried is in the one that follows the end of a trial.
+	Tried *Tried `json:"tried,omitempty"`
 
 	// Knows lists the commands that came after the first release, whose launcher drops a connection that sends one.
 	Knows []Op `json:"knows,omitempty"`

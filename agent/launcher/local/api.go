@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/internal/names"
 )
 
 const (
@@ -38,13 +39,15 @@ func New(port int, certsDir string, start control.Start, env []string) *API {
 	if start.TLS {
 		api.scheme = "https"
 	}
+	dialer := &net.Dialer{LocalAddr: Source()}
 	transport := &http.Transport{
+		DialContext: dialer.DialContext,
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			config, err := TLS(certsDir, start.Host)
 			if err != nil {
 				return nil, err
 			}
-			return (&tls.Dialer{Config: config}).DialContext(ctx, network, address)
+			return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
 		},
 		IdleConnTimeout: 10 * time.Second,
 	}
@@ -54,6 +57,9 @@ func New(port int, certsDir string, start control.Start, env []string) *API {
 	}
 	return api
 }
+
+// Source is where the launcher's and the agent's calls to MinIO come from.
+func Source() net.Addr { return &net.TCPAddr{IP: net.ParseIP(names.OwnAddress)} }
 
 // Address is a port on loopback.
 func Address(port int) string { return fmt.Sprint("127.0.0.1:", port) }
@@ -78,6 +84,23 @@ func (a *API) Status(ctx context.Context, port int, path string, header http.Hea
 	}
 	_ = response.Body.Close()
 	return response.StatusCode, nil
+}
+
+// Health is MinIO's answer to a health check.
+type Health struct {
+	Status int
+	// Reason is such as names.LoadingBuckets.
+	Reason string
+}
+
+// Health makes the check at path.
+func (a *API) Health(ctx context.Context, path string) (Health, error) {
+	response, err := a.get(ctx, a.Port, path, nil)
+	if err != nil {
+		return Health{}, err
+	}
+	_ = response.Body.Close()
+	return Health{response.StatusCode, response.Header.Get(names.HealthReason)}, nil
 }
 
 // Busy reports whether MinIO says that it has S3 requests in flight.

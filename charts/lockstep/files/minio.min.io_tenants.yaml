@@ -4130,13 +4130,16 @@ spec:
                 type: boolean
               restart:
                 properties:
-                  holdConnections:
-                    type: boolean
                   policy:
                     enum:
                     - Automatic
                     - Manual
                     type: string
+                  waitForRequestsSeconds:
+                    format: int32
+                    maximum: 3600
+                    minimum: 0
+                    type: integer
                   windows:
                     items:
                       properties:
@@ -6550,6 +6553,10 @@ spec:
               waitingOnReady:
                 format: date-time
                 type: string
+              warnings:
+                items:
+                  type: string
+                type: array
               writeQuorum:
                 format: int32
                 type: integer

@@ -8,9 +8,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// DefaultImage is minio/operator's last default. Changing it would upgrade
-// every tenant that names no image.
-const DefaultImage = "minio/minio:RELEASE.2025-04-08T15-41-24Z"
+// DefaultImage is the release of minio/operator's last default, which Docker Hub no longer serves.
+// A tenant that names no image keeps the one with which it began.
+const DefaultImage = "quay.io/minio/minio:RELEASE.2025-04-08T15-41-24Z"
 
 // Ports of a MinIO server, besides the S3 port.
 const (

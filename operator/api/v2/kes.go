@@ -10,9 +10,12 @@ import (
 const (
 	KESLabel          = "v1.min.io/kes"
 	KESPort           = 7373
-	DefaultKESImage   = "minio/kes:2025-03-12T09-35-18Z"
+	DockerHubKESImage = "minio/kes:2025-03-12T09-35-18Z"
 	DefaultKESKeyName = "my-minio-key"
 )
+
+// DefaultKESImage is for new key servers, since Docker Hub no longer serves MinIO's images.
+const DefaultKESImage = "quay.io/" + DockerHubKESImage
 
 const (
 	// ConditionKESReady exists while the tenant has spec.kes.

@@ -20,6 +20,8 @@ const (
 	RestartAnnotation = "lockstep/restart"
 	PausedAnnotation  = "lockstep/paused"
 	ApproveAnnotation = "lockstep/approve"
+	// SkipTrialAnnotation holds the ID of a generation that goes ahead whatever its trial says.
+	SkipTrialAnnotation = "lockstep/skip-trial"
 	// ApprovedByAnnotation holds the approved ID, a space, and who approved it.
 	ApprovedByAnnotation           = "lockstep/approved-by"
 	AcceptLossAnnotation           = "lockstep/accept-loss"

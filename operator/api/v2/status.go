@@ -46,6 +46,8 @@ type TenantStatus struct {
 	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
 	// NotInEffect lists the fields of the spec that are set and do nothing.
 	NotInEffect []string `json:"notInEffect,omitempty"`
+	// Warnings say what is amiss, though nothing waits for it.
+	Warnings []string `json:"warnings,omitempty"`
 
 	// +optional
 	CurrentState string `json:"currentState"`

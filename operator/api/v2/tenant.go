@@ -202,8 +202,12 @@ type Restart struct {
 
 	// Windows are the only times at which a change disrupts by itself. Under Manual they have no effect.
 	Windows []Window `json:"windows,omitempty"`
-	// HoldConnections makes clients wait through a restart instead of failing.
-	HoldConnections bool `json:"holdConnections,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=3600
+
+	// WaitForRequestsSeconds is how long a restart waits for a moment with no request in flight, while
+	// the servers go on serving. The default is 5.
+	WaitForRequestsSeconds *int32 `json:"waitForRequestsSeconds,omitempty"`
 }
 
 // Window is a recurring time in which changes may disrupt.
@@ -239,8 +243,7 @@ type Features struct {
 
 // Domains are the names under which clients reach the tenant.
 type Domains struct {
-	// MinIO lists hosts or URLs for MINIO_DOMAIN, which may not overlap. The first is also
-	// MINIO_SERVER_URL.
+	// MinIO lists hosts or URLs for MINIO_DOMAIN, which may not overlap.
 	MinIO []string `json:"minio,omitempty"`
 	// Console is the host or URL for MINIO_BROWSER_REDIRECT_URL.
 	Console string `json:"console,omitempty"`

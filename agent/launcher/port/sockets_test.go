@@ -1,0 +1,33 @@
+package port
+
+import "testing"
+
+func FuzzDecodeSocket(f *testing.F) {
+	f.Add(append(make([]byte, 72), 200, 0, diagInfo, 0))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if s := decodeSocket(data); s.idle() && len(data) < 72+156 {
+			t.Errorf("%d bytes say nothing of its silence, yet it is idle", len(data))
+		}
+	})
+}
+
+func TestOnlyAConnectionBetweenTwoRequestsIsIdle(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*socket)
+		idle   bool
+	}{
+		"after a response":           {func(*socket) {}, true},
+		"a request is unread":        {func(s *socket) { s.Unread = 1 }, false},
+		"a response is on its way":   {func(s *socket) { s.Unacknowledged = 1 }, false},
+		"the client spoke last":      {func(s *socket) { s.MillisSinceHeard = 19 }, false},
+		"the client is far away":     {func(s *socket) { s.RoundTripMicros = 11_000 }, false},
+		"just after its handshake":   {func(s *socket) { s.DataSegmentsIn = 2 }, false},
+		"long after its handshake":   {func(s *socket) { s.DataSegmentsIn, s.MillisSinceSent, s.MillisSinceHeard = 2, 100, 100 }, true},
+		"the client has half closed": {func(s *socket) { s.State = closeWait }, false},
+	} {
+		s := socket{diagMessage{State: established}, tcpInfo{MillisSinceSent: 20, MillisSinceHeard: 25, DataSegmentsIn: 9}}
+		if c.change(&s); s.idle() != c.idle {
+			t.Errorf("%s: idle is %t", name, !c.idle)
+		}
+	}
+}

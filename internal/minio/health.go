@@ -1,0 +1,51 @@
+package minio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"lockstep.local/lockstep/internal/names"
+)
+
+const writeHealthPath, readHealthPath = "/minio/health/cluster", "/minio/health/cluster/read"
+
+// Verify tells these apart from a want of quorum.
+var (
+	ErrLoadingBuckets = errors.New("it is still loading the settings of its buckets")
+	ErrIAMOffline     = errors.New("it serves no user until its OpenID provider, LDAP server or plugin answers; its log says which")
+)
+
+// health asks directly, since madmin does not pass on the reason.
+func (c *Client) health(ctx context.Context, path string) error {
+	address := url.URL{Scheme: "http", Host: c.Endpoint.Address, Path: path}
+	if c.Endpoint.Secure {
+		address.Scheme = "https"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return err
+	}
+	response, err := c.Endpoint.Transport.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("ask for health: %w", err)
+	}
+	_ = response.Body.Close()
+	switch reason := response.Header.Get(names.HealthReason); {
+	case response.StatusCode == http.StatusOK:
+		return nil
+	case reason == names.LoadingBuckets:
+		return ErrLoadingBuckets
+	case reason == names.IAMOffline:
+		return ErrIAMOffline
+	}
+	return errors.New("the cluster has no write quorum yet")
+}
+
+// TakesWrites reports whether the server says that every erasure set has write quorum.
+func (c *Client) TakesWrites(ctx context.Context) bool { return c.health(ctx, writeHealthPath) == nil }
+
+// Reads reports whether the server says that every erasure set has read quorum.
+func (c *Client) Reads(ctx context.Context) bool { return c.health(ctx, readHealthPath) == nil }
