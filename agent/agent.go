@@ -167,6 +167,10 @@ func (a *agent) carryOut(ctx context.Context, effect protocol.Effect) {
 		a.prepareMinIO(e)
 		a.findPeers(ctx)
 		a.watchRequests(ctx, e.ID)
+	case protocol.Leave:
+		a.command(control.OpLeave, nil)
+		a.findPeers(ctx)
+		a.watchRequests(ctx, e.ID)
 	case protocol.Search:
 		a.searchInRound(ctx, e)
 	case protocol.Quiesce:

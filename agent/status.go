@@ -22,7 +22,7 @@ const (
 
 // problems is what is wrong, by where it arose. None holds a secret value.
 type problems struct {
-	gossip, record, apply, start, verify string
+	gossip, record, apply, start, verify, users string
 	// applyDrive is the drive that apply is about, if any.
 	applyDrive string
 	rejected   *names.Rejected
@@ -50,7 +50,7 @@ func (a *agent) showStatus() {
 		Rejected:    p.rejected,
 		Warnings:    a.trials.unknown,
 		Fallback:    a.server.state.Fallback,
-		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, a.rejoinProblem(node), p.verify, p.record),
+		Problem:     cmp.Or(p.gossip, a.stagingProblem(), p.apply, p.start, node.Problem, a.rejoinProblem(node), p.verify, p.users, p.record),
 	}
 	if status.Problem == p.apply {
 		status.ProblemDrive = p.applyDrive

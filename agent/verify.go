@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/internal/names"
@@ -18,7 +19,8 @@ const (
 	// verifyTimeout allows for MinIO's two waits of 10 s on a dead peer.
 	verifyTimeout = 45 * time.Second
 	// slowStart is when a start that takes no writes becomes a complaint. It outlasts one rescan of the drives.
-	slowStart = 25 * time.Second
+	slowStart    = 25 * time.Second
+	usersTimeout = 5 * time.Second
 	// maxIAMOffline is how long new identity settings may keep MinIO from serving before their generation fails.
 	maxIAMOffline = 20 * time.Second
 )
@@ -34,9 +36,17 @@ func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
 	a.watchHeals(ctx, gen)
 	a.enforceDrainLease(ctx, gen)
 	v := &verification{agent: a, gen: gen, began: time.Now()}
+	if a.record != nil && a.record.Verified != nil && a.launcherKnows(control.OpLoaded) {
+		v.samePools = !slices.ContainsFunc(gen.Pools.Members(), func(pod string) bool { return !a.record.Verified.Pools.Has(pod) })
+	}
 	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, slowStart},
 		func() error { return v.check(ctx) },
-		func() { a.onVerified(gen, v.servedAt) },
+		func() {
+			if v.usersErr != nil {
+				a.awaitUsers(ctx, gen)
+			}
+			a.onVerified(gen, v.servedAt)
+		},
 		func(err error) {
 			a.showRunning(0)
 			a.problems.verify = "MinIO runs but is not seen to serve in full: " + redact(err.Error(), gen.Env)
@@ -47,7 +57,7 @@ func (a *agent) endVerification() {
 	if a.server.cancelVerify != nil {
 		a.server.cancelVerify()
 	}
-	a.server.cancelVerify, a.problems.verify = nil, ""
+	a.server.cancelVerify, a.problems.verify, a.problems.users = nil, "", ""
 }
 
 // localClient talks to the pod's own MinIO, which runs gen.
@@ -66,8 +76,11 @@ func (a *agent) localClient(gen protocol.Generation) (*minio.Client, error) {
 type verification struct {
 	*agent
 	gen protocol.Generation
+	// samePools says that the buckets exist in every pool. MinIO makes them on a new one as it loads them.
+	samePools bool
 	// servedAt is when the server first took writes, which may be long before it has loaded all.
 	began, servedAt, iamOfflineSince time.Time
+	usersErr                         error
 }
 
 func (v *verification) check(ctx context.Context) error {
@@ -81,17 +94,40 @@ func (v *verification) check(ctx context.Context) error {
 	if err == nil {
 		err = client.Verify(asking, v.host(v.Pod), v.gen.ID)
 	}
-	if v.servedAt.IsZero() && (err == nil || errors.Is(err, minio.ErrLoadingBuckets)) {
+	// MinIO loads its users after its settings.
+	early := v.servedAt.IsZero() && v.samePools && errors.Is(err, minio.ErrLoadingBuckets) && client.AwaitIAM(asking) == nil
+	if early {
+		v.post(ctx, func() { v.command(control.OpLoaded, nil) })
+	}
+	if early || (v.servedAt.IsZero() && err == nil) {
 		v.servedAt = time.Now()
 	}
 	v.noteIAMOffline(ctx, errors.Is(err, minio.ErrIAMOffline))
 	if err != nil {
 		return err
 	}
-	if err = client.AwaitIAM(asking); err != nil && !minio.IsLockedOut(err) {
+	v.usersErr = v.loadedUsers(ctx, v.gen)
+	return nil
+}
+
+func (a *agent) loadedUsers(ctx context.Context, gen protocol.Generation) error {
+	client, err := a.localClient(gen)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, usersTimeout)
+	defer cancel()
+	if err = client.AwaitIAM(ctx); err != nil && !minio.IsLockedOut(err) {
 		return minio.ErrIAMNotLoaded
 	}
 	return nil
+}
+
+// awaitUsers keeps the tenant from being ready. A server that cannot decrypt its users takes
+// root's writes all the same, so it counts as verified, and what it misses is healed.
+func (a *agent) awaitUsers(ctx context.Context, gen protocol.Generation) {
+	a.problems.users = minio.ErrIAMNotLoaded.Error()
+	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, 0}, func() error { return a.loadedUsers(ctx, gen) }, func() { a.problems.users = "" }, func(error) {})
 }
 
 // noteIAMOffline fails the generation only if going back would help, which it does not for a provider that is merely down.

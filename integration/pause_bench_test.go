@@ -22,8 +22,8 @@ import (
 // mainPace is that of the client whose figures are compared. The others only add load.
 const mainPace, otherPace = 50 * time.Millisecond, 200 * time.Millisecond
 
-// BenchmarkPause changes the configuration of a tenant under load, with the agents of the previous release and with
-// these, and has MinIO restart itself for a baseline. docs/performance.md describes the method.
+// BenchmarkPause changes the configuration of a tenant under load, with the previous release and with
+// this one, and has MinIO restart itself for a baseline. docs/performance.md describes the method.
 func BenchmarkPause(b *testing.B) {
 	for _, shape := range []pauseShape{{4, false}, {4, true}, {8, false}, {8, true}} {
 		b.Run(shape.String(), func(b *testing.B) {
@@ -38,8 +38,9 @@ func BenchmarkPause(b *testing.B) {
 			}
 			bench.tn.Kubectl("delete", "tenant", bench.tn.Name, "--cascade=foreground")
 
-			upgradeChart(b, "agentImage="+lab.LoadArchive(b, repository+":previous", previousRelease+"lockstep-image.tar", nil))
+			lab.LoadArchive(b, repository+":previous", previousRelease+"lockstep-image.tar", nil)
 			b.Cleanup(func() { upgradeChart(b) })
+			installChart(b, previousRelease+"lockstep.tgz", "image.tag=previous")
 			// The baseline can destroy a key in the middle of an overwrite.
 			bench = newPauseBench(b, shape.start(b), load.Mix{Buckets: load.Restartable.Buckets, Brief: true}, load.Fresh, load.KeepAlive, load.Stock)
 			for range min(len(ours.samples), comparedRestarts) {

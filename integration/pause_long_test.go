@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -82,12 +84,19 @@ func TestLongRestartsThatNoClientNotices(t *testing.T) {
 	t.Run("a new pool", func(t *testing.T) {
 		tn := tn.In(t)
 		tn.WaitAllDrivesSeen()
-		failsNoRequest(tn, func() {
-			tn.Change(func() {
-				tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Pools = append(tenant.Spec.Pools, lab.Pool("b", 4, 1)) })
-			})
-		})
+		failsNoRequest(tn, func() { tn.Change(func() { appendPools(tn, lab.Pool("b", 4, 1)) }) })
 	})
+}
+
+func TestLongAPoolLeavesUnnoticed(t *testing.T) {
+	tn := lab.NewTenant(t, lab.Pool("a", 2, 2), lab.Pool("b", 2, 2)).Start()
+	tn.WaitAllDrivesSeen()
+	stateWriteOnce(tn)
+	l := tn.StartLoadOf(load.Mix{Buckets: load.Drainable.Buckets, Brief: true})
+	setDecommission(tn, "a", true)
+	waitPoolGone(tn, "a")
+	l.AwaitCalm()
+	l.FinishWithoutFailures()
 }
 
 // beginSlowUpload sends half an object to a new bucket, and returns the function that sends the rest.
@@ -106,6 +115,7 @@ func beginSlowUpload(tn *lab.Tenant, bucket string) (finish func() error) {
 	lab.Must(tn.T, err)
 	return func() error {
 		_, _ = feed.Write(make([]byte, half))
+		_ = feed.Close()
 		return <-result
 	}
 }
@@ -134,7 +144,12 @@ func TestLongWrongEditsFailTheirTrial(t *testing.T) {
 	failsItsTrial(tn, "Unable to initialize OpenID", wrongOpenID...)
 	tn.SetConfig()
 	tn.WaitReady()
-	exits := lab.LoadImage(t, "lab.local/exits:1", []byte("#!/bin/sh\n[ $1 = --version ] && exec echo minio version RELEASE.2025-02-01T00-00-00Z\necho FATAL no such luck; exit 1\n"))
+	busybox, err := os.ReadFile(filepath.Join(os.Getenv("LAB_BIN"), "busybox"))
+	lab.Must(t, err)
+	exits := lab.LoadFiles(t, "lab.local/exits:1", map[string][]byte{
+		"/bin/busybox":  busybox,
+		lab.MinIOBinary: []byte("#!/bin/busybox sh\n[ $1 = --version ] && echo minio version RELEASE.2025-02-01T00-00-00Z && exit\necho FATAL no such luck; exit 1\n"),
+	})
 	image := tn.Get().Spec.Image
 	useImage(tn, exits)
 	tn.WaitCondition(v2.ConditionStalled, "TrialFailed", "no such luck")

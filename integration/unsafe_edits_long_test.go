@@ -108,7 +108,8 @@ func TestLongTheKeyStoreOfKESStays(t *testing.T) {
 	tn.WaitReady()
 
 	tn.Annotate(v2.RemoveKESAnnotation, "true")
-	tn.Change(func() { tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.KES = nil }) })
+	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.KES = nil })
+	tn.WaitCondition(v2.ConditionReconciling, "PodProblem", "loaded its users")
 	lab.Eventually(t, "status says what was lost", func() error {
 		return lab.Equal("users are unreadable", meta.IsStatusConditionPresentAndEqual(tn.Get().Status.Conditions, "IAMLoaded", metav1.ConditionFalse), true)
 	})

@@ -142,6 +142,8 @@ func TestAKeyIsNotChangedWithoutConsent(t *testing.T) {
 		tn.Annotate(v2.AcceptLossAnnotation, removal)
 		tn.SetConfig(staticKey + secondKey)
 	}, readable)
-	tn.Change(func() { tn.Annotate(v2.AcceptLossAnnotation, change) })
+	tn.Annotate(v2.AcceptLossAnnotation, change)
+	// The users were encrypted with the first key too.
+	tn.WaitCondition(v2.ConditionReconciling, status.PodProblem, "loaded its users")
 	lab.Must(t, errors.Join(lab.Equal("the object reads with another key", unseal(tn) == nil, false), tn.Conceals(firstKey[4:]), tn.Conceals(secondKey[4:])))
 }

@@ -2,7 +2,7 @@ package protocol
 
 import "time"
 
-// ahead is the last Prepare. Loading takes MinIO longer than all else before it
+// ahead is the last Prepare or Leave. Loading takes MinIO longer than all else before it
 // listens, so the next process does that while this one serves.
 type ahead struct {
 	id ID
@@ -24,7 +24,15 @@ func (n *Node) prepare() {
 	// Where nothing serves, there is no pause to shorten.
 	serves := s.healthy != "" || (rec.Committed != nil && !n.listed)
 	tried := n.ahead.id == target.ID && n.ahead.after == rec.ended()
-	if tried || !serves || rec.Round != nil || !s.settled || n.applied != target.ID || !target.Pools.Has(n.self) {
+	if tried || !serves || rec.Round != nil || !s.settled || n.applied != target.ID {
+		return
+	}
+	if !target.Pools.Has(n.self) {
+		if s.Holds {
+			n.ahead, s.Preparing = ahead{target.ID, rec.ended(), n.now}, true
+			n.command(Leave{target.ID})
+			n.due(n.now + PrepareWait)
+		}
 		return
 	}
 	// The Secret may have dropped a proposal that this pod's record still names.

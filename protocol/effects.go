@@ -35,6 +35,10 @@ type Prepare struct {
 	Binary Binary
 }
 
+// Leave takes a pod that the generation drops out of its Service, while its MinIO serves on. A client
+// that it held would wait in vain. Like a Prepare it counts as Process.Preparing, for PrepareWait.
+type Leave struct{ ID ID }
+
 // Quiesce holds clients' new connections and ends the open ones, within FinishWait. The launcher lets
 // clients in again when the next process takes writes, or if no Stop follows.
 type Quiesce struct{}
@@ -80,6 +84,7 @@ func (Apply) effect()       {}
 func (Search) effect()      {}
 func (Start) effect()       {}
 func (Prepare) effect()     {}
+func (Leave) effect()       {}
 func (Quiesce) effect()     {}
 func (Freeze) effect()      {}
 func (Thaw) effect()        {}

@@ -21,7 +21,7 @@ const (
 	// AbsenceInterval is how often the leader reads the pods of silent members.
 	AbsenceInterval = 5 * time.Second
 
-	// PrepareWait is how long a MinIO that is loading ahead may put off its round.
+	// PrepareWait is how long a MinIO that is loading ahead may put off its round, and how long a pod gets to leave its Service.
 	PrepareWait = 5 * time.Second
 	// DefaultCalmWait is how long a round waits for a moment without requests, unless the record says otherwise.
 	DefaultCalmWait = 5 * time.Second

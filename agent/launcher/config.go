@@ -45,6 +45,8 @@ type timing struct {
 	rescan time.Duration
 	// maxGuardedHold is how long after MinIO listens a guard may keep connections waiting.
 	maxGuardedHold time.Duration
+	// maxLeave brings a pod back to its Service if no round follows.
+	maxLeave time.Duration
 	// maxAhead outlasts kubelet's slowest delivery of a Secret to a peer.
 	maxAhead time.Duration
 
@@ -100,6 +102,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 			maxGuardedHold:    45 * time.Second,
 			freezeGrace:       50 * time.Millisecond,
 			maxFreeze:         3 * time.Second,
+			maxLeave:          time.Minute,
 			maxAhead:          2 * time.Minute,
 			stopGrace:         250 * time.Millisecond,
 			exitGrace:         15 * time.Second,

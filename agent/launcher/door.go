@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/netip"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/local"
 	"lockstep.local/lockstep/agent/launcher/port"
 	"lockstep.local/lockstep/internal/names"
 )
@@ -65,7 +67,7 @@ func (d *door) onListening(p *process, t timing) (err error) {
 // onRunning is for when the process that listens is not frozen, or no longer.
 func (d *door) onRunning(p *process, t timing) {
 	if d.holds {
-		d.joined = p.whenHealthy(writeHealthPath, t.maxConnectionHold, holdPoll, p.bucketWait(t))
+		d.joined = p.whenJoined(t)
 	}
 }
 
@@ -103,6 +105,29 @@ func (d *door) open() {
 	*d = door{}
 }
 
+// whenJoined fires once the process takes writes, or clients have waited long enough for that.
+func (p *process) whenJoined(t timing) <-chan struct{} {
+	joined, limit := make(chan struct{}), time.Now().Add(t.maxConnectionHold)
+	go func() {
+		defer close(joined)
+		var loadingSince time.Time
+		p.awaitHealth(p.wanted, writeHealthPath, holdPoll, func(answer local.Health) bool {
+			if answer.Reason != names.LoadingBuckets {
+				return time.Now().After(limit)
+			}
+			loadingSince = cmp.Or(loadingSince, time.Now())
+			return p.servesWhileLoading(answer) && time.Since(loadingSince) >= p.bucketWait(t)
+		})
+	}()
+	return joined
+}
+
+// servesWhileLoading needs the agent's word. MinIO gives the same reason before it has read its settings,
+// when it would store objects unencrypted, and before it has made the buckets on a new pool.
+func (p *process) servesWhileLoading(answer local.Health) bool {
+	return answer.Reason == names.LoadingBuckets && p.loaded.Load()
+}
+
 // bucketWait is how long clients wait for MinIO to load every bucket. It serves one that it has
 // not come to yet, but sends none of its notifications, so a tenant with targets waits longer.
 func (p *process) bucketWait(t timing) time.Duration {
@@ -120,35 +145,22 @@ func (p *process) whenRescanned(t timing) <-chan struct{} {
 	rescanned := make(chan struct{})
 	go func() {
 		defer close(rescanned)
-		p.awaitHealth(p.wanted, readHealthPath, t.poll/4, 0)
-		<-p.whenHealthy(writeHealthPath, t.rescan, t.poll/4, 0)
+		p.awaitHealth(p.wanted, readHealthPath, t.poll/4, p.servesWhileLoading)
+		ctx, cancel := context.WithTimeout(p.wanted, t.rescan)
+		defer cancel()
+		p.awaitHealth(ctx, writeHealthPath, t.poll/4, p.servesWhileLoading)
 		sleep(p.wanted, t.rescan)
 	}()
 	return rescanned
 }
 
-// whenHealthy fires when awaitHealth returns, or after limit.
-func (p *process) whenHealthy(path string, limit, poll, bucketWait time.Duration) <-chan struct{} {
-	ctx, cancel := context.WithTimeout(p.wanted, limit)
-	go func() {
-		defer cancel()
-		p.awaitHealth(ctx, path, poll, bucketWait)
-	}()
-	return ctx.Done()
-}
-
-// awaitHealth returns once the process answers path with 200, or has been loading buckets for bucketWait.
-func (p *process) awaitHealth(ctx context.Context, path string, poll, bucketWait time.Duration) {
-	var loadingSince time.Time
+// awaitHealth returns once the process answers path with 200, or with something else that will do.
+func (p *process) awaitHealth(ctx context.Context, path string, poll time.Duration, willDo func(local.Health) bool) {
 	for sleep(ctx, poll) {
 		asking, cancel := context.WithTimeout(ctx, healthTimeout)
 		answer, _ := p.api.Health(asking, path)
 		cancel()
-		loading := answer.Reason == names.LoadingBuckets
-		if loading && loadingSince.IsZero() {
-			loadingSince = time.Now()
-		}
-		if answer.Status == http.StatusOK || (loading && time.Since(loadingSince) >= bucketWait) {
+		if answer.Status == http.StatusOK || willDo(answer) {
 			return
 		}
 	}

@@ -219,11 +219,18 @@ func TestConnectionsInheritTheOptionsThatMinIOHasSet(t *testing.T) {
 	}
 }
 
-func TestAServerThatLoadsItsBucketsServesAndIsReady(t *testing.T) {
-	p := newPod(t, holdingForEver)
+func TestAServerThatLoadsItsBucketsServesOnTheAgentsWord(t *testing.T) {
+	p := newPod(t, nil)
 	p.set(loadsBuckets)
 	pid := p.start(p.generation("a")).PID
-	wantReply(t, p.callFrom(clientAddress).get("/who"), pid, clientAddress)
+	client := p.callFrom(clientAddress).get("/who")
+	for range 3 {
+		p.awaitAgain("loading")
+	}
+	wantNoReplyYet(t, client)
+	p.wantProbe("before its settings are loaded", names.ReadinessPath, false)
+	p.do(control.OpLoaded, nil)
+	wantReply(t, client, pid, clientAddress)
 	p.awaitProbe(names.ReadinessPath, true)
 }
 
@@ -238,4 +245,16 @@ func TestAFallbackSaysWhy(t *testing.T) {
 		t.Errorf("got %+v", p.state)
 	}
 	wantReply(t, p.callFrom(clientAddress).get("/who"), pid, clientAddress)
+}
+
+func TestAPodLeavesItsServiceWhileItServes(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.maxLeave = never })
+	pid := p.serve().PID
+	p.do(control.OpLeave, nil)
+	p.awaitAgain("healthy")
+	p.wantProbe("before its round", names.ReadinessPath, false)
+	wantReply(t, p.callFrom(clientAddress).get("/who"), pid, clientAddress)
+	// The round is abandoned.
+	p.do(control.OpRetire, nil)
+	p.serve()
 }

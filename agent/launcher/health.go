@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/local"
-	"lockstep.local/lockstep/internal/names"
 )
 
 // healthTimeout exceeds the 10 s that MinIO gives a silent peer.
@@ -32,6 +31,8 @@ type health struct {
 	inRound bool
 	// guarded keeps good answers from counting, since they rest on the peers' view of the drives.
 	guarded bool
+	// withdrawnUntil keeps a server that answers well unready.
+	withdrawnUntil time.Time
 	// leaving is for good.
 	leaving bool
 }
@@ -65,7 +66,7 @@ func (h *health) observe(p *process, answer local.Health, err error) (good bool)
 		return false
 	}
 	now := time.Now()
-	if answer.Reason == names.LoadingBuckets {
+	if p.servesWhileLoading(answer) {
 		// It serves, but the user's probes may ask for the same health, so they do not judge it yet.
 		p.served.Store(true)
 		h.readyUntil = now.Add(h.timing.readyFor)
@@ -108,6 +109,18 @@ func (h *health) clear() {
 	h.answering, h.readyUntil = nil, time.Time{}
 }
 
+func (h *health) withdraw(limit time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.withdrawnUntil = time.Now().Add(limit)
+}
+
+func (h *health) withdrawn() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Now().Before(h.withdrawnUntil)
+}
+
 func (h *health) leave() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -117,7 +130,7 @@ func (h *health) leave() {
 func (h *health) ready() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return !h.leaving && time.Now().Before(h.readyUntil)
+	return !h.leaving && time.Now().Before(h.readyUntil) && !time.Now().Before(h.withdrawnUntil)
 }
 
 // meantToAnswer returns the process that the user's probes may judge, or nil.

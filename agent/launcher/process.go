@@ -32,6 +32,8 @@ type process struct {
 	unwant context.CancelFunc
 	// served says that it has been able to read, so it may have clients.
 	served atomic.Bool
+	// loaded is set by OpLoaded.
+	loaded atomic.Bool
 
 	output  tail
 	copying sync.WaitGroup

@@ -59,7 +59,7 @@ func Run(cfg Config, signals <-chan os.Signal) error {
 		port:      port.New(cfg.minioPort),
 		inspector: newInspector(cfg.pod.Drives, cfg.pod.SubPath, cfg.timing.inspect),
 		health:    &health{timing: cfg.timing, restarted: make(chan struct{}, 1)},
-		state:     control.State{Version: control.Version, Knows: []control.Op{control.OpSearch, control.OpPeers, control.OpAdmit, control.OpFreeze, control.OpThaw, control.OpTry}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
+		state:     control.State{Version: control.Version, Knows: []control.Op{control.OpSearch, control.OpPeers, control.OpAdmit, control.OpFreeze, control.OpThaw, control.OpTry, control.OpLoaded}, Image: cfg.pod.Image, SubPath: cfg.pod.SubPath},
 		ended:     ctx.Done(),
 	}
 	r.trials.done = make(chan control.Tried)
@@ -171,6 +171,8 @@ func (r *runner) serve(req request) {
 		r.start(*req.command.Start)
 	case control.OpPrepare:
 		r.prepare(*req.command.Start)
+	case control.OpLeave:
+		r.health.withdraw(r.timing.maxLeave)
 	case control.OpStop:
 		r.stop(r.health.pause)
 	case control.OpRetire:
@@ -190,6 +192,10 @@ func (r *runner) serve(req request) {
 		err := r.door.setPeers(req.command.Peers)
 		if err != nil {
 			r.log.Warn("a new peer has to wait with the clients", "error", err)
+		}
+	case control.OpLoaded:
+		if r.process != nil {
+			r.process.loaded.Store(true)
 		}
 	case control.OpAdmit:
 		r.admit()
@@ -294,6 +300,7 @@ func (r *runner) start(start control.Start) {
 		r.listening = r.process.whenListening()
 	}
 	r.health.guard(start.Guard)
+	r.health.withdraw(0)
 	go r.health.follow(r.process)
 }
 
@@ -333,6 +340,8 @@ func (r *runner) onExit() {
 	r.state.Exit = &control.Exit{Generation: p.generation, Status: p.outcome(), Output: p.lastOutput()}
 	r.log.Warn("MinIO exited", "generation", p.generation, "status", p.outcome())
 	r.forget()
+	// Nothing says that the next start fares better, and peers must not wait for a server that is down.
+	r.closePort()
 }
 
 func (r *runner) forget() {
@@ -372,7 +381,7 @@ func (r *runner) report() {
 	if r.agent == nil {
 		return
 	}
-	r.state.Frozen, r.state.Guarded, r.state.Preparing = r.startFreeze.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil
+	r.state.Frozen, r.state.Guarded, r.state.Preparing = r.startFreeze.awaitsRelease(), r.door.guarded, r.ahead.loaded != nil || r.health.withdrawn()
 	r.state.Holds = r.process != nil && r.process.handover != nil
 	line, err := control.EncodeLine(r.state)
 	if err != nil {

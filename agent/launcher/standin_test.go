@@ -85,7 +85,7 @@ func standIn() {
 	note("report", report)
 
 	if words := os.Getenv("COMPLAINT"); words != "" {
-		fmt.Printf("{\"level\":\"ERROR\",\"error\":{\"message\":%q}}\n", words)
+		fmt.Println("API: SYSTEM.config\nError:", words)
 	}
 	address := os.Args[slices.Index(os.Args, "--address")+1]
 	listen := func(address string) net.Listener {
@@ -106,6 +106,7 @@ func standIn() {
 		}
 		switch {
 		case strings.HasPrefix(r.URL.Path, writeHealthPath) && has(loadsBuckets):
+			note("loading", nil)
 			w.Header().Set(names.HealthReason, names.LoadingBuckets)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case r.URL.Path == "/who":

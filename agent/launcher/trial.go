@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,8 +37,9 @@ var untried = append([]string{
 	"MINIO_STORAGE_CLASS_STANDARD", "MINIO_STORAGE_CLASS_RRS", "MINIO_ERASURE_SET_DRIVE_COUNT", "MINIO_INTERFACE",
 }, withheld...)
 
-// complaint begins what MinIO logs of a setting that it cannot use, before it goes on without.
-var complaint = regexp.MustCompile(`(?i)^(unable to|invalid)`)
+// complaint is what MinIO logs of a setting that it cannot use, before it goes on without.
+// Its JSON would be easier to read, but leaves out which variable a fatal error is about.
+var complaint = regexp.MustCompile(`(?m)^(?:Error|Warning): ((?i:unable to|invalid).*)$`)
 
 // trials runs one trial at a time. The next begins when the last has ended, since they share a folder.
 type trials struct {
@@ -124,7 +124,7 @@ func startTrial(dir string, server binary, order control.Trial) (*trial, error) 
 		return nil, err
 	}
 	t.api = local.New(ports[0], certs, control.Start{}, nil)
-	argv := []string{server.path, "server", "--json", "--address", local.Address(ports[0]), "--console-address", local.Address(ports[1]), "--certs-dir", certs, drive}
+	argv := []string{server.path, "server", "--address", local.Address(ports[0]), "--console-address", local.Address(ports[1]), "--certs-dir", certs, drive}
 	if t.child, err = spawn(server.path, argv, trialEnv(mergeEnv(server.env, order.Start.Env), dir).entries(), nil, output, output); err != nil {
 		return nil, err
 	}
@@ -188,15 +188,9 @@ func (t *trial) output() []byte {
 }
 
 func complaintsIn(output []byte) (complaints []string) {
-	for line := range bytes.Lines(output) {
-		var entry struct {
-			Error struct {
-				Message string `json:"message"`
-			} `json:"error"`
-		}
-		message := &entry.Error.Message
-		if json.Unmarshal(line, &entry) == nil && complaint.MatchString(*message) && !slices.Contains(complaints, *message) && len(complaints) < maxComplaints {
-			complaints = append(complaints, *message)
+	for _, match := range complaint.FindAllSubmatch(output, -1) {
+		if message := string(match[1]); !slices.Contains(complaints, message) && len(complaints) < maxComplaints {
+			complaints = append(complaints, message)
 		}
 	}
 	return complaints

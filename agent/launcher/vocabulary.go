@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"regexp"
@@ -118,7 +119,7 @@ func wordsOf(path string) (words []string) {
 			words = append(words, wordAt(buffer[from:min(size, from+maxNameLength)]))
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return nil
 	}
 	slices.Sort(words)

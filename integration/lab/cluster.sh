@@ -46,7 +46,7 @@ base_images() {
   cp "$LAB_BIN/busybox" "$root/bin/"
   for applet in $(busybox --list | grep -vx busybox); do echo "$root/bin/$applet"; done | xargs -n1 ln -s busybox
   image lab.local/pause:1 "$root" /bin/sh -c 'trap exit TERM; sleep inf & wait'
-  cp "$LAB_BIN/minio" "$root/usr/bin/"
+  cp "${LAB_MINIO:-$LAB_BIN/minio}" "$root/usr/bin/minio"
   image lab.local/minio:RELEASE.2025-01-20T14-49-07Z "$root" /usr/bin/minio
   rm -r "$root"
 }

@@ -52,7 +52,7 @@ const (
 // When a health check fails, MinIO may give one of these reasons in the header HealthReason.
 const (
 	HealthReason = "X-Minio-Server-Status"
-	// LoadingBuckets lasts about 12 ms a bucket. Requests are served meanwhile.
+	// LoadingBuckets lasts from when it has its drives until it has loaded every bucket, at about 12 ms each.
 	LoadingBuckets = "bucket-metadata-offline"
 	// IAMOffline lasts until OpenID, LDAP and the plugins have answered, from RELEASE.2025-04-03 on.
 	IAMOffline = "iam-offline"

@@ -14,11 +14,12 @@ import (
 // proposal, the most telling first.
 func Barrier(rec protocol.Record, pods snapshot.Pods) []*Finding {
 	members := rec.Members()
-	findings := []*Finding{failure(rec), rejection(rec, pods), blankDrives(rec, pods)}
+	rejected := rejection(rec, pods)
+	findings := []*Finding{failure(rec), rejected, blankDrives(rec, pods)}
 	switch pending := rec.Pending(); {
 	case rec.Round != nil:
 		findings = append(findings, Wait(Restarting, fmt.Sprintf("round %d is switching the servers to generation %d", rec.Round.Number, pending.Number)))
-	case pending != nil && rec.Suspended() && rec.Committed != nil && behindOn(rec, pods) == nil:
+	case pending != nil && rec.Committed != nil && (rejected != nil || (rec.Suspended() && behindOn(rec, pods) == nil)):
 		// This may last for days, in which the servers are judged as if nothing were pending.
 		findings = append(findings, hold(rec), problems(members, pods), gossip(members, pods), absent(members, pods, true), verifying(rec, pods))
 	case pending != nil:

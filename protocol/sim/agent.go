@@ -178,7 +178,7 @@ func (a *agent) carryOut(effect protocol.Effect) {
 	case protocol.Release:
 		a.w.oracle.onRelease(a.pod, e)
 		a.command(e)
-	case protocol.Freeze, protocol.Thaw:
+	case protocol.Leave, protocol.Freeze, protocol.Thaw:
 		a.command(e)
 	case protocol.Fetch:
 		a.w.api.fetch(a)

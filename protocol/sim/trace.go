@@ -129,6 +129,8 @@ func (w *world) traceEffect(who string, effect protocol.Effect) {
 		} else {
 			w.log(who, "stops MinIO")
 		}
+	case protocol.Leave:
+		w.log(who, "leaves its Service")
 	case protocol.Quiesce:
 		w.log(who, "holds clients back")
 	case protocol.Freeze:

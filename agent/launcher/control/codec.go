@@ -75,7 +75,7 @@ func (c Command) validate() error {
 		return err
 	}
 	switch c.Op {
-	case OpStop, OpRetire, OpRelease, OpInspect, OpPeers, OpAdmit, OpFreeze, OpThaw:
+	case OpLoaded, OpLeave, OpStop, OpRetire, OpRelease, OpInspect, OpPeers, OpAdmit, OpFreeze, OpThaw:
 		return nil
 	case OpStart, OpPrepare:
 		return c.Start.validate()

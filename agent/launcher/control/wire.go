@@ -30,6 +30,8 @@ const (
 	// one that runs. Until then it knows of no drive and opens no port. It is
 	// acknowledged at once, and if it fails, that start is merely slower.
 	OpPrepare Op = "prepare"
+	// OpLeave makes the pod unready while MinIO serves on, until the next start or for a minute. It counts as Preparing.
+	OpLeave Op = "leave"
 	// OpStop gives requests in flight a moment, then ends and reaps MinIO. The
 	// pod stays as ready as it was, because a start is about to follow.
 	OpStop Op = "stop"
@@ -52,6 +54,8 @@ const (
 	// OpPeers replaces the Peers of a guarded start, and OpAdmit ends its guard.
 	OpPeers Op = "peers"
 	OpAdmit Op = "admit"
+	// OpLoaded says that MinIO has loaded its settings and users, so that it may serve while it loads its buckets.
+	OpLoaded Op = "loaded"
 	// OpFreeze halts MinIO ahead of a stop, so that it answers nobody while its
 	// peers end. It goes on by itself if no stop follows within seconds.
 	OpFreeze Op = "freeze"

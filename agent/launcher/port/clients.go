@@ -78,11 +78,15 @@ func isLocal(address netip.Addr) bool {
 
 // descriptors returns those of the process's sockets, by inode.
 func (h *Handover) descriptors() (map[uint32]int, error) {
-	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", h.pid))
+	pid := int(h.pid.Load())
+	if pid == 0 {
+		return nil, nil // It has not come to listen.
+	}
+	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	found := map[uint32]int{}
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		if inode := inodeAt(h.pid, fd); inode != 0 {
+		if inode := inodeAt(pid, fd); inode != 0 {
 			found[inode] = fd
 		}
 	}
@@ -138,12 +142,21 @@ func (h *Handover) Cut(peers []netip.Addr) error {
 func (h *Handover) disconnect(ctx context.Context, clients map[int]socket, chosen func(socket) bool) {
 	maps.DeleteFunc(clients, func(_ int, s socket) bool { return !chosen(s) })
 	for again := true; again && len(clients) > 0; {
-		again = h.awaitAccept(ctx) && h.replaceAll(clients)
+		again = h.awaitAccept(ctx) && h.replaceAll(clients, chosen)
 	}
 }
 
 // replaceAll takes out of clients those that it is done with, and reports whether another try may do more.
-func (h *Handover) replaceAll(clients map[int]socket) (again bool) {
+func (h *Handover) replaceAll(clients map[int]socket, chosen func(socket) bool) (again bool) {
+	// A request that is sent between the last look at its connection and the end of it fails, so that look comes last.
+	sockets, err := listSockets()
+	if err != nil {
+		return false
+	}
+	still := map[uint32]bool{}
+	for _, s := range sockets {
+		still[s.Inode] = chosen(s)
+	}
 	h.port.mu.Lock()
 	defer h.port.mu.Unlock()
 	pipe, err := h.port.silentPipe()
@@ -151,7 +164,7 @@ func (h *Handover) replaceAll(clients map[int]socket) (again bool) {
 		return false
 	}
 	for fd, s := range clients {
-		if inodeAt(h.pid, fd) == s.Inode {
+		if still[s.Inode] && inodeAt(int(h.pid.Load()), fd) == s.Inode {
 			err = h.notifier.replace(h.accept, fd, pipe)
 		}
 		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ESRCH) {

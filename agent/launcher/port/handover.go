@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -17,7 +19,8 @@ import (
 type Handover struct {
 	port     *Port
 	notifier notifier
-	pid      int
+	// pid is that of the process that binds, which a wrapper may have started.
+	pid atomic.Int64
 	// listening is closed once the process has both sockets.
 	listening chan struct{}
 
@@ -40,16 +43,17 @@ type Refused struct{ error }
 func (p *Port) Start(spawn func() (int, error)) (*Handover, error) {
 	h := &Handover{port: p, listening: make(chan struct{}), options: map[int]map[option]int{}, room: -1}
 	var refusal, err error
+	var pid int
 	onSpentThread(func() {
 		if h.notifier, refusal = installFilter(); refusal == nil {
-			h.pid, err = spawn()
+			pid, err = spawn()
 		}
 	})
 	if refusal != nil {
 		return nil, Refused{refusal}
 	}
 	if err == nil {
-		err = h.checkMemory()
+		err = checkMemory(pid)
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.notifier.close())
@@ -58,8 +62,8 @@ func (p *Port) Start(spawn func() (int, error)) (*Handover, error) {
 	return h, nil
 }
 
-func (h *Handover) checkMemory() error {
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", h.pid))
+func checkMemory(pid int) error {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
 	switch {
 	case errors.Is(err, os.ErrPermission):
 		return Refused{errors.New("the node does not let the launcher read which address MinIO binds, as with Yama's ptrace_scope of 2 or 3")}
@@ -129,6 +133,7 @@ func (h *Handover) onBind(c call) {
 		h.notifier.proceed(c.id)
 	case address.Addr() == netip.AddrFrom4([4]byte{127, 0, 0, 1}):
 		h.room, p.serving = c.fd(), h
+		h.pid.Store(processOf(c.thread))
 		h.give(c, p.room)
 	case !address.Addr().IsUnspecified():
 		h.notifier.proceed(c.id)
@@ -179,6 +184,13 @@ func read(c call, pointer uint64, into []byte) error {
 	}
 	_, err = memory.ReadAt(into, int64(pointer))
 	return errors.Join(err, memory.Close())
+}
+
+func processOf(thread uint32) (pid int64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
+	_, rest, _ := strings.Cut(string(status), "\nTgid:")
+	_, _ = fmt.Sscan(rest, &pid)
+	return pid
 }
 
 // inodeAt is that of a process's socket, or 0 if the descriptor is none.
