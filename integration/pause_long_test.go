@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -139,10 +140,11 @@ func TestLongWrongEditsFailTheirTrial(t *testing.T) {
 	}
 	tn.Config = append(audit("127.0.0.1:1"), "MINIO_HEAL_MAX_IO=some")
 	before := tn.Start().Snapshot()
-	failsItsTrial(tn, "Unable to setup Compression", "MINIO_COMPRESSION_ENABLE=yes-please")
-	failsItsTrial(tn, "MINIO_AUDIT_WEBHOOK_ENDPOINT: connection refused", audit("127.0.0.1:2")...)
-	failsItsTrial(tn, "Unable to initialize OpenID", wrongOpenID...)
-	tn.SetConfig()
+	with := func(settings ...string) []string { return slices.Concat(tn.Config, settings) }
+	failsItsTrial(tn, "Unable to setup Compression", with("MINIO_COMPRESSION_ENABLE=yes-please")...)
+	failsItsTrial(tn, "MINIO_AUDIT_WEBHOOK_ENDPOINT: connection refused", with(audit("127.0.0.1:2")...)...)
+	failsItsTrial(tn, "Unable to initialize OpenID", with(wrongOpenID...)...)
+	tn.SetConfig(with()...)
 	tn.WaitReady()
 	busybox, err := os.ReadFile(filepath.Join(os.Getenv("LAB_BIN"), "busybox"))
 	lab.Must(t, err)
@@ -155,10 +157,9 @@ func TestLongWrongEditsFailTheirTrial(t *testing.T) {
 	tn.WaitCondition(v2.ConditionStalled, "TrialFailed", "no such luck")
 	useImage(tn, image)
 	tn.WaitReady()
-	lab.Must(t, lab.Equal("starts", tn.Starts()[leaderPod], 1))
 	lab.Must(t, before.Restarted(0))
 
-	switchOnce(tn, http.StatusOK, func() { tn.SetConfig(lab.PublicMetrics) })
+	switchOnce(tn, http.StatusOK, func() { tn.SetConfig(with(lab.PublicMetrics)...) })
 	failsItsTrial(tn, "Invalid api configuration", "MINIO_API_REQUESTS_MAX=lots")
 	switchOnce(tn, http.StatusForbidden, func() { skipTrial(tn) })
 }

@@ -258,3 +258,11 @@ func TestAPodLeavesItsServiceWhileItServes(t *testing.T) {
 	p.do(control.OpRetire, nil)
 	p.serve()
 }
+
+// The test's launcher never kills, so this ends only if the server can close its listeners.
+func TestAServerWhoseClientsWereCutOffEndsOnSIGTERM(t *testing.T) {
+	p := newPod(t, nil)
+	pid := p.serve().PID
+	wantReply(t, p.callFrom(clientAddress).get("/who"), pid, clientAddress)
+	p.do(control.OpRetire, nil)
+}

@@ -321,6 +321,7 @@ func (r *runner) stop(setReadiness func()) {
 	} else if p.awaitIdle(r.timing.stopGrace); p.handover != nil {
 		// If this fails, a request in flight ends with MinIO.
 		_ = p.handover.Cut(r.door.peers)
+		p.handover.LetEnd()
 	}
 	p.end(r.timing.kill)
 	p.lastOutput()

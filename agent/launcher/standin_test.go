@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -71,12 +72,16 @@ func standIn() {
 		fmt.Fprintln(os.Stderr, last)
 		os.Exit(3)
 	}
+	var loopback atomic.Pointer[net.TCPListener]
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGCONT)
 	go func() {
 		for sig := range signals {
 			note(sig.String(), nil)
 			if sig == syscall.SIGTERM && !has(ignoresTerm) {
+				if listener := loopback.Load(); listener != nil {
+					_ = listener.Close()
+				}
 				os.Exit(0)
 			}
 		}
@@ -142,8 +147,8 @@ func standIn() {
 		return context.WithValue(ctx, connKey{}, conn)
 	}
 	if strings.HasPrefix(address, ":") {
-		loopback := listen("127.0.0.1" + address)
-		go func() { panic(server.Serve(loopback)) }()
+		loopback.Store(listen("127.0.0.1" + address).(*net.TCPListener))
+		go func() { _ = server.Serve(loopback.Load()) }()
 	}
 	panic(server.Serve(listen(address)))
 }

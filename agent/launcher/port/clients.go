@@ -172,8 +172,8 @@ func (h *Handover) replaceAll(clients map[int]socket, chosen func(socket) bool) 
 		}
 		delete(clients, fd)
 	}
-	// The kernel lets go of the sockets only once the thread has returned from its call.
-	h.notifier.interrupt(h.accept)
+	// The kernel lets go of the sockets only once the thread has returned from its call, which it then makes again.
+	h.notifier.fail(h.accept, syscall.EINTR)
 	h.accept = 0
 	return true
 }

@@ -30,7 +30,8 @@ type Handover struct {
 	room int
 	// accept is the call that waits while clients are held, or 0.
 	accept uint64
-	ended  bool
+	// ending says that the process is about to close its listeners, and ended that it is gone.
+	ending, ended bool
 }
 
 type option struct{ level, name int }
@@ -100,11 +101,24 @@ func (h *Handover) serve() {
 }
 
 func (h *Handover) onAccept(c call) {
-	if h.port.holding && c.fd() == h.room {
+	switch {
+	case !h.port.holding || c.fd() != h.room:
+		h.notifier.proceed(c.id)
+	case h.ending:
+		h.notifier.fail(c.id, syscall.EAGAIN)
+	default:
 		h.accept = c.id
-		return
 	}
-	h.notifier.proceed(c.id)
+}
+
+// LetEnd tells the process that no client waits, since it cannot close a listener while its accept is unanswered.
+func (h *Handover) LetEnd() {
+	h.port.mu.Lock()
+	defer h.port.mu.Unlock()
+	if h.accept != 0 {
+		h.notifier.fail(h.accept, syscall.EAGAIN)
+	}
+	h.ending, h.accept = true, 0
 }
 
 func (h *Handover) resumeAccept() {

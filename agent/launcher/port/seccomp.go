@@ -134,10 +134,11 @@ func (n notifier) next() (call, bool) {
 	}
 }
 
-// proceed has the kernel carry the call out. succeed has it return 0 with nothing done, and interrupt has the process make it again.
-func (n notifier) proceed(id uint64)   { n.answer(id, 0, flagContinue) }
-func (n notifier) succeed(id uint64)   { n.answer(id, 0, 0) }
-func (n notifier) interrupt(id uint64) { n.answer(id, syscall.EINTR, 0) }
+// proceed has the kernel carry the call out, and succeed has it return 0 with nothing done.
+func (n notifier) proceed(id uint64) { n.answer(id, 0, flagContinue) }
+func (n notifier) succeed(id uint64) { n.answer(id, 0, 0) }
+
+func (n notifier) fail(id uint64, errno syscall.Errno) { n.answer(id, errno, 0) }
 
 func (n notifier) answer(id uint64, errno syscall.Errno, flags uint32) {
 	response := struct {
