@@ -84,7 +84,7 @@ func (a *agent) planTrial(target protocol.Ref) (plan trialPlan) {
 		return candidate{gen, a.describeStart(gen, binary)}
 	}
 	plan.next = describe(target)
-	if rec.Verified != nil && rec.Round == nil && !target.Is(rec.Verified) && !target.Is(rec.Committed) && rec.Untried != target.ID {
+	if rec.Verified != nil && rec.Round == nil && !rec.Stopped && !target.Is(rec.Verified) && !target.Is(rec.Committed) && rec.Untried != target.ID {
 		plan.former = describe(*rec.Verified)
 	}
 	return plan

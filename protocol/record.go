@@ -122,6 +122,12 @@ func (r Record) CalmWait() time.Duration {
 	return time.Duration(*r.CalmWaitSeconds) * time.Second
 }
 
+// asRelayed is the record as an agent of the first release passes it on.
+func (r Record) asRelayed() Record {
+	r.Stopped, r.CalmWaitSeconds, r.Untried = false, nil, ""
+	return r
+}
+
 // Next returns a copy to change and write in place of r.
 func (r Record) Next() Record {
 	r.Revision++

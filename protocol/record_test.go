@@ -139,3 +139,23 @@ func TestInvalidRecordsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadCompletesACopyThatAnOldAgentRelayed(t *testing.T) {
+	stored := Record{UID: "u", Revision: 3, Stamp: "relabelled", Proposed: fullRef(1), Untried: "g1", CalmWaitSeconds: new(int32(9))}
+	relayed := stored.asRelayed()
+	relayed.Stamp = "earlier"
+	n := NewNode("store-pool-0-1", &relayed, 1)
+	n.Step(0, Tick{})
+	saved := false
+	for _, effect := range n.Step(1, Fetched{Record: &stored}) {
+		switch e := effect.(type) {
+		case Void:
+			t.Error("it voids the record")
+		case Save:
+			saved = e.Record.Untried == "g1"
+		}
+	}
+	if !saved {
+		t.Error("it keeps the copy that lacks fields")
+	}
+}

@@ -63,6 +63,8 @@ func (n *Node) onFetched(e Fetched) {
 	switch got := *e.Record; {
 	case n.rec == nil || got.UID != n.rec.UID || got.follows(*n.rec):
 		n.adopt(got)
+	case got.Revision == n.rec.Revision && !got.sameContent(*n.rec) && got.asRelayed().sameContent(*n.rec):
+		n.adopt(got)
 	case got.Revision == n.rec.Revision && (got.Stamp == n.rec.Stamp || got.sameContent(*n.rec)):
 		// Someone's label moves the stamp too.
 		same := *n.rec
