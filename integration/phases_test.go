@@ -163,8 +163,7 @@ func reachVoting(tn *lab.Tenant, anchor string, edit func()) (resume func()) {
 	return resume
 }
 
-// reachStarting ends as the first server of the new generation starts. The
-// common start keeps it from serving for 2 s more.
+// reachStarting ends as the first server of the new generation starts, about half a second before it serves.
 func reachStarting(tn *lab.Tenant, _ string, edit func()) (resume func()) {
 	tn.T.Helper()
 	old, seen := tn.Record().Committed.ID, len(tn.History())

@@ -71,7 +71,10 @@ func testAbandon(t *testing.T, tn *lab.Tenant) {
 	lab.Must(t, lab.Equal("outcome", fmt.Sprint(last.Outcome, last.Missing), fmt.Sprint(protocol.Abandoned, []string{anchorPod})))
 	tn.WaitCondition(v2.ConditionReconciling, anchorPod+" did not vote")
 	lab.Eventually(t, "the old generation serves", func() error { return servesGeneration(tn, old, leaderPod, followerPod) })
-	lab.Must(t, agentMetric(tn, followerPod, `lockstep_rounds_total{outcome="abandoned"}`, 1))
+	// A server whose launcher is frozen accepts no connection. Its peers wait for it, so the back-off may have run out by now.
+	lab.Eventually(t, "every abandoned round is counted", func() error {
+		return agentMetric(tn, followerPod, `lockstep_rounds_total{outcome="abandoned"}`, int(tn.Record().Last.Number-last.Number)+1)
+	})
 	thaw()
 	c.await(tn)
 
