@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
+	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 )
 
@@ -22,11 +24,11 @@ func stageAChange(t *testing.T, mix load.Mix) (tn *lab.Tenant, l lab.Load, first
 	first = tn.Create().WaitReady()
 	l = tn.StartLoadOf(mix)
 
-	// Peers compare these variables, so a server that took them alone could not rejoin.
+	// Peers compare these variables, so a server that took them alone could not rejoin. The trial wants an address that answers.
 	setEnv(tn,
 		corev1.EnvVar{Name: metricsAuth, Value: "public"},
 		corev1.EnvVar{Name: "MINIO_LOGGER_WEBHOOK_ENABLE_local", Value: "on"},
-		corev1.EnvVar{Name: "MINIO_LOGGER_WEBHOOK_ENDPOINT_local", Value: "http://127.0.0.1:9"})
+		corev1.EnvVar{Name: "MINIO_LOGGER_WEBHOOK_ENDPOINT_local", Value: fmt.Sprint("http://127.0.0.1:", names.ProbePort)})
 	staged = tn.WaitProposed(first)
 	tn.WaitApplied(staged.Proposed)
 	return tn, l, first, staged
