@@ -266,3 +266,29 @@ func TestOnlyAnAuditThatBeganForItPermitsADeletion(t *testing.T) {
 	want(d.world, "deleted PVCs", d.deleted, []string{"0-t-a-2"})
 	want(d.world, "another came before the deletion", len(d.healing.heals) > 0, true)
 }
+
+func TestTheFirstCatchUpWithEveryAgentGoesBackToTheFirstWithout(t *testing.T) {
+	t.Parallel()
+	d := diskWorld(t, three)
+	d.tick(1)
+	replace := func(pod string) {
+		d.now = d.now.Add(time.Hour)
+		d.tick(1)
+		d.healing.requests = nil
+		d.evict(pod)
+		d.until(v2.ConditionReconciling)
+		d.until(v2.ConditionReady)
+	}
+	d.healing.incapable = true
+	for _, pod := range d.pods() {
+		delete(pod.Annotations, catchup.StatusAnnotation)
+		d.must(d.api.Update(t.Context(), pod))
+	}
+	mixed := d.now.Add(time.Hour)
+	replace("t-a-2")
+	d.healing.incapable = false
+	replace("t-a-1")
+	want(d.world, "the agents look back to it", d.healing.requests[0].Since.Before(mixed), true)
+	replace("t-a-0")
+	want(d.world, "they do so again", d.healing.requests[0].Since.Before(mixed), false)
+}

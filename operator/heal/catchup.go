@@ -155,13 +155,30 @@ func (h *Healer) askAgents(ctx context.Context, index int, walkers map[string][]
 
 // reach is how far back the pool's catch-up looks. It covers what was written while an audit ran, too.
 func (h *Healer) reach(index int) time.Time {
-	since := h.state.Pools[h.pools()[index].Name].Since
+	p := h.state.Pools[h.pools()[index].Name]
+	since := p.Since
+	if !p.Unchecked.IsZero() && h.hasAllAgents(index) {
+		since = p.Unchecked
+	}
 	for _, a := range h.finishedAudits(index) {
 		if a.Covers.Before(since) {
 			since = a.Covers
 		}
 	}
 	return since.Add(-margin)
+}
+
+// hasAllAgents reports whether each of the pool's pods that serve has an agent that can catch up.
+func (h *Healer) hasAllAgents(index int) bool {
+	listed := h.pools()[index]
+	return !slices.ContainsFunc(listed.Members(), func(name string) bool {
+		pod := h.Servers.Pods[name]
+		if pod == nil || slices.Contains(h.state.Pools[listed.Name].Away, name) {
+			return false
+		}
+		_, capable := catchup.StatusOf(pod.Annotations)
+		return !capable
+	})
 }
 
 // judge ends a catch-up that every agent has answered, unless one left objects unhealed.
@@ -205,6 +222,11 @@ func (h *Healer) finish(index int, answers map[string]catchup.Status) safety.Ans
 				a.Found = a.Found.Plus(answers[place.Pod].Found[place.Drive])
 			}
 		}
+	}
+	if !h.hasAllAgents(index) {
+		p.Unchecked = cmp.Or(p.Unchecked, p.Since)
+	} else if p.whole() {
+		p.Unchecked = time.Time{}
 	}
 	// A drive that is still out will need everything since it left.
 	if p.whole() {

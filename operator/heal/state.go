@@ -46,6 +46,9 @@ type start struct {
 type pool struct {
 	// Since is a time before which every write has reached every drive of the pool.
 	Since time.Time `json:"since"`
+	// Unchecked is where the first catch-up began that could not look into every pod's copies, for want of an agent.
+	// MinIO's heals may have garbled those, so the first catch-up that can goes back that far.
+	Unchecked time.Time `json:"unchecked,omitzero"`
 	// Away lists the pods that do not serve, and Offline the drives that MinIO cannot use.
 	Away    []string `json:"away,omitempty"`
 	Offline []string `json:"offline,omitempty"`
