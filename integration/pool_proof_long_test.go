@@ -51,28 +51,29 @@ func TestLongAPoolLeavesOnlyOnProof(t *testing.T) {
 			lab.Run(t, "mv", filepath.Join(aside, claim, key), filepath.Join(tn.VolumeDir(claim), bucket))
 		}
 	}
-	// awaitRemoval returns once every pod has applied a new generation without the pool.
+	// awaitRemoval returns once every pod has applied a new generation without the pool, and pauses the tenant.
 	awaitRemoval := func(after protocol.Ref) (proposed protocol.Ref) {
 		lab.Eventually(t, "the removal is proposed", func() error {
 			proposed = *tn.Record().Proposed
 			return lab.Equal("proposed anew, without the pool", !proposed.Is(&after) && len(proposed.Pools) == 1, true)
 		})
+		// The leaving pods first get some seconds to leave their Service.
+		tn.Annotate(v2.PausedAnnotation, "true")
 		tn.WaitApplied(int64(proposed.Number), "store-a-0", "store-a-1", "store-b-0")
 		return proposed
 	}
 
 	tn.Change(func() { appendPools(tn, lab.Pool("b", 1, 4)) })
-	tn.Edit(func(tenant *v2.Tenant) { tenant.Spec.Restart = &v2.Restart{Policy: v2.RestartManual} })
 	setDecommission(tn, "a", true)
 	first, rounds := awaitRemoval(protocol.Ref{}), tn.Record().Last.Number
 
 	putBack(late, claims...)
-	tn.Annotate(v2.ApproveAnnotation, string(first.ID))
+	tn.Annotate(v2.PausedAnnotation, "")
 	lab.Eventually(t, "the round ends", func() error { return lab.Equal("rounds", tn.Record().Last.Number, rounds+1) })
 	last := tn.Record().Last
 	lab.Must(t, lab.Equal("the round's outcome", last.Outcome, protocol.Abandoned))
 	lab.Must(t, lab.Equal("a leaving pod withheld its vote", slices.ContainsFunc(last.Missing, func(pod string) bool { return strings.HasPrefix(pod, "store-a-") }), true))
-	second := awaitRemoval(first)
+	awaitRemoval(first)
 
 	// New agents search again, and must excuse these without a further round or drain. What they cannot read, they wait for.
 	putBack(marked, claims...)
@@ -81,7 +82,7 @@ func TestLongAPoolLeavesOnlyOnProof(t *testing.T) {
 	lab.Must(t, os.Mkdir(unreadable, 0o700))
 	tn.KillAgent("store-a-0")
 	tn.KillAgent("store-a-1")
-	tn.Annotate(v2.ApproveAnnotation, string(second.ID))
+	tn.Annotate(v2.PausedAnnotation, "")
 	tn.WaitCondition(v2.ConditionReconciling, "PVC "+claims[3], "cannot be searched")
 	lab.Must(t, os.Remove(unreadable))
 	waitPoolGone(tn, "a")
