@@ -125,14 +125,14 @@ func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 		setDecommission(tn, "b", true)
 		waitRefused(tn, "in bucket blobs, load (", v2.WriteOnceAnnotation)
 		lab.Must(t, poolIsOpen(tn, "b"))
-		// A drain needs every agent for its heals, so the approval holds the removal until one can be frozen.
-		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = &v2.Restart{Policy: v2.RestartManual} })
 		stateWriteOnce(tn)
+		// A drain needs every agent for its heals, so a pause holds the removal until one can be frozen.
 		shorter := tn.WaitProposed(committed)
+		tn.Annotate(v2.PausedAnnotation, "true")
 		tn.WaitApplied(shorter.Proposed, "store-a-0", "store-a-2", "store-b-0", "store-c-0")
 		thaw := tn.FreezeAgent("store-a-1")
 		tn.WaitCondition(v2.ConditionReconciling, "store-a-0 cannot reach [store-a-1]", "store-a-2 cannot reach [store-a-1]", "store-b-0 cannot reach [store-a-1]", "store-c-0 cannot reach [store-a-1]")
-		tn.Edit(func(t *v2.Tenant) { t.Spec.Restart = nil })
+		tn.Annotate(v2.PausedAnnotation, "")
 		lab.Eventually(t, "nothing but that pod holds the removal", func() error { return lab.Equal("held", tn.Record().Suspended(), false) })
 		lab.Must(t, before.Restarted(0))
 		tn.Read("store-b", &appsv1.StatefulSet{})
