@@ -93,7 +93,8 @@ func testFatalSetting(t *testing.T, tn *lab.Tenant) {
 	good, c := tn.Record().Committed, fatalChange(tn)
 	c.complete(tn)
 	tn.WaitCondition(v2.ConditionStalled, "dir option")
-	lab.Must(t, tn.Conceals("not-a-folder"))
+	lab.Must(t, tn.Redacts("not-a-folder"))
+	lab.Must(t, tn.Conceals(tn.Password))
 
 	undone := tn.Record()
 	tn.ReplacePod(followerPod)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -57,8 +58,26 @@ const publicKinds = "tenants,statefulsets,pods,services,persistentvolumeclaims,c
 // Conceals checks that a value is in no log, event, status, annotation or record.
 func (tn *Tenant) Conceals(secret string) error {
 	tn.T.Helper()
+	return tn.conceals(secret, tn.Logs("*", "*"))
+}
+
+// lastWords matches the line of a container's log in which MinIO itself says why it exits.
+var lastWords = regexp.MustCompile(`(?m)^\S+ stderr F FATAL .*$`)
+
+// Redacts checks that MinIO has printed a value in its last words, and that Lockstep repeats it nowhere.
+func (tn *Tenant) Redacts(value string) error {
+	tn.T.Helper()
+	podLogs := tn.Logs("*", "*")
+	if !strings.Contains(strings.Join(lastWords.FindAllString(podLogs, -1), "\n"), value) {
+		return fmt.Errorf("MinIO has not printed %q, so there was nothing to redact", value)
+	}
+	return tn.conceals(value, lastWords.ReplaceAllString(podLogs, ""))
+}
+
+func (tn *Tenant) conceals(secret, podLogs string) error {
+	tn.T.Helper()
 	places := logs(OperatorNamespace, "*", "*")
-	places["a pod's log"] = tn.Logs("*", "*")
+	places["a pod's log"] = podLogs
 	places["an object or event"] = tn.Kubectl("get", publicKinds+",events", "-o", "json")
 	for place, text := range places {
 		if i := strings.Index(text, secret); i >= 0 {
