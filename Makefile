@@ -37,7 +37,7 @@ dist: image plugin
 	$(BIN)/helm package charts/lockstep charts/tenant --destination dist
 
 image:
-	GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o dist/bin/ ./cmd/operator ./cmd/agent ./cmd/launcher ./cmd/supervisor
+	build/programs.sh $(ARCH) dist/bin
 	go run ./build/image -tag lockstep.local/lockstep:dev -arch $(ARCH) -o dist/lockstep-image.tar dist/bin/{operator,agent,launcher,supervisor}
 
 plugin:

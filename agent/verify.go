@@ -47,7 +47,7 @@ func (a *agent) beginVerification(ctx context.Context, id protocol.ID) {
 		func() error { return v.check(ctx) },
 		func() {
 			if v.usersErr != nil {
-				a.awaitUsers(ctx, gen)
+				a.awaitUsers(ctx, v.client)
 			}
 			a.onVerified(gen, v.servedAt)
 			a.probeDrives(ctx, gen.Pools)
@@ -83,7 +83,8 @@ func (a *agent) localClient(gen protocol.Generation) (*minio.Client, error) {
 // verification is that of one process, and belongs to the goroutine that repeats it.
 type verification struct {
 	*agent
-	gen protocol.Generation
+	gen    protocol.Generation
+	client *minio.Client
 	// samePools says that the buckets exist in every pool. MinIO makes them on a new one as it loads them.
 	samePools bool
 	// servedAt is when the server first took writes, which may be long before it has loaded all.
@@ -91,11 +92,14 @@ type verification struct {
 	usersErr                         error
 }
 
-func (v *verification) check(ctx context.Context) error {
-	client, err := v.localClient(v.gen)
+func (v *verification) check(ctx context.Context) (err error) {
+	if v.client == nil {
+		v.client, err = v.localClient(v.gen)
+	}
 	if err != nil {
 		return err
 	}
+	client := v.client
 	asking, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 	err = v.admit(asking, client, v.began)
@@ -114,18 +118,15 @@ func (v *verification) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v.usersErr = v.loadedUsers(ctx, v.gen)
+	v.usersErr = loadedUsers(ctx, client)
 	return nil
 }
 
-func (a *agent) loadedUsers(ctx context.Context, gen protocol.Generation) error {
-	client, err := a.localClient(gen)
-	if err != nil {
-		return err
-	}
+func loadedUsers(ctx context.Context, client *minio.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, usersTimeout)
 	defer cancel()
-	if err = client.AwaitIAM(ctx); err != nil && !minio.IsLockedOut(err) {
+	err := client.AwaitIAM(ctx)
+	if err != nil && !minio.IsLockedOut(err) {
 		return minio.ErrIAMNotLoaded
 	}
 	return nil
@@ -133,9 +134,9 @@ func (a *agent) loadedUsers(ctx context.Context, gen protocol.Generation) error 
 
 // awaitUsers keeps the tenant from being ready. A server that cannot decrypt its users takes
 // root's writes all the same, so it counts as verified, and what it misses is healed.
-func (a *agent) awaitUsers(ctx context.Context, gen protocol.Generation) {
+func (a *agent) awaitUsers(ctx context.Context, client *minio.Client) {
 	a.problems.users = minio.ErrIAMNotLoaded.Error()
-	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, 0}, func() error { return a.loadedUsers(ctx, gen) }, func() { a.problems.users = "" }, func(error) {})
+	a.retry(ctx, patience{minVerifyDelay, maxVerifyDelay, 20, 0}, func() error { return loadedUsers(ctx, client) }, func() { a.problems.users = "" }, func(error) {})
 }
 
 // noteIAMOffline fails the generation only if going back would help, which it does not for a provider that is merely down.

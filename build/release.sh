@@ -24,21 +24,18 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/out"
 
-# compile OS ARCH FOLDER PACKAGE...
-compile() {
-  CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -ldflags="-s -w -X $(go list -m)/internal/version.Version=$version" -o "$3/" "${@:4}"
-}
+stamp="-X $(go list -m)/internal/version.Version=$version"
 
 plugin() {
   local folder=$work/plugin-$1-$2
-  compile "$1" "$2" "$folder" ./cmd/kubectl-lockstep
+  CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -ldflags="-s -w $stamp" -o "$folder/" ./cmd/kubectl-lockstep
   cp LICENSE "$folder"
   (cd "$folder" && tar -c --owner=0 --group=0 --numeric-owner --mtime=@0 -- *) | gzip -n >"$work/out/kubectl-lockstep_${version}_$1_$2.tar.gz"
 }
 
 image() {
   local folder=$work/image-$1
-  compile linux "$1" "$folder" ./cmd/operator ./cmd/agent ./cmd/launcher ./cmd/supervisor
+  build/programs.sh "$1" "$folder" "$stamp"
   go run ./build/image -tag "$repository:$version" -version "$version" -arch "$1" \
     -o "$work/out/lockstep-image_${version}_linux_$1.tar" "$folder"/{operator,agent,launcher,supervisor}
 }

@@ -57,14 +57,17 @@ func storeMany(tn *lab.Tenant, drives []string, bucket string, from, to int) {
 	lab.Must(t, err)
 }
 
-// BenchmarkRollBySize rolls one tenant under load with ever more objects on disk. docs/performance.md describes the method.
-func BenchmarkRollBySize(b *testing.B) {
-	tn := lab.NewTenant(b, lab.Pool("a", 4, 1))
-	var drives []string
+func tenantOnDisk(b *testing.B) (tn *lab.Tenant, drives []string) {
+	tn = lab.NewTenant(b, lab.Pool("a", 4, 1))
 	for server := range 4 {
 		drives = append(drives, tn.VolumeOnDisk(fmt.Sprint("data0-store-a-", server)))
 	}
-	tn.Start()
+	return tn.Start(), drives
+}
+
+// BenchmarkRollBySize rolls one tenant under load with ever more objects on disk. docs/performance.md describes the method.
+func BenchmarkRollBySize(b *testing.B) {
+	tn, drives := tenantOnDisk(b)
 	stored, took := 0, map[int]time.Duration{}
 	for _, objects := range []int{10_000, 100_000} {
 		storeMany(tn, drives, "many", stored, objects)

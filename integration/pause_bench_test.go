@@ -22,40 +22,51 @@ import (
 // mainPace is that of the client whose figures are compared. The others only add load.
 const mainPace, otherPace = 50 * time.Millisecond, 200 * time.Millisecond
 
-// BenchmarkPause changes the configuration of a tenant under load, with the previous release and with
-// this one, and has MinIO restart itself for a baseline. docs/performance.md describes the method.
+// BenchmarkPause changes a tenant under load, with this release and with the previous one, and has MinIO
+// restart itself for a baseline. docs/performance.md describes the method.
 func BenchmarkPause(b *testing.B) {
-	for _, shape := range []pauseShape{{4, false}, {4, true}, {8, false}, {8, true}} {
-		b.Run(shape.String(), func(b *testing.B) {
-			baseline, previous, ours := &series{name: "mc admin service restart"}, &series{name: "The previous release"}, &series{name: "Lockstep"}
-			bench := newPauseBench(b, shape.start(b), brief, load.Fresh, load.KeepAlive, load.Stock)
-			for b.Loop() {
-				bench.measure(ours, bench.change)
-			}
-			bench.finish(ours)
-			if shape == (pauseShape{4, false}) {
-				reportFootprint(b, bench.tn)
-			}
-			bench.tn.Kubectl("delete", "tenant", bench.tn.Name, "--cascade=foreground")
+	for _, kind := range []changeKind{configChanges, imageChanges, poolChanges} {
+		for _, shape := range kind.shapes {
+			b.Run(kind.name+","+shape.String(), func(b *testing.B) { comparePauses(b, kind, shape) })
+		}
+	}
+}
 
-			lab.LoadArchive(b, repository+":previous", previousRelease+"lockstep-image.tar", nil)
-			b.Cleanup(func() { upgradeChart(b) })
-			installChart(b, previousRelease+"lockstep.tgz", "image.tag=previous")
-			// The baseline can destroy a key in the middle of an overwrite.
-			bench = newPauseBench(b, shape.start(b), load.Mix{Buckets: load.Restartable.Buckets, Brief: true}, load.Fresh, load.KeepAlive, load.Stock)
-			for range min(len(ours.samples), comparedRestarts) {
-				bench.measure(previous, bench.change)
-				bench.measure(baseline, bench.restartByAdmin)
-			}
-			bench.finish(baseline, previous)
-			b.ReportMetric(median(ours.each(load.Fresh, pause))/median(previous.each(load.Fresh, pause)), "pause/previous")
-			b.ReportMetric(median(ours.each(load.Fresh, pause))/median(baseline.each(load.Fresh, pause)), "pause/baseline")
-			b.ReportMetric(sum(ours.each(load.Fresh, failures)), "failed")
-			if dir := filepath.Join("..", "artifacts"); shape == (pauseShape{4, false}) {
-				plot := load.Plot(baseline.median(), previous.median(), ours.median())
-				lab.Must(b, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "pause.svg"), plot, 0o644)))
-			}
-		})
+func comparePauses(b *testing.B, kind changeKind, shape pauseShape) {
+	headline := kind.name == configChanges.name && shape == pauseShape{4, false}
+	bench := newPauseBench(b, shape.start(b), kind.mix, load.Fresh, load.KeepAlive, load.Stock)
+	edits := kind.edits(bench.tn)
+	ours, previous, baseline := seriesOf("Lockstep", edits), seriesOf("The previous release", edits), &series{name: "mc admin service restart"}
+	for b.Loop() {
+		bench.measureEach(ours, edits)
+	}
+	bench.finish(ours...)
+	if headline {
+		reportFootprint(b, bench.tn)
+	}
+	bench.tn.Kubectl("delete", "tenant", bench.tn.Name, "--cascade=foreground")
+
+	lab.LoadArchive(b, repository+":previous", previousRelease+"lockstep-image.tar", nil)
+	b.Cleanup(func() { upgradeChart(b) })
+	installChart(b, previousRelease+"lockstep.tgz", "image.tag=previous")
+	// The baseline can destroy a key in the middle of an overwrite.
+	bench = newPauseBench(b, shape.start(b), load.Mix{Buckets: load.Restartable.Buckets, Brief: true}, load.Fresh, load.KeepAlive, load.Stock)
+	edits = kind.edits(bench.tn)
+	compared := min(b.N, comparedRestarts)
+	for range compared {
+		bench.measure(baseline, bench.restartByAdmin)
+	}
+	for range compared {
+		bench.measureEach(previous, edits)
+	}
+	bench.finish(append(previous, baseline)...)
+	for i, edit := range edits {
+		b.ReportMetric(ours[i].medianPause()/previous[i].medianPause(), edit.name+"/previous")
+		b.ReportMetric(ours[i].medianPause()/baseline.medianPause(), edit.name+"/baseline")
+	}
+	if headline {
+		dir, plot := filepath.Join("..", "artifacts"), load.Plot(baseline.median(), previous[0].median(), ours[0].median())
+		lab.Must(b, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "pause.svg"), plot, 0o644)))
 	}
 }
 
@@ -76,36 +87,51 @@ func (s pauseShape) start(b *testing.B) *lab.Tenant {
 	return tn
 }
 
-// BenchmarkManyBuckets compares the pause of one tenant before and after it gets 5,000 buckets.
-func BenchmarkManyBuckets(b *testing.B) {
-	const buckets = 5000
-	tn := pauseShape{servers: 4}.start(b)
-	bench, few, many := newPauseBench(b, tn, brief, load.Fresh), &series{name: "3 buckets"}, &series{name: "5,003 buckets"}
-	for b.Loop() {
-		bench.measure(few, bench.change)
-	}
-	s3 := tn.S3(lab.Service)
-	for i := range buckets {
-		lab.Must(b, s3.MakeBucket(b.Context(), fmt.Sprint("bucket-", i), minio.MakeBucketOptions{}))
-	}
-	readySince := func() (times string) {
-		for _, pod := range tn.Pods() {
-			i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
-			times += pod.Status.Conditions[i].LastTransitionTime.String()
-		}
-		return times
-	}
-	before := readySince()
-	for range min(len(few.samples), comparedRestarts) {
-		bench.measure(many, func() {
-			c := configChange(tn)
-			c.edit()
-			lab.Within(b, 5*lab.Patience, "every bucket is loaded", c.inEffect)
+// BenchmarkLargeTenant compares the pause of one tenant before and after it has grown.
+func BenchmarkLargeTenant(b *testing.B) {
+	b.Run("5000 buckets", func(b *testing.B) {
+		tn := pauseShape{servers: 4}.start(b)
+		compareWithEmpty(b, tn, func() {
+			s3 := tn.S3(lab.Service)
+			for i := range 5000 {
+				lab.Must(b, s3.MakeBucket(b.Context(), fmt.Sprint("bucket-", i), minio.MakeBucketOptions{}))
+			}
 		})
+	})
+	b.Run("100000 objects", func(b *testing.B) {
+		tn, drives := tenantOnDisk(b)
+		tn.WaitAllDrivesSeen()
+		compareWithEmpty(b, tn, func() { storeMany(tn, drives, "many", 0, 100_000) })
+	})
+}
+
+func compareWithEmpty(b *testing.B, tn *lab.Tenant, grow func()) {
+	bench, empty, large := newPauseBench(b, tn, brief, load.Fresh), &series{name: "empty"}, &series{name: "large"}
+	change := func() {
+		c := configChange(tn)
+		c.edit()
+		lab.Within(b, 5*lab.Patience, "the change is in effect", c.inEffect)
 	}
-	lab.Must(b, lab.Equal("when the pods turned ready", readySince(), before))
-	bench.finish(few, many)
-	b.ReportMetric(median(many.each(load.Fresh, pause))/median(few.each(load.Fresh, pause)), "pause/few")
+	for b.Loop() {
+		bench.measure(empty, change)
+	}
+	grow()
+	bench.awaitCalm()
+	before := readySince(tn)
+	for range b.N {
+		bench.measure(large, change)
+	}
+	lab.Must(b, lab.Equal("when the pods turned ready", readySince(tn), before))
+	bench.finish(empty, large)
+	b.ReportMetric(large.medianPause()/empty.medianPause(), "large/empty")
+}
+
+func readySince(tn *lab.Tenant) (times string) {
+	for _, pod := range tn.Pods() {
+		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady })
+		times += pod.Status.Conditions[i].LastTransitionTime.String()
+	}
+	return times
 }
 
 type pauseBench struct {
@@ -125,12 +151,6 @@ func newPauseBench(b *testing.B, tn *lab.Tenant, mix load.Mix, habits ...load.Ha
 	}
 	bench.awaitCalm()
 	return bench
-}
-
-func (p pauseBench) change() {
-	c := configChange(p.tn)
-	p.tn.Change(c.edit)
-	lab.Must(p.b, c.inEffect())
 }
 
 func (p pauseBench) restartByAdmin() {
@@ -154,11 +174,20 @@ func (p pauseBench) awaitCalm() {
 	}
 }
 
+func (p pauseBench) measureEach(into []*series, edits []timedEdit) {
+	for i, edit := range edits {
+		p.measure(into[i], edit.make)
+	}
+}
+
 func (p pauseBench) measure(into *series, restart func()) {
-	began := time.Now()
+	began, pods := time.Now(), p.tn.PodNames()
 	restart()
 	p.tn.WaitAllDrivesSeen()
-	s := sample{spans: map[load.Habit]load.Span{}, phases: pausePhases(p.b, p.tn, began)}
+	s := sample{spans: map[load.Habit]load.Span{}}
+	if slices.Equal(pods, p.tn.PodNames()) {
+		s.phases = pausePhases(p.b, p.tn, began)
+	}
 	p.awaitCalm()
 	for habit, l := range p.loads {
 		s.spans[habit] = l.Since(began.Add(-time.Second))

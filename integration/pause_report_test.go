@@ -69,6 +69,19 @@ type series struct {
 	samples []sample
 }
 
+func seriesOf(who string, edits []timedEdit) (all []*series) {
+	for _, edit := range edits {
+		name := who
+		if len(edits) > 1 {
+			name += ", " + edit.name
+		}
+		all = append(all, &series{name: name})
+	}
+	return all
+}
+
+func (s *series) medianPause() float64 { return median(s.each(load.Fresh, pause)) }
+
 func failures(s load.Span) float64 { return float64(len(s.Failed())) }
 func window(s load.Span) float64   { return s.Window().Seconds() }
 func pause(s load.Span) float64    { return s.Pause().Seconds() }

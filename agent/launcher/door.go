@@ -32,8 +32,9 @@ type door struct {
 	port           *port.Port
 	connectionHold connectionHold
 	// joined fires when the server takes writes, or clients have waited long enough for that.
-	joined    <-chan struct{}
-	hasJoined bool
+	joined <-chan struct{}
+	// runsSince is zero until the process that listens is not frozen, or no longer.
+	runsSince time.Time
 	// holdOver ends the hold whatever else holds. Behind NAT it keeps the peers out too.
 	holdOver <-chan time.Time
 
@@ -64,10 +65,15 @@ func (d *door) onListening(p *process, t timing) (err error) {
 	return err
 }
 
-// onRunning is for when the process that listens is not frozen, or no longer.
 func (d *door) onRunning(p *process, t timing) {
-	if d.holds {
-		d.joined = p.whenJoined(t)
+	d.runsSince = time.Now()
+	d.awaitJoined(p, t)
+}
+
+// awaitJoined asks MinIO nothing while the guard holds clients anyway, since every question slows its start.
+func (d *door) awaitJoined(p *process, t timing) {
+	if d.holds && !d.guarded && !d.runsSince.IsZero() {
+		d.joined = p.whenJoined(t, d.runsSince.Add(t.maxConnectionHold))
 	}
 }
 
@@ -82,22 +88,13 @@ func (d *door) setPeers(peers []netip.Addr) error {
 	return d.connectionHold.steer(peers)
 }
 
-func (d *door) onJoined() {
-	d.joined, d.hasJoined = nil, true
-	if !d.guarded {
-		d.endHold()
-	}
-}
-
-func (d *door) admit() {
+func (d *door) admit(p *process, t timing) {
 	d.guarded, d.rescanned = false, nil
-	if d.hasJoined {
-		d.endHold()
-	}
+	d.awaitJoined(p, t)
 }
 
 func (d *door) endHold() {
-	d.holds, d.holdOver = false, nil
+	d.holds, d.holdOver, d.joined = false, nil, nil
 	d.connectionHold.close()
 }
 
@@ -106,9 +103,9 @@ func (d *door) open() {
 	*d = door{}
 }
 
-// whenJoined fires once the process takes writes, or clients have waited long enough for that.
-func (p *process) whenJoined(t timing) <-chan struct{} {
-	joined, limit := make(chan struct{}), time.Now().Add(t.maxConnectionHold)
+// whenJoined fires once the process takes writes, or clients have waited for that until limit.
+func (p *process) whenJoined(t timing, limit time.Time) <-chan struct{} {
+	joined := make(chan struct{})
 	go func() {
 		defer close(joined)
 		var loadingSince time.Time
@@ -160,7 +157,7 @@ func (p *process) whenRescanned(t timing, unhurried bool) <-chan struct{} {
 
 // awaitHealth returns once the process answers path with 200, or with something else that will do.
 func (p *process) awaitHealth(ctx context.Context, path string, poll time.Duration, willDo func(local.Health) bool) {
-	for sleep(ctx, poll) {
+	for ok := true; ok; ok = sleep(ctx, poll) {
 		asking, cancel := context.WithTimeout(ctx, healthTimeout)
 		answer, _ := p.api.Health(asking, path)
 		cancel()

@@ -134,7 +134,7 @@ func (r *runner) step(requests <-chan request, signals <-chan os.Signal) {
 	case <-r.unfreeze:
 		r.thaw()
 	case <-r.door.joined:
-		r.door.onJoined()
+		r.door.endHold()
 		r.log.Info("MinIO has joined its peers, or had its time to")
 	case <-r.door.rescanned:
 		r.admit()
@@ -241,7 +241,7 @@ func (r *runner) thaw() {
 
 func (r *runner) admit() {
 	if r.door.guarded {
-		r.door.admit()
+		r.door.admit(r.process, r.timing)
 		r.health.guard(false)
 		r.log.Info("MinIO is open to clients")
 	}

@@ -3,7 +3,6 @@
 package supervisor
 
 import (
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -28,15 +27,16 @@ func Signals() <-chan os.Signal {
 // EndsContainer tells the signals to act on from those to pass on.
 func EndsContainer(sig os.Signal) bool { return sig == syscall.SIGTERM || sig == syscall.SIGINT }
 
-// Run keeps a program running until SIGTERM.
-func Run(argv []string, signals <-chan os.Signal, log *slog.Logger) {
+// Run keeps a program running until SIGTERM. It takes no logger, which would make the supervisor half as large again.
+func Run(argv []string, signals <-chan os.Signal, complain func(string)) {
 	delay := firstRestartDelay
 	for {
 		began := time.Now()
-		if program, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}); err != nil {
-			log.Error("cannot start the program", "error", err)
+		program, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+		if err != nil {
+			complain("cannot start the program: " + err.Error())
 		} else if status, unasked := watch(program, signals); unasked {
-			log.Warn("the program ended, and will be started again", "program", argv[0], "status", status.String())
+			complain(argv[0] + " ended (" + status.String() + "), and will be started again")
 		} else {
 			return
 		}

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -40,7 +39,7 @@ func TestRunRestartsUntilTerminated(t *testing.T) {
 	signals, ended := make(chan os.Signal), make(chan struct{})
 	go func() {
 		defer close(ended)
-		Run([]string{"/bin/sh", "-c", program, file}, signals, slog.New(slog.DiscardHandler))
+		Run([]string{"/bin/sh", "-c", program, file}, signals, func(string) {})
 	}()
 	_ = syscall.Kill(nextPID(), syscall.SIGKILL)
 	second := nextPID()

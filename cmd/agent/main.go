@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"lockstep.local/lockstep/agent"
+	"lockstep.local/lockstep/agent/footprint"
 	"lockstep.local/lockstep/agent/kube"
 	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/launcher/local"
@@ -29,8 +29,7 @@ import (
 )
 
 func main() {
-	// The heap is a few megabytes, and every pod pays for its slack.
-	debug.SetGCPercent(50)
+	footprint.Keep()
 	// Each processor of a large node would add its own caches and threads.
 	runtime.GOMAXPROCS(min(2, runtime.GOMAXPROCS(0)))
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))

@@ -6,17 +6,16 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 
+	"lockstep.local/lockstep/agent/footprint"
 	"lockstep.local/lockstep/agent/launcher"
 	"lockstep.local/lockstep/agent/supervisor"
 	"lockstep.local/lockstep/internal/names"
 )
 
 func main() {
-	// The live heap is under a megabyte, and every pod pays for its slack.
-	debug.SetGCPercent(25)
+	footprint.Keep()
 	// MinIO's accept waits for the launcher, so it must not queue behind a walk of the drives.
 	runtime.GOMAXPROCS(2)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("from", "launcher")

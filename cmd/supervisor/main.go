@@ -2,19 +2,24 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"runtime"
+	"strconv"
+	"time"
 
 	"lockstep.local/lockstep/agent/supervisor"
 )
 
 func main() {
 	runtime.GOMAXPROCS(1)
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("from", "supervisor")
 	if len(os.Args) < 2 {
-		log.Error("usage: supervisor PROGRAM [ARG...]")
+		complain("usage: supervisor PROGRAM [ARG...]")
 		os.Exit(1)
 	}
-	supervisor.Run(os.Args[1:], supervisor.Signals(), log)
+	supervisor.Run(os.Args[1:], supervisor.Signals(), complain)
+}
+
+// complain writes a line in the form of the agent's, among which it stands.
+func complain(message string) {
+	_, _ = os.Stderr.WriteString("time=" + time.Now().Format(time.RFC3339Nano) + " level=ERROR msg=" + strconv.Quote(message) + " from=supervisor\n")
 }

@@ -3,11 +3,13 @@
 package lab
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"lockstep.local/lockstep/internal/names"
 )
@@ -27,8 +29,11 @@ func (p process) waits(env map[string]string) bool {
 	files, _ := filepath.Glob(filepath.Join("/proc", strconv.Itoa(p.pid), "fd", "*"))
 	return !slices.ContainsFunc(files, func(file string) bool {
 		target, _ := os.Readlink(file)
-		if inode, found := strings.CutPrefix(strings.TrimSuffix(target, "]"), "socket:["); found {
-			return strings.Contains(procFile(p.pid, "net/tcp")+procFile(p.pid, "net/tcp6"), " "+inode+" ")
+		if strings.HasPrefix(target, "socket:") {
+			// Reading /proc/PID/net/tcp instead would take CPU from the very start that is being watched.
+			protocol := make([]byte, 32)
+			_, _ = syscall.Getxattr(file, "system.sockprotoname", protocol)
+			return bytes.Contains(protocol, []byte("TCP"))
 		}
 		return strings.HasPrefix(target, "/export")
 	})

@@ -13,11 +13,10 @@ import (
 // it is connected to so many drives that it finds every object, or to all that
 // there are. gone says whether a pod that runs no MinIO is not worth waiting for.
 func (c *Client) SeesEnough(ctx context.Context, gone func(pod string) bool) error {
-	archive, err := c.inspect(ctx, ".minio.sys", "format.json")
+	formats, err := c.formats(ctx)
 	if err != nil {
-		return fmt.Errorf("inspect the drives: %w", err)
+		return err
 	}
-	formats := formatsIn(archive)
 	view := viewOf(formats, c.pools)
 	switch {
 	case !view.Writable:
@@ -34,15 +33,12 @@ func (c *Client) SeesEnough(ctx context.Context, gone func(pod string) bool) err
 
 // ConnectedDrives returns the IDs of the drives that the server itself is connected to.
 func (c *Client) ConnectedDrives(ctx context.Context) ([]string, error) {
-	archive, err := c.inspect(ctx, ".minio.sys", "format.json")
-	if err != nil {
-		return nil, fmt.Errorf("inspect the drives: %w", err)
-	}
+	formats, err := c.formats(ctx)
 	var ids []string
-	for _, format := range formatsIn(archive) {
+	for _, format := range formats {
 		ids = append(ids, format.XL.This)
 	}
-	return ids, nil
+	return ids, err
 }
 
 // findsEveryObject is for a view that has some drives of every set. MinIO takes a

@@ -20,14 +20,18 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
-const dialTimeout = 3 * time.Second
+const (
+	dialTimeout = 3 * time.Second
+	// localIdleTimeout spans the gaps between the calls that follow a start, when handshakes would lengthen the pause.
+	localIdleTimeout = time.Second
+)
 
 // madmin would otherwise repeat a call for minutes, and could land it long
 // after its caller has moved on.
 var disableRetries = sync.OnceFunc(func() { madmin.MaxRetry = 1 })
 
 // Client talks to one server, with the root credentials of the generation that
-// it runs. It keeps no connection open; give each call a deadline. Whoever runs a
+// it runs. Give each call a deadline. Whoever runs a
 // tenant decides what its servers answer, so every reply is bounded.
 type Client struct {
 	admin    *madmin.AdminClient
@@ -66,7 +70,8 @@ func NewClient(address, serverName string, gen protocol.Content) (*Client, error
 	return newClient(address, tenant, nil, &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, ServerName: serverName}, gen)
 }
 
-// NewClientWithTLS is NewClient for a caller that verifies the server its own way. from may be nil.
+// NewClientWithTLS is NewClient for a caller that verifies the server its own way. from is nil unless
+// the server is in the caller's pod. Only then is a connection kept open, as no restart waits for one from there.
 func NewClientWithTLS(address string, from net.Addr, config *tls.Config, gen protocol.Content) (*Client, error) {
 	return newClient(address, "", from, config, gen)
 }
@@ -76,7 +81,8 @@ func newClient(address, tenant string, from net.Addr, config *tls.Config, gen pr
 	transport := bounded{tenant: tenant, next: &http.Transport{
 		DialContext:            (&net.Dialer{Timeout: dialTimeout, LocalAddr: from}).DialContext,
 		TLSClientConfig:        config,
-		DisableKeepAlives:      true,
+		DisableKeepAlives:      from == nil,
+		IdleConnTimeout:        localIdleTimeout,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxHeaders,
 	}}

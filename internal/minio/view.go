@@ -27,16 +27,24 @@ type View struct {
 	Writable bool
 }
 
-// SeenDrives returns the server's own view. Health checks and ServerInfo ask
-// each peer about its local drives, so they pass while this server, having
-// missed drives at its start, still refuses writes. Inspect is the one call
-// that reads through the server's own connections.
+// SeenDrives returns the server's own view.
 func (c *Client) SeenDrives(ctx context.Context) (View, error) {
+	formats, err := c.formats(ctx)
+	if err != nil {
+		return View{}, err
+	}
+	return viewOf(formats, c.pools), nil
+}
+
+// formats has one entry for each drive that the server itself is connected to. Health checks and ServerInfo ask
+// each peer about its local drives, so they pass while this server, having missed drives at its start,
+// still refuses writes. Inspect is the one call that reads through the server's own connections.
+func (c *Client) formats(ctx context.Context) ([]driveFormat, error) {
 	archive, err := c.inspect(ctx, ".minio.sys", "format.json")
 	if err != nil {
-		return View{}, fmt.Errorf("inspect the drives: %w", err)
+		return nil, fmt.Errorf("inspect the drives: %w", err)
 	}
-	return viewOf(formatsIn(archive), c.pools), nil
+	return formatsIn(archive), nil
 }
 
 // inspect returns each drive's copy of the files that match the pattern, and its format.json.

@@ -94,7 +94,8 @@ func listSockets() (sockets []socket, err error) {
 		return nil, fmt.Errorf("ask for the pod's connections: %w", err)
 	}
 	defer func() { _ = syscall.Close(kernel) }()
-	buffer := make([]byte, 32<<10)
+	// The kernel fills no more than this at a time, unless it has been offered more.
+	buffer := make([]byte, 8<<10)
 	for _, family := range []uint8{syscall.AF_INET, syscall.AF_INET6} {
 		if sockets, err = appendFamily(sockets, kernel, family, buffer); err != nil {
 			return nil, fmt.Errorf("list the pod's connections: %w", err)
