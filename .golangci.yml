@@ -30,7 +30,7 @@ linters:
             - { pkg: sync, desc: the protocol starts no goroutine }
         launcher-is-small:
           files: ["**/agent/launcher/**", "**/agent/drives/*.go", "**/cmd/launcher/*.go", "!$test"]
-          allow: [$gostd, lockstep.local/lockstep/internal/names, lockstep.local/lockstep/agent/launcher, lockstep.local/lockstep/agent/drives, lockstep.local/lockstep/agent/supervisor]
+          allow: [$gostd, lockstep.local/lockstep/internal/names, lockstep.local/lockstep/agent/launcher, lockstep.local/lockstep/agent/drives, lockstep.local/lockstep/agent/footprint, lockstep.local/lockstep/agent/supervisor]
         agent:
           files: ["${config-path}/agent/**"]
           deny:

@@ -49,8 +49,7 @@ func comparePauses(b *testing.B, kind changeKind, shape pauseShape) {
 	lab.LoadArchive(b, repository+":previous", previousRelease+"lockstep-image.tar", nil)
 	b.Cleanup(func() { upgradeChart(b) })
 	installChart(b, previousRelease+"lockstep.tgz", "image.tag=previous")
-	// The baseline can destroy a key in the middle of an overwrite.
-	bench = newPauseBench(b, shape.start(b), load.Mix{Buckets: load.Restartable.Buckets, Brief: true}, load.Fresh, load.KeepAlive, load.Stock)
+	bench = newPauseBench(b, shape.start(b), kind.mix, load.Fresh, load.KeepAlive, load.Stock)
 	edits = kind.edits(bench.tn)
 	compared := min(b.N, comparedRestarts)
 	for range compared {
@@ -59,7 +58,8 @@ func comparePauses(b *testing.B, kind changeKind, shape pauseShape) {
 	for range compared {
 		bench.measureEach(previous, edits)
 	}
-	bench.finish(append(previous, baseline)...)
+	// What these two have stored is not checked, since both can destroy a key in the middle of an overwrite.
+	bench.report(append(previous, baseline)...)
 	for i, edit := range edits {
 		b.ReportMetric(ours[i].medianPause()/previous[i].medianPause(), edit.name+"/previous")
 		b.ReportMetric(ours[i].medianPause()/baseline.medianPause(), edit.name+"/baseline")
@@ -198,12 +198,15 @@ func (p pauseBench) measure(into *series, restart func()) {
 }
 
 func (p pauseBench) finish(all ...*series) {
+	p.report(all...)
+	for _, l := range p.loads {
+		lab.Must(p.b, l.VerifyStored(context.Background(), p.tn.S3(lab.Service)))
+	}
+}
+
+func (p pauseBench) report(all ...*series) {
 	for _, l := range p.loads {
 		l.Stop()
-	}
-	for _, l := range p.loads {
-		// The baseline restarts servers with no barrier, so its reads meanwhile may be wrong.
-		lab.Must(p.b, l.VerifyStored(context.Background(), p.tn.S3(lab.Service)))
 	}
 	for _, s := range all {
 		p.b.Log(s.describe(p.habits))

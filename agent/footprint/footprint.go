@@ -12,7 +12,7 @@ const trimInterval = 10 * time.Second
 // Keep holds the heap near what is live. That is a megabyte or two, and every pod
 // pays for the slack, which the runtime by itself hands back only in part.
 func Keep() {
-	debug.SetGCPercent(25)
+	debug.SetGCPercent(50)
 	go func() {
 		for range time.Tick(trimInterval) {
 			debug.FreeOSMemory()

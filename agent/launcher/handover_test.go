@@ -121,7 +121,7 @@ func TestARequestInFlightFinishesAndItsConnectionThenEnds(t *testing.T) {
 	wantReply(t, peer.get("/who"), pid, peerAddress)
 	p.set(answersSlowly)
 	p.set(hasRequests)
-	inFlight := client.get("/who")
+	inFlight := client.get("/who?download")
 	p.awaitAgain("answering")
 	p.quiesce(never)
 	p.awaitAgain("asked")
@@ -136,6 +136,27 @@ func TestARequestInFlightFinishesAndItsConnectionThenEnds(t *testing.T) {
 		t.Errorf("the client's connection: %v", err)
 	}
 	wantReply(t, peer.get("/who"), pid, peerAddress)
+}
+
+func TestARequestThatBeginsWhileMinIOIsAskedIsNotCutOff(t *testing.T) {
+	p := newPod(t, nil)
+	pid, client := p.serve().PID, p.callFrom(clientAddress)
+	for range 4 {
+		wantReply(t, client.get("/who"), pid, clientAddress)
+	}
+	p.set(countsSlowly)
+	p.quiesce(never)
+	p.awaitAgain("counted")
+	p.set(answersSlowly)
+	p.set(hasRequests)
+	inFlight := client.get("/who?download")
+	p.awaitAgain("answering")
+	// Only a silence this long makes the connection look idle again.
+	time.Sleep(50 * time.Millisecond)
+	p.unset(countsSlowly)
+	p.awaitAgain("asked")
+	p.unset(answersSlowly)
+	wantReply(t, inFlight, pid, clientAddress)
 }
 
 func TestARequestThatTakesTooLongIsCutOffWithoutAStatus(t *testing.T) {

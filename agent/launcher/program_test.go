@@ -15,7 +15,7 @@ import (
 // The launcher runs in other people's images, so it may depend on nothing.
 func TestImportsOnlyTheStandardLibrary(t *testing.T) {
 	const module = "lockstep.local/lockstep/"
-	own := []string{"cmd/launcher", "agent/drives", "agent/launcher", "agent/launcher/control", "agent/launcher/local", "agent/launcher/port", "agent/supervisor", "internal/names"}
+	own := []string{"cmd/launcher", "agent/drives", "agent/footprint", "agent/launcher", "agent/launcher/control", "agent/launcher/local", "agent/launcher/port", "agent/supervisor", "internal/names"}
 	for _, dir := range own {
 		for _, path := range must(build.ImportDir("../../"+dir, 0)).Imports {
 			host, _, _ := strings.Cut(path, "/")

@@ -32,6 +32,7 @@ const (
 	ignoresEnvFile = "ignores-env-file"
 	loadsBuckets   = "loads-buckets"
 	answersSlowly  = "answers-slowly"
+	countsSlowly   = "counts-slowly"
 )
 
 const tcpUserTimeout, userTimeout = 18, 600_000
@@ -115,6 +116,10 @@ func standIn() {
 			w.Header().Set(names.HealthReason, names.LoadingBuckets)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case r.URL.Path == "/who":
+			if r.URL.RawQuery == "download" {
+				// The server then spoke last, as on a connection that is idle.
+				_ = http.NewResponseController(w).Flush()
+			}
 			for has(answersSlowly) {
 				note("answering", nil)
 				time.Sleep(time.Millisecond)
@@ -145,6 +150,10 @@ func standIn() {
 			if has(hasRequests) {
 				_, _ = fmt.Fprintln(w, `minio_api_requests_inflight_total{name="PutObject",type="s3"} 10`)
 				note("asked", nil)
+			}
+			for has(countsSlowly) {
+				note("counted", nil)
+				time.Sleep(time.Millisecond)
 			}
 		}
 	})}

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	finishPoll = 5 * time.Millisecond
+	finishPoll = 10 * time.Millisecond
+	acceptPoll = 500 * time.Microsecond
 	// maxAcceptWait is far longer than a MinIO that runs takes to notice a connection.
 	maxAcceptWait = 200 * time.Millisecond
 )
@@ -103,24 +104,25 @@ func (h *Handover) Finish(ctx context.Context, peers []netip.Addr, busy func(con
 		return err
 	}
 	awaited := func(from netip.AddrPort) bool { return slices.Contains(before.arriving, from) }
-	for emptyBefore := false; ; {
-		// It says no when it gets no answer.
-		inFlight := busy(ctx)
+	for emptyBefore := false; ; time.Sleep(finishPoll) {
 		now, err := h.count(peers)
 		if err = errors.Join(ctx.Err(), err); err != nil {
 			return err
 		}
-		empty := !inFlight && len(now.clients) == 0 && !slices.ContainsFunc(now.arriving, awaited)
-		switch {
-		case empty && now.others:
-			return ErrOthers
-		case empty && emptyBefore:
+		empty := len(now.clients) == 0 && !slices.ContainsFunc(now.arriving, awaited)
+		if empty && emptyBefore && !now.others {
 			return nil
-		case !inFlight:
-			h.disconnect(ctx, now.clients, socket.idle)
 		}
-		emptyBefore = empty
-		time.Sleep(finishPoll)
+		maps.DeleteFunc(now.clients, func(_ int, s socket) bool { return !s.idle() })
+		// MinIO is asked only if its answer matters, since that takes CPU from the requests. It says no when it gets no answer.
+		calm := (empty || len(now.clients) > 0) && !busy(ctx) && ctx.Err() == nil
+		emptyBefore = empty && calm
+		if emptyBefore && now.others {
+			return ErrOthers
+		}
+		if calm {
+			h.disconnect(ctx, now.clients, socket.idleSince)
+		}
 	}
 }
 
@@ -133,29 +135,33 @@ func (h *Handover) Cut(peers []netip.Addr) error {
 		return err
 	}
 	now, err := h.count(peers)
-	h.disconnect(context.Background(), now.clients, func(socket) bool { return true })
+	h.disconnect(context.Background(), now.clients, always)
 	return err
 }
 
+// choice says whether to end a connection, by how it stands now and how it stood when it was counted.
+type choice func(now, counted socket) bool
+
+func always(_, _ socket) bool { return true }
+
 // disconnect puts the reading end of a silent pipe in place of sockets. Should MinIO have given the
 // descriptor to a file in that very instant, its write fails and is not swallowed.
-func (h *Handover) disconnect(ctx context.Context, clients map[int]socket, chosen func(socket) bool) {
-	maps.DeleteFunc(clients, func(_ int, s socket) bool { return !chosen(s) })
+func (h *Handover) disconnect(ctx context.Context, clients map[int]socket, chosen choice) {
 	for again := true; again && len(clients) > 0; {
 		again = h.awaitAccept(ctx) && h.replaceAll(clients, chosen)
 	}
 }
 
 // replaceAll takes out of clients those that it is done with, and reports whether another try may do more.
-func (h *Handover) replaceAll(clients map[int]socket, chosen func(socket) bool) (again bool) {
+func (h *Handover) replaceAll(clients map[int]socket, chosen choice) (again bool) {
 	// A request that is sent between the last look at its connection and the end of it fails, so that look comes last.
 	sockets, err := listSockets()
 	if err != nil {
 		return false
 	}
-	still := map[uint32]bool{}
+	latest := map[uint32]socket{}
 	for _, s := range sockets {
-		still[s.Inode] = chosen(s)
+		latest[s.Inode] = s
 	}
 	h.port.mu.Lock()
 	defer h.port.mu.Unlock()
@@ -164,7 +170,7 @@ func (h *Handover) replaceAll(clients map[int]socket, chosen func(socket) bool) 
 		return false
 	}
 	for fd, s := range clients {
-		if still[s.Inode] && inodeAt(int(h.pid.Load()), fd) == s.Inode {
+		if now, open := latest[s.Inode]; open && chosen(now, s) && inodeAt(int(h.pid.Load()), fd) == s.Inode {
 			err = h.notifier.replace(h.accept, fd, pipe)
 		}
 		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ESRCH) {
@@ -194,7 +200,7 @@ func (h *Handover) awaitAccept(ctx context.Context) bool {
 		if !knocked {
 			_ = Knock(ctx, h.port.number)
 		}
-		time.Sleep(finishPoll / 10)
+		time.Sleep(acceptPoll)
 	}
 	return false
 }

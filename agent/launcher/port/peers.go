@@ -65,7 +65,7 @@ func (h *Handover) Disconnect(peers []netip.Addr, limit time.Duration) (found bo
 	if !h.port.Holds() {
 		err = h.port.Hold(nil)
 	}
-	h.disconnect(context.Background(), theirs, func(socket) bool { return true })
+	h.disconnect(context.Background(), theirs, always)
 	return true, err
 }
 

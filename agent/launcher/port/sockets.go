@@ -11,7 +11,8 @@ import (
 
 // From linux/sock_diag.h, linux/inet_diag.h and net/tcp_states.h.
 const (
-	diagByFamily, diagInfo = 20, 2
+	// diagTCP is the older of two requests. It has the kernel walk its table of connections once for both address families.
+	diagTCP, diagInfo = 18, 2
 
 	established, synReceived, closeWait, listening = 1, 3, 8, 10
 )
@@ -34,9 +35,9 @@ type socketID struct {
 
 type diagRequest struct {
 	syscall.NlMsghdr
-	Family, Protocol, Extensions, _ uint8
-	States                          uint32
-	_                               socketID
+	_, _, _, Extensions uint8
+	_                   socketID
+	States, _           uint32
 }
 
 type diagMessage struct {
@@ -87,6 +88,12 @@ func (s socket) idle() bool {
 		s.MillisSinceSent <= s.MillisSinceHeard && silence >= wait+time.Duration(s.RoundTripMicros)*time.Microsecond
 }
 
+// idleSince adds that the client has sent nothing since that look. A request that closely follows the server's last
+// word looks idle too, as the kernel's clock is coarse. Only MinIO can tell, and it is asked between the two looks.
+func (s socket) idleSince(earlier socket) bool {
+	return s.idle() && s.DataSegmentsIn == earlier.DataSegmentsIn
+}
+
 // listSockets returns the listeners, and the connections on which this side can still receive or owes an answer.
 func listSockets() (sockets []socket, err error) {
 	kernel, err := syscall.Socket(syscall.AF_NETLINK, syscall.SOCK_DGRAM|syscall.SOCK_CLOEXEC, syscall.NETLINK_INET_DIAG)
@@ -94,19 +101,17 @@ func listSockets() (sockets []socket, err error) {
 		return nil, fmt.Errorf("ask for the pod's connections: %w", err)
 	}
 	defer func() { _ = syscall.Close(kernel) }()
-	// The kernel fills no more than this at a time, unless it has been offered more.
-	buffer := make([]byte, 8<<10)
-	for _, family := range []uint8{syscall.AF_INET, syscall.AF_INET6} {
-		if sockets, err = appendFamily(sockets, kernel, family, buffer); err != nil {
-			return nil, fmt.Errorf("list the pod's connections: %w", err)
-		}
+	if sockets, err = dump(kernel); err != nil {
+		return nil, fmt.Errorf("list the pod's connections: %w", err)
 	}
 	return sockets, nil
 }
 
-func appendFamily(sockets []socket, kernel int, family uint8, buffer []byte) ([]socket, error) {
-	request := diagRequest{Family: family, Protocol: syscall.IPPROTO_TCP, Extensions: 1 << (diagInfo - 1), States: 1<<established | 1<<synReceived | 1<<closeWait | 1<<listening}
-	request.NlMsghdr = syscall.NlMsghdr{Len: uint32(binary.Size(request)), Type: diagByFamily, Flags: syscall.NLM_F_REQUEST | syscall.NLM_F_DUMP}
+func dump(kernel int) (sockets []socket, _ error) {
+	// The kernel fills no more than this at a time, unless it has been offered more.
+	buffer := make([]byte, 8<<10)
+	request := diagRequest{Extensions: 1 << (diagInfo - 1), States: 1<<established | 1<<synReceived | 1<<closeWait | 1<<listening}
+	request.NlMsghdr = syscall.NlMsghdr{Len: uint32(binary.Size(request)), Type: diagTCP, Flags: syscall.NLM_F_REQUEST | syscall.NLM_F_DUMP}
 	data, err := binary.Append(nil, binary.NativeEndian, request)
 	if err == nil {
 		_, err = syscall.Write(kernel, data)
@@ -119,7 +124,7 @@ func appendFamily(sockets []socket, kernel int, family uint8, buffer []byte) ([]
 		}
 		for _, message := range messages {
 			switch message.Header.Type {
-			case diagByFamily:
+			case diagTCP:
 				sockets = append(sockets, decodeSocket(message.Data))
 			case syscall.NLMSG_DONE, syscall.NLMSG_ERROR:
 				if len(message.Data) < 4 || binary.NativeEndian.Uint32(message.Data) != 0 {
