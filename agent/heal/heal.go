@@ -1,7 +1,3 @@
-// Package heal is the agent's part of a catch-up. It finds the objects that were
-// lately written to its pod's drives, compares each with its peers' copies, and
-// has MinIO heal those that differ. So only what was missed costs MinIO any work.
-// Before a server returns, it also drops the copies that were overwritten meanwhile.
 package heal
 
 import (

@@ -1,6 +1,3 @@
-// Package launcher is PID 1 of the minio container. It starts, stops and reaps
-// MinIO when its agent says so, and answers the probes. It decides nothing, and
-// depends on no library but the standard one.
 package launcher
 
 import (

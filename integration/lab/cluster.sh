@@ -15,7 +15,10 @@
 #   cluster.sh disks N COUNT            give it volumes on disk, of the class "local"
 #
 # LAB names the cluster (default: test). LAB_IP=6 gives pods IPv6 addresses, dual both kinds.
-# LAB_KEEP=1 makes "run" leave the cluster up.
+# LAB_KEEP=1 makes "run" leave the cluster up. Its logs are in /var/lib/lockstep-lab/$LAB/log.
+# LAB_KUBERNETES names another release, such as 1.30.3, and LAB_MINIO another binary for the lab's image of MinIO.
+# LAB_TOOLS is where the programs are kept (default: ~/.cache/lockstep/tools).
+# Further nodes need LAB_IP=4, and keep their unsynced writes through a power cut.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 # shellcheck source=integration/lab/settings.sh
@@ -119,5 +122,5 @@ case ${1-} in
       *) on_node "$here/nodes.sh" "$@" ;;
     esac
     ;;
-  *) sed -n '2,18s/^# \?//p' "$0"; exit 2 ;;
+  *) sed -n '2,21s/^# \?//p' "$0"; exit 2 ;;
 esac

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,18 +18,29 @@ const (
 
 Lockstep disturbs a tenant only once each check of that disruption has passed, in the order given here. The message of the
 ` + "`Ready` or `EvictionsHeld`" + ` condition says what holds it back. A check that cannot get its answer waits. One that refuses
-makes the tenant ` + "`Stalled`" + `, and is asked again by itself.
+makes the tenant ` + "`Stalled`" + `, and is asked again by itself. Each check is explained where it first appears.
 
 This page is generated from ` + "`operator/safety` by `make generate`" + `.
 `
 )
 
 func TestReferenceIsCurrent(t *testing.T) {
-	page := manualHead
+	page, explained := manualHead, map[string]bool{}
 	for _, d := range Table {
-		page += "\n## " + d.Title + "\n\n| Check | Requires |\n|---|---|\n"
+		var names, meanings []string
 		for _, check := range d.Checks {
-			page += fmt.Sprintf("| `%s` | %s |\n", check.Name, check.Requires)
+			names = append(names, "`"+check.Name+"`")
+			meaning := fmt.Sprintf("- `%s`: %s.\n", check.Name, check.Requires)
+			if !explained[meaning] {
+				explained[meaning], meanings = true, append(meanings, meaning)
+			}
+		}
+		page += "\n## " + d.Title + "\n"
+		if len(meanings) < len(names) {
+			page += "\nThe checks are " + strings.Join(names, ", ") + ".\n"
+		}
+		if meanings != nil {
+			page += "\n" + strings.Join(meanings, "")
 		}
 	}
 	if *update {

@@ -1,6 +1,3 @@
-// Package sim runs the real protocol code in a simulated cluster: pods,
-// launchers, gossip, the API server and an operator, on one goroutine and a
-// virtual clock. A seed decides everything, so every run replays exactly.
 package sim
 
 import (

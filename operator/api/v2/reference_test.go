@@ -76,7 +76,7 @@ type reference struct {
 }
 
 func (r *reference) section(name string) string {
-	return fmt.Sprintf("\n## %s\n\n| Field | Type | Meaning |\n|---|---|---|\n", name) + r.rows(name)
+	return fmt.Sprintf("\n## %s\n\n", name) + r.rows(name)
 }
 
 func (r *reference) rows(name string) (text string) {
@@ -98,12 +98,11 @@ func (r *reference) rows(name string) (text string) {
 			r.t.Errorf("%s.%s needs a comment that starts with its name", name, goName)
 			continue
 		}
-		meaning = strings.TrimPrefix(strings.TrimPrefix(meaning, "is "), "are ")
 		kind := r.kind(field.Type) + rules(doc+r.types[types.ExprString(field.Type)].doc)
 		if options == "" {
 			kind += ", required"
 		}
-		text += fmt.Sprintf("| `%s` | %s | %s |\n", key, kind, strings.NewReplacer("|", `\|`, "<", "&lt;", "*", `\*`).Replace(meaning))
+		text += fmt.Sprintf("- `%s` (%s) %s\n", key, kind, strings.NewReplacer("<", "&lt;", "*", `\*`).Replace(meaning))
 	}
 	return text
 }
