@@ -153,9 +153,11 @@ func TestLongAdoptV5(t *testing.T) {
 	o.SetConfig("export MINIO_KMS_SECRET_KEY=malformed")
 	identity, load := o.identity(), o.StartLoad()
 	o.consent()
-	lab.Within(t, 4*time.Minute, "the edit has failed", func() error {
-		return lab.HasCondition(o.Get(), v2.ConditionStalled, "The tenant is back on generation 1")
+	lab.Within(t, 4*time.Minute, "the edit has failed its trial", func() error {
+		return lab.HasCondition(o.Get(), v2.ConditionStalled, "TrialFailed", "invalid secret key format")
 	})
+	skipTrial(o.Tenant)
+	o.WaitCondition(v2.ConditionStalled, "The tenant is back on generation 1")
 	o.WaitAllDrivesSeen()
 	load.Finish()
 	o.Change(func() { o.SetConfig() })

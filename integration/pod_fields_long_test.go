@@ -119,8 +119,14 @@ func TestLongOrderedReady(t *testing.T) {
 	}
 
 	// Under the StatefulSet's own OrderedReady, the first pod would now wait for ever.
-	first := tn.Pod(pods[0]).UID
-	tn.Kubectl("delete", "pods", "--all")
+	before := podsNow(tn)
+	// kubectl's own wait can miss the deletion of a pod that is made again at once.
+	tn.Kubectl("delete", "pods", "--all", "--wait=false")
+	for _, name := range pods {
+		lab.Eventually(t, name+" is replaced and ready", func() error {
+			pod := tn.Pod(name)
+			return lab.Equal("so", pod.UID != before[name] && lab.IsReady(pod), true)
+		})
+	}
 	tn.WaitReady()
-	lab.Must(t, lab.Equal("the first pod is the same", tn.Pod(pods[0]).UID == first, false))
 }
