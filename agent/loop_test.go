@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"lockstep.local/lockstep/agent/launcher/control"
 	"lockstep.local/lockstep/agent/metrics"
 	"lockstep.local/lockstep/agent/stage"
 	"lockstep.local/lockstep/protocol"
@@ -35,6 +36,25 @@ func TestWorkThatTheLoopHasCancelledNeverReportsBack(t *testing.T) {
 	}
 	if len(a.queue) != 1 || a.queue[0] != (protocol.Healthy{ID: "wanted"}) {
 		t.Errorf("the events are %v", a.queue)
+	}
+}
+
+func TestAContainerThatIsKilledInAStartCountsAsAnExit(t *testing.T) {
+	for name, c := range map[string]struct {
+		was  server
+		lost protocol.ID
+	}{
+		"MinIO ran":                {server{state: control.State{Generation: "g"}}, "g"},
+		"its start was unanswered": {server{starting: "g"}, "g"},
+		"nothing ran":              {server{active: "g"}, ""},
+		"the pod was ending":       {server{starting: "g", state: control.State{Terminating: true}}, ""},
+	} {
+		a := loopOnly(t)
+		a.server = c.was
+		a.onLauncherLost()
+		if a.server.lost != c.lost {
+			t.Errorf("%s: %q counts as lost", name, a.server.lost)
+		}
 	}
 }
 

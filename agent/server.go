@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ type server struct {
 	exitKnown bool
 	// active is the generation whose files MinIO reads.
 	active protocol.ID
+	// starting is the generation of a start that the launcher has not answered yet.
+	starting protocol.ID
 
 	// cancelVerify is set from when the present process's verification began.
 	cancelVerify context.CancelFunc
@@ -61,11 +64,14 @@ func (a *agent) onLauncherLost() {
 	a.endRejoin()
 	was := a.server
 	a.server = server{stoppedAt: was.stoppedAt, lost: was.lost, lostAt: was.lostAt}
-	if was.state.Generation != "" && !was.state.Terminating {
-		a.server.lost, a.server.lostAt = protocol.ID(was.state.Generation), time.Now()
+	if running := was.mayRun(); running != "" && !was.state.Terminating {
+		a.server.lost, a.server.lostAt = running, time.Now()
 	}
 	a.raise(protocol.LauncherLost{})
 }
+
+// mayRun includes a start that is under way, since the container can be killed before the launcher has told of it.
+func (s server) mayRun() protocol.ID { return cmp.Or(protocol.ID(s.state.Generation), s.starting) }
 
 func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state control.State) {
 	s := &a.server
@@ -88,6 +94,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 	if state.Seq < s.sent {
 		return
 	}
+	s.starting = ""
 	running := protocol.ID(state.Generation)
 	if state.Exit != nil && !s.exitKnown {
 		s.exitKnown = true
@@ -176,7 +183,7 @@ func (a *agent) startMinIO(start protocol.Start) {
 	}
 	a.Log.Info("starting MinIO", "generation", gen.Number)
 	a.Metrics.Starts.Inc()
-	a.server.active, a.server.exitKnown = gen.ID, false
+	a.server.active, a.server.starting, a.server.exitKnown = gen.ID, gen.ID, false
 	run := a.describeStart(gen, start.Binary)
 	run.Freeze, run.Guard = start.Freeze, a.guards()
 	run.Unhurried = a.server.state.Starts == 0 && a.servingPeer() != nil
