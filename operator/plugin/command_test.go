@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"lockstep.local/lockstep/internal/names"
 	v2 "lockstep.local/lockstep/operator/api/v2"
@@ -34,11 +35,16 @@ func afterAnEdit(tenant *v2.Tenant) *v2.Tenant {
 }
 
 func run(t *testing.T, tenant *v2.Tenant, args string, others ...client.Object) (string, int) {
+	return runThrough(t, interceptor.Funcs{}, tenant, args, others...)
+}
+
+// runThrough lets a test act in the middle of a command.
+func runThrough(t *testing.T, calls interceptor.Funcs, tenant *v2.Tenant, args string, others ...client.Object) (string, int) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), v2.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
-	c := cluster{Client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(tenant).WithObjects(others...).Build(), namespace: "ns"}
+	c := cluster{Client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(tenant).WithObjects(others...).WithInterceptorFuncs(calls).Build(), namespace: "ns"}
 	cmd := newCommand(func() (cluster, error) { return c, nil })
 	var out strings.Builder
 	cmd.SetOut(&out)

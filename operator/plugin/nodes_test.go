@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -8,8 +9,11 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
 func TestStatusSaysWhetherTheOperatorRuns(t *testing.T) {
@@ -52,6 +56,22 @@ func TestReplaceServerTakesOnlyWhatStatusOffers(t *testing.T) {
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "data"}}
 		if out, code := run(t, tenant, "replace-server p", pod, claim); code != c.code || !strings.Contains(out, c.says) {
 			t.Errorf("%+v: exit code %d: %s", c, code, out)
+		}
+	}
+}
+
+func TestReplaceServerOutwaitsAStatusThatHasNotSeenItsAnnotations(t *testing.T) {
+	for reason, want := range map[string]int{status.NodeGone: ExitPending, status.InvalidSpec: ExitStalled} {
+		tenant := tenantWith(status.Stall(status.NodeGone, "before"))
+		tenant.Status.DownServers = []v2.DownServer{{Pod: "p", Node: "n", State: v2.NodeDeleted, Claims: []string{"data"}}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p", Labels: map[string]string{v2.TenantLabel: "store"}}}
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "data"}}
+		calls := interceptor.Funcs{Patch: func(ctx context.Context, c client.WithWatch, _ client.Object, _ client.Patch, _ ...client.PatchOption) error {
+			status.SetConditions(tenant, []*status.Finding{status.Stall(reason, "after")})
+			return c.Update(ctx, tenant)
+		}}
+		if out, code := runThrough(t, calls, tenant, "replace-server p --wait --timeout 50ms", pod, claim); code != want {
+			t.Errorf("%s: exit code %d: %s", reason, code, out)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 )
 
 const (
@@ -85,7 +86,9 @@ func await(cmd *cobra.Command, c cluster, annotated *v2.Tenant, reached goal, ti
 		}
 		last = now
 		view, done := now.overview(), reached(annotated, now)
-		fresh := !equality.Semantic.DeepEqual(now.tenant.Status.Conditions, annotated.Status.Conditions) || time.Since(began) > stallPatience
+		// What ends NodeGone is an annotation on PVCs, which a newer status of the Tenant need not have seen.
+		changed := view.Reason != status.NodeGone && !equality.Semantic.DeepEqual(now.tenant.Status.Conditions, annotated.Status.Conditions)
+		fresh := changed || time.Since(began) > stallPatience
 		line := view.step()
 		if !done && (view.State == v2.ConditionReady || (view.State == v2.ConditionStalled && !fresh)) {
 			line = "waiting for the operator"
