@@ -139,6 +139,19 @@ func TestAPeerThatDoesNotAnswerIsWaitedFor(t *testing.T) {
 	})
 }
 
+// The sender repeats a question that takes long, and each repeat would make a slow drive slower still.
+func TestASlowDriveIsReadOnceForEachQuestion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newErasureSet(t, 3, 1, 1)
+		e.write("key", 1, "", "")
+		e.readTime = driveTimeout - time.Second
+		e.ask(time.Time{})
+		if e.wantDone(false); e.asked != 3*3 {
+			t.Errorf("3 agents have asked about 3 drives, which were read %d times", e.asked)
+		}
+	})
+}
+
 func TestAStartOfMinIOVoidsTheAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := newErasureSet(t, 3, 1, 1)

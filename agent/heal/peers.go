@@ -46,15 +46,16 @@ type message struct {
 // peers asks the pods of an erasure set about their drives, and answers them.
 type peers struct {
 	Config
-	answering chan struct{}
 
-	mu      sync.Mutex
-	waiting map[string]chan answer
-	walks   map[string]*walk
+	mu sync.Mutex
+	// waiting has this pod's open questions by their IDs, and answering those of its peers.
+	waiting   map[string]chan answer
+	answering map[string]bool
+	walks     map[string]*walk
 }
 
 func newPeers(cfg Config) *peers {
-	return &peers{Config: cfg, answering: make(chan struct{}, maxAnswering), waiting: map[string]chan answer{}, walks: map[string]*walk{}}
+	return &peers{Config: cfg, waiting: map[string]chan answer{}, answering: map[string]bool{}, walks: map[string]*walk{}}
 }
 
 func (p *peers) ask(ctx context.Context, pod string, q question) ([]digest, error) {
@@ -109,24 +110,26 @@ func (p *peers) send(pod string, m message) bool {
 
 func (p *peers) receive(ctx context.Context, data []byte) {
 	var m message
-	switch err := json.Unmarshal(data, &m); {
-	case err != nil:
+	if json.Unmarshal(data, &m) != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
 	case m.Answer != nil:
-		p.mu.Lock()
-		defer p.mu.Unlock()
 		select {
 		case p.waiting[m.ID] <- *m.Answer:
 		default:
 		}
-	case m.Question != nil:
-		select {
-		case p.answering <- struct{}{}:
-			go func() {
-				p.send(m.From, message{ID: m.ID, Answer: new(p.answer(ctx, *m.Question))})
-				<-p.answering
-			}()
-		default:
-		}
+	// A question is repeated when its drive is slow, so answering the repeat too would make the drive slower still.
+	case m.Question != nil && !p.answering[m.ID] && len(p.answering) < maxAnswering:
+		p.answering[m.ID] = true
+		go func() {
+			p.send(m.From, message{ID: m.ID, Answer: new(p.answer(ctx, *m.Question))})
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			delete(p.answering, m.ID)
+		}()
 	}
 }
 

@@ -38,11 +38,14 @@ type erasureSet struct {
 	healers map[string]*Healer
 	// oldPods have no agent that can catch up.
 	oldPods []string
+	// readTime is how long a drive takes over each question.
+	readTime time.Duration
 
 	mu       sync.Mutex
 	files    []map[string]*file
 	inodes   int
 	nullTime int64
+	asked    int
 	heals    []minio.HealTarget
 	statuses map[string]string
 	requests map[string]chan string
@@ -170,8 +173,10 @@ func (p pod) Changed(_ context.Context, drive int, since time.Time, _ bool, visi
 }
 
 func (p pod) Read(_ context.Context, drive int, objects []drives.Object, visit func(drives.Copy)) error {
+	time.Sleep(p.readTime)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.asked++
 	for _, o := range objects {
 		found := drives.Copy{}
 		if f := p.files[p.position(drive)][o.Key]; f != nil {
