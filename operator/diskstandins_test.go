@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -290,14 +291,20 @@ func (d *fakeDisks) afterWrite() {
 	}
 }
 
-// describe leaves out counters and random IDs, with which no state would ever recur.
+var stampRevision = regexp.MustCompile(`"revision":\d+`)
+
+// describe leaves out counters, times and random IDs, with which no state would ever recur.
+// A drain needs that most, since each new operator cancels it and starts it again.
 func (d *fakeDisks) describe(pods map[string]*corev1.Pod) string {
 	var sets appsv1.StatefulSetList
 	var secret corev1.Secret
 	d.must(d.api.List(d.t.Context(), &sets))
 	d.exists(names.GenerationSecret(tenantName), &secret)
 	rec := d.record()
-	text := fmt.Appendln(nil, rec.Replacing, rec.Pending() != nil, rec.Paused, len(d.commits), len(secret.Data), d.minio.drains)
+	text := fmt.Appendln(nil, rec.Replacing, rec.Pending() != nil, rec.Paused, len(d.commits), len(secret.Data))
+	for i := range d.minio.running.Pools {
+		text = fmt.Appendln(text, d.minio.state(i))
+	}
 	for _, set := range sets.Items {
 		text = fmt.Appendln(text, set.UID, set.Annotations, set.Spec.Template.Annotations, len(set.Spec.Template.Spec.InitContainers))
 	}
@@ -307,7 +314,7 @@ func (d *fakeDisks) describe(pods map[string]*corev1.Pod) string {
 	claims := d.claims()
 	for _, name := range slices.Sorted(maps.Keys(claims)) {
 		claim := claims[name]
-		text = fmt.Appendln(text, claim.UID, claim.Annotations, claim.DeletionTimestamp != nil, claim.Spec.Resources.Requests.Storage())
+		text = fmt.Appendln(text, claim.UID, stampRevision.ReplaceAllString(fmt.Sprint(claim.Annotations), ""), claim.DeletionTimestamp != nil, claim.Spec.Resources.Requests.Storage())
 	}
 	return string(text)
 }

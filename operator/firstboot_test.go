@@ -35,7 +35,7 @@ func (w *world) inspectDrives() {
 		said := snapshot.Pods{pod.Name: &pod}.Agent(pod.Name)
 		said.Inspection = &names.Inspection{SubPath: config.SubPath}
 		for _, path := range config.Drives {
-			said.Inspection.Drives = append(said.Inspection.Drives, names.Drive{Path: path, Formatted: w.minio.running.Pools.Has(pod.Name)})
+			said.Inspection.Drives = append(said.Inspection.Drives, names.Drive{Path: path, Formatted: w.minio.formatted.Has(pod.Name)})
 		}
 		if planted := pod.Annotations[plantedDrives]; planted != "" {
 			said.Inspection.Drives = nil

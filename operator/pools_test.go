@@ -3,6 +3,7 @@ package operator
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +12,7 @@ import (
 
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
+	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/volumes"
 )
 
@@ -70,6 +72,9 @@ func dieAfterEachWrite(t *testing.T, loseRecord bool) {
 				}
 				w.setPools(change.to...)
 				w.setConfig(change.config)
+				if loseRecord && change.from == nil {
+					w.acceptBlankFirstBoot(change.list)
+				}
 				w.until(v2.ConditionReady)
 				if w.writes < n {
 					t.Logf("died after each of %d writes", w.writes)
@@ -84,6 +89,16 @@ func dieAfterEachWrite(t *testing.T, loseRecord bool) {
 				}
 			}
 		})
+	}
+}
+
+// acceptBlankFirstBoot answers the one stall that a lost record may cause: nothing
+// tells stamped drives that MinIO has yet to format from drives that were wiped.
+func (w *world) acceptBlankFirstBoot(pools []string) {
+	w.tick(10)
+	if status.Headline(w.tenant().Status).Reason == status.UnfitDrives {
+		want(w, "pools that MinIO has formatted", len(w.minio.formatted), 0)
+		w.annotate(v2.AcceptBlankDrivesAnnotation, strings.Join(pools, ","))
 	}
 }
 

@@ -35,7 +35,8 @@ func (w *world) checkInvariants() {
 		if w.minio.isEmpty(pool.Name) {
 			continue
 		}
-		if rec.Pending() != nil && !slices.Contains(poolNames(rec.Pending().Pools), pool.Name) && w.minio.completed[pool.Name] == 0 {
+		drained := w.minio.completed[pool.Name] > 0 || slices.Contains(w.minio.left, pool.Name)
+		if rec.Pending() != nil && !slices.Contains(poolNames(rec.Pending().Pools), pool.Name) && !drained {
 			w.t.Errorf("pool %s is not drained, yet a list without it is proposed", pool.Name)
 		}
 		if !w.exists(pool.StatefulSet, &appsv1.StatefulSet{}) && !w.restoring && !w.disks.isOrphaned(pool.StatefulSet) {
@@ -149,10 +150,15 @@ func (w *world) annotatePods(pods []string, annotation string, number uint64) (a
 type fakeMinIO struct {
 	world   *world
 	running protocol.Generation
-	drains  map[string]minio.PoolState
+	// formatted outlasts a MinIO that has stopped, as the drives do.
+	formatted protocol.Pools
+	drains    map[string]minio.PoolState
 	// completed counts each pool's finished drains, of which the first leftovers leave an object behind.
 	completed map[string]int
 	leftovers int
+	// left names the pools that MinIO has run without. One comes back if the record is lost before the agents have
+	// told of that start, and is then proposed to leave again. Only its pods' proof keeps what it has got meanwhile.
+	left []string
 	fakeDraining
 	// outcome is how a running drain ends; by default it completes.
 	outcome minio.DrainState
@@ -172,11 +178,15 @@ func (m *fakeMinIO) restart(g protocol.Generation) {
 		}
 	}
 	for _, pool := range m.running.Pools {
-		if !m.isEmpty(pool.Name) && !slices.Contains(poolNames(g.Pools), pool.Name) {
+		if slices.Contains(poolNames(g.Pools), pool.Name) {
+			continue
+		}
+		if !m.isEmpty(pool.Name) {
 			m.world.t.Fatalf("the objects of pool %s are lost", pool.Name)
 		}
+		m.left = append(m.left, pool.Name)
 	}
-	m.running, m.drains = g, kept
+	m.running, m.formatted, m.drains = g, g.Pools, kept
 	m.dropWatches()
 }
 
