@@ -28,6 +28,9 @@ var (
 	errNoRoom = errors.New("the minio container has too little memory left")
 	// errorType ends MinIO's messages, and says nothing to its users.
 	errorType = regexp.MustCompile(` \(\*?[\w.]+\)$`)
+	// halting matches the complaints at which MinIO stops applying its subsystems. It takes them in a random order, so each
+	// start then leaves out other ones, such as the parity or the audit log, and the trial misses what is wrong with those.
+	halting = regexp.MustCompile(`^Unable to (setup Compression|apply \w+ config):`)
 )
 
 // rejection says why a generation would not serve, or not as it is meant. It holds no secret value.
@@ -116,8 +119,8 @@ func (t *trial) check(ctx context.Context) error {
 	return t.verdict
 }
 
-// judge holds against next only what former does not show too. So neither a fault
-// that the tenant lives with nor one of the trial itself blocks an edit.
+// judge holds against next only what former does not show too, and what is halting. So neither
+// a harmless fault that the tenant lives with nor one of the trial itself blocks an edit.
 func (t *trial) judge(ctx context.Context, next, former candidate) error {
 	identity := minio.IdentitySettings(next.Content)
 	differs := next.Image != former.Image || !slices.Equal(next.Env, former.Env)
@@ -143,12 +146,14 @@ func (t *trial) judge(ctx context.Context, next, former candidate) error {
 }
 
 func compareTrials(tried, before control.Tried, env []protocol.Var) error {
-	complaints := slices.DeleteFunc(tried.Complaints, func(c string) bool { return slices.Contains(before.Complaints, c) })
+	complaints := slices.DeleteFunc(tried.Complaints, func(c string) bool { return slices.Contains(before.Complaints, c) && !halting.MatchString(c) })
 	switch {
 	case before.Exit != nil:
 		return nil
 	case tried.Exit != nil:
 		return rejection("MinIO ends with " + explainExit(*tried.Exit, env))
+	case slices.ContainsFunc(complaints, halting.MatchString):
+		return rejection("MinIO would leave out other settings at random, because it says: " + quote(complaints, env))
 	case len(complaints) > 0:
 		return rejection("MinIO says: " + quote(complaints, env))
 	}

@@ -12,7 +12,7 @@ import (
 
 func TestOnlyWhatIsNewFailsATrial(t *testing.T) {
 	env := []protocol.Var{{Name: "MINIO_API_REQUESTS_MAX", Value: "lots"}}
-	const old, complaint = "Unable to setup Compression", `Invalid api configuration: parsing "lots" (*fmt.wrapError)`
+	const old, complaint = "Invalid site configuration", `Invalid api configuration: parsing "lots" (*fmt.wrapError)`
 	exit := &control.Exit{Status: "exit status 1", Output: `{"level":"FATAL","error":{"message":"too many lots","source":["main.go"]}}`}
 	for name, c := range map[string]struct {
 		tried, before control.Tried
@@ -25,6 +25,16 @@ func TestOnlyWhatIsNewFailsATrial(t *testing.T) {
 	} {
 		if got := fmt.Sprint(compareTrials(c.tried, c.before, env)); got != c.want {
 			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestASettingThatMakesMinIOSkipOthersFailsEveryTrial(t *testing.T) {
+	for _, what := range []string{"setup Compression", "apply heal config", "apply batch config", "apply scanner config", "apply browser config", "apply ilm config"} {
+		complaint := "Unable to " + what + ": invalid syntax"
+		got := compareTrials(control.Tried{Complaints: []string{complaint}}, control.Tried{Complaints: []string{complaint}}, nil)
+		if fmt.Sprint(got) != "MinIO would leave out other settings at random, because it says: "+complaint {
+			t.Errorf("%s: got %v", what, got)
 		}
 	}
 }

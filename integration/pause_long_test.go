@@ -138,7 +138,7 @@ func TestLongWrongEditsFailTheirTrial(t *testing.T) {
 	audit := func(address string) []string {
 		return []string{"MINIO_AUDIT_WEBHOOK_ENABLE=on", "MINIO_AUDIT_WEBHOOK_ENDPOINT=http://" + address}
 	}
-	tn.Config = append(audit("127.0.0.1:1"), "MINIO_HEAL_MAX_IO=some")
+	tn.Config = append(audit("127.0.0.1:1"), "MINIO_SITE_NAME=Not a name")
 	before := tn.Start().Snapshot()
 	with := func(settings ...string) []string { return slices.Concat(tn.Config, settings) }
 	failsItsTrial(tn, "Unable to setup Compression", with("MINIO_COMPRESSION_ENABLE=yes-please")...)
@@ -162,6 +162,17 @@ func TestLongWrongEditsFailTheirTrial(t *testing.T) {
 	switchOnce(tn, http.StatusOK, func() { tn.SetConfig(with(lab.PublicMetrics)...) })
 	failsItsTrial(tn, "Invalid api configuration", "MINIO_API_REQUESTS_MAX=lots")
 	switchOnce(tn, http.StatusForbidden, func() { skipTrial(tn) })
+}
+
+// MinIO takes its subsystems in a random order, and stops at this one.
+func TestLongAnOldSettingThatHidesOthersHoldsUpAnEdit(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 1, 1))
+	tn.Config = []string{"MINIO_HEAL_MAX_IO=some"}
+	before := tn.Start().Snapshot()
+	failsItsTrial(tn, "at random, because it says: Unable to apply heal config", "MINIO_HEAL_MAX_IO=some", lab.PublicMetrics)
+	lab.Must(t, before.Restarted(0))
+	switchOnce(tn, http.StatusOK, func() { tn.SetConfig("MINIO_HEAL_MAX_IO=10", lab.PublicMetrics) })
 }
 
 var wrongOpenID = []string{"MINIO_IDENTITY_OPENID_CONFIG_URL=http://127.0.0.1:1/x", "MINIO_IDENTITY_OPENID_CLIENT_ID=x"}
