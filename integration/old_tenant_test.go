@@ -11,7 +11,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,7 +18,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/minio/madmin-go/v3"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -117,13 +115,12 @@ func (o *oldTenant) waitServes() {
 		o.BindClaims()
 		return lab.Equal("ready old pods", len(slices.DeleteFunc(o.Pods(), func(p corev1.Pod) bool { return !lab.IsReady(&p) || len(p.Spec.Containers) < 2 })), o.servers())
 	})
+	drives := 0
+	for _, set := range o.sets {
+		drives += int(*set.Spec.Replicas) * len(set.Spec.VolumeClaimTemplates)
+	}
 	for _, pod := range o.PodNames() {
-		lab.Eventually(o.T, pod+" has every drive", func() error {
-			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-			defer cancel()
-			info, err := o.Admin(pod).StorageInfo(ctx)
-			return errors.Join(err, lab.Equal("a drive is missing", slices.ContainsFunc(info.Disks, func(d madmin.Disk) bool { return d.State != madmin.DriveStateOk }), false))
-		})
+		lab.Eventually(o.T, pod+" sees every drive", func() error { return o.SeesDrives(pod, drives) })
 	}
 }
 

@@ -184,26 +184,30 @@ func (tn *Tenant) waitForService() {
 // MinIO's health checks pass earlier, while it may still deny having an object.
 func (tn *Tenant) WaitAllDrivesSeen() {
 	tn.T.Helper()
-	pools := tn.Record().Committed.Pools
-	for _, pod := range pools.Members() {
-		Eventually(tn.T, pod+" sees every drive", func() error { return tn.seesAllDrives(pod, pools) })
+	for _, pod := range tn.Record().Committed.Pools.Members() {
+		Eventually(tn.T, pod+" sees every drive", func() error { return tn.SeesAllDrives(pod) })
 	}
 }
 
 // SeesAllDrives asks one server, once.
 func (tn *Tenant) SeesAllDrives(pod string) error {
-	return tn.seesAllDrives(pod, tn.Record().Committed.Pools)
+	drives := 0
+	for _, pool := range tn.Record().Committed.Pools {
+		drives += pool.Servers * pool.Drives
+	}
+	return tn.SeesDrives(pod, drives)
 }
 
-func (tn *Tenant) seesAllDrives(pod string, pools protocol.Pools) error {
+// SeesDrives needs no record, so it also serves for a tenant that is not adopted.
+func (tn *Tenant) SeesDrives(pod string, drives int) error {
 	root := []protocol.Var{{Name: "MINIO_ROOT_USER", Value: tn.User}, {Name: "MINIO_ROOT_PASSWORD", Value: tn.Password}}
 	address, config := tn.endpoint(pod)
-	server, err := lockstepminio.NewClientWithTLS(address.Host, nil, config, protocol.Content{Env: root, Pools: pools, TLS: config != nil})
+	server, err := lockstepminio.NewClientWithTLS(address.Host, nil, config, protocol.Content{Env: root, TLS: config != nil})
 	Must(tn.T, err)
 	ctx, cancel := context.WithTimeout(context.Background(), load.Timeout)
 	defer cancel()
 	view, err := server.SeenDrives(ctx)
-	return errors.Join(err, Equal(pod+": drives seen", view.Seen, view.Total))
+	return errors.Join(err, Equal(pod+": drives seen", view.Seen, drives))
 }
 
 // URL is that of the tenant's Service.
