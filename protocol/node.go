@@ -137,6 +137,9 @@ func (n *Node) adopt(rec Record) {
 	before := n.members
 	old := n.rec
 	n.use(rec)
+	if rec.Round != nil {
+		n.start.seenOpen = rec.open()
+	}
 	if old == nil {
 		return
 	}

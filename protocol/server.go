@@ -107,8 +107,11 @@ func (n *Node) awaitsData() bool {
 }
 
 // awaitsRejoin keeps a server that starts alone from showing its peers the copies that they have
-// overwritten. In a round all have stopped together, so none has missed a write.
-func (n *Node) awaitsRejoin() bool { return n.server.Behind && !n.start.together }
+// overwritten. In a round all have stopped together, so none has missed a write. An agent that has
+// not seen the round open, as after a reboot, cannot tell for how long its peers have served since.
+func (n *Node) awaitsRejoin() bool {
+	return n.server.Behind && (!n.start.together || n.start.seenOpen != n.rec.ended())
+}
 
 // idle reports that a round would cost this member's clients nothing.
 func (n *Node) idle() bool {

@@ -44,8 +44,22 @@ func TestAServerThatIsBehindStartsOnlyWithItsPeers(t *testing.T) {
 		t.Error("it does not start once it has dropped its copies")
 	}
 	ended := Record{UID: "u", Revision: 3, Committed: gen, Verified: gen, Last: &Result{Number: 1, Coordinator: "a-0", Outcome: Abandoned}}
-	if !starts(behind().Step(0, Observed{ended})) {
+	open := Record{UID: "u", Revision: 2, Committed: gen, Verified: gen, Round: &Round{Number: 1, Coordinator: "a-0", Target: *gen}}
+	present := behind()
+	present.Step(0, Observed{open})
+	if !starts(present.Step(0, Observed{ended})) {
 		t.Error("it keeps its peers waiting after a round")
+	}
+	rebooted := NewNode("a-1", &open, 1)
+	rebooted.Step(0, Staged{IDs: []ID{gen.ID}})
+	rebooted.Step(0, process)
+	for name, n := range map[string]*Node{"the whole round": behind(), "the end of the round": rebooted} {
+		if starts(n.Step(0, Observed{ended})) || !n.Status().AwaitsRejoin {
+			t.Errorf("it starts with its old copies, although it was away for %s", name)
+		}
+		if !starts(n.Step(0, Process{Binaries: process.Binaries})) {
+			t.Errorf("it was away for %s, and does not start once it has dropped its copies", name)
+		}
 	}
 }
 

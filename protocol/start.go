@@ -14,6 +14,8 @@ type start struct {
 	frozenAt time.Duration
 	// together says that our start follows a round, and waits for its coordinator.
 	together bool
+	// seenOpen is the last round that this agent has read as open. One from the saved record does not count.
+	seenOpen RoundID
 	// atOnce says that the release spares the wait for peers to dial again.
 	atOnce bool
 
