@@ -37,6 +37,8 @@ type Node struct {
 	round  round
 	start  start
 	ahead  ahead
+
+	presence presence
 }
 
 // NewNode returns the node of the pod named self. saved is the record on the
@@ -137,9 +139,7 @@ func (n *Node) adopt(rec Record) {
 	before := n.members
 	old := n.rec
 	n.use(rec)
-	if rec.Round != nil {
-		n.start.seenOpen = rec.open()
-	}
+	n.sawOpen()
 	if old == nil {
 		return
 	}

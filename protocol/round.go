@@ -49,6 +49,7 @@ func (n *Node) onVote(m Message) {
 	}
 	if m.From == n.rec.Round.Coordinator && m.Poll != 0 && m.Record.open() == n.rec.open() {
 		n.round.missing, n.round.missingAt, n.round.heard = m.Missing, n.now, true
+		n.heardOpen()
 	}
 }
 

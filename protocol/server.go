@@ -106,12 +106,8 @@ func (n *Node) awaitsData() bool {
 	return n.listed && n.server.Blank && n.rec.Verified != nil && n.rec.Verified.Pools.Has(n.self)
 }
 
-// awaitsRejoin keeps a server that starts alone from showing its peers the copies that they have
-// overwritten. In a round all have stopped together, so none has missed a write. An agent that has
-// not seen the round open, as after a reboot, cannot tell for how long its peers have served since.
-func (n *Node) awaitsRejoin() bool {
-	return n.server.Behind && (!n.start.together || n.start.seenOpen != n.rec.ended())
-}
+// awaitsRejoin keeps a server that starts alone from showing its peers the copies that they have overwritten.
+func (n *Node) awaitsRejoin() bool { return n.server.Behind && !n.startsWithPeers() }
 
 // idle reports that a round would cost this member's clients nothing.
 func (n *Node) idle() bool {

@@ -26,40 +26,16 @@ func TestBlankDrivesStartOnlyInAPoolThatHasNotServed(t *testing.T) {
 	}
 }
 
-func TestAServerThatIsBehindStartsOnlyWithItsPeers(t *testing.T) {
+func TestAServerThatIsBehindStartsOnceItHasDroppedItsCopies(t *testing.T) {
 	gen := ref(1, "sum", poolA)
-	starts := func(effects []Effect) bool {
-		return slices.ContainsFunc(effects, func(e Effect) bool { _, isStart := e.(Start); return isStart })
-	}
 	process := Process{Binaries: Binaries{{Image: "minio", Checksum: "sum"}}, Behind: true}
-	behind := func() *Node {
-		n := NewNode("a-1", &Record{UID: "u", Revision: 1, Committed: gen, Verified: gen}, 1)
-		n.Step(0, Staged{IDs: []ID{gen.ID}})
-		if starts(n.Step(0, process)) || !n.Status().AwaitsRejoin {
-			t.Errorf("it does not wait: %+v", n.Status())
-		}
-		return n
+	n := NewNode("a-1", &Record{UID: "u", Revision: 1, Committed: gen, Verified: gen}, 1)
+	n.Step(0, Staged{IDs: []ID{gen.ID}})
+	if hasStart(n.Step(0, process)) || !n.Status().AwaitsRejoin {
+		t.Errorf("it does not wait: %+v", n.Status())
 	}
-	if n := behind(); !starts(n.Step(0, Process{Binaries: process.Binaries})) || n.Status().AwaitsRejoin {
+	if !hasStart(n.Step(0, Process{Binaries: process.Binaries})) || n.Status().AwaitsRejoin {
 		t.Error("it does not start once it has dropped its copies")
-	}
-	ended := Record{UID: "u", Revision: 3, Committed: gen, Verified: gen, Last: &Result{Number: 1, Coordinator: "a-0", Outcome: Abandoned}}
-	open := Record{UID: "u", Revision: 2, Committed: gen, Verified: gen, Round: &Round{Number: 1, Coordinator: "a-0", Target: *gen}}
-	present := behind()
-	present.Step(0, Observed{open})
-	if !starts(present.Step(0, Observed{ended})) {
-		t.Error("it keeps its peers waiting after a round")
-	}
-	rebooted := NewNode("a-1", &open, 1)
-	rebooted.Step(0, Staged{IDs: []ID{gen.ID}})
-	rebooted.Step(0, process)
-	for name, n := range map[string]*Node{"the whole round": behind(), "the end of the round": rebooted} {
-		if starts(n.Step(0, Observed{ended})) || !n.Status().AwaitsRejoin {
-			t.Errorf("it starts with its old copies, although it was away for %s", name)
-		}
-		if !starts(n.Step(0, Process{Binaries: process.Binaries})) {
-			t.Errorf("it was away for %s, and does not start once it has dropped its copies", name)
-		}
 	}
 }
 

@@ -14,8 +14,6 @@ type start struct {
 	frozenAt time.Duration
 	// together says that our start follows a round, and waits for its coordinator.
 	together bool
-	// seenOpen is the last round that this agent has read as open. One from the saved record does not count.
-	seenOpen RoundID
 	// atOnce says that the release spares the wait for peers to dial again.
 	atOnce bool
 
@@ -31,6 +29,9 @@ type start struct {
 func (n *Node) onRoundEnded(before []string) {
 	s, rec := &n.start, n.rec
 	s.together = n.listed && len(n.members) > 1
+	if n.stayedOut() {
+		n.presence = presence{}
+	}
 	s.timing = rec.Last.Coordinator == n.self && rec.Committed != nil
 	n.server.notBefore, s.atOnce, s.refused = 0, false, false
 	if s.timing {

@@ -79,6 +79,7 @@ func (n *Node) onFetched(e Fetched) {
 			n.emit(Void{got.Stamp})
 		}
 	}
+	n.readOpen(*e.Record)
 }
 
 // observe takes in a copy of unknown age. It can only move the saved record

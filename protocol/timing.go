@@ -2,7 +2,7 @@ package protocol
 
 import "time"
 
-// Safety uses none of these; they only decide how soon things happen.
+// The barrier's safety uses none of these; they only decide how soon things happen.
 const (
 	// PollInterval is how often the leader asks for reports while there is work.
 	PollInterval = time.Second
