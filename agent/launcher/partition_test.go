@@ -2,13 +2,16 @@ package launcher
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"lockstep.local/lockstep/agent/launcher/control"
+	"lockstep.local/lockstep/agent/launcher/port"
 )
 
 func (p *pod) dials(address string) string {
@@ -34,6 +37,34 @@ func TestASilentPeerIsDisconnectedAndNobodyElse(t *testing.T) {
 	p.send(control.Command{Op: control.OpDisconnect})
 	if got := p.dials(peerAddress); got != "<nil>" {
 		t.Errorf("a dial to the peer that is back gives %q", got)
+	}
+}
+
+func TestADialThatAwaitsItsPeerOutlivesADisconnect(t *testing.T) {
+	p := newPod(t, func(c *Config) { c.timing.partitionLease = never })
+	p.serve()
+	shared := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error { return onSocket(raw, port.Share) }}
+	peer := must(shared.Listen(t.Context(), "tcp4", fmt.Sprint(peerAddress, ":", p.config.minioPort)))
+	defer func() { _ = peer.Close() }()
+	greet := func(size int) (net.Conn, <-chan reply) {
+		replied := p.callFrom(clientAddress).get(fmt.Sprint("/greet?", size))
+		conn := must(peer.Accept())
+		t.Cleanup(func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(patience))
+		must(io.ReadFull(conn, make([]byte, size)))
+		return conn, replied
+	}
+	fresh, replied := greet(4 << 10)
+	used, _ := greet(16 << 10)
+
+	p.send(control.Command{Op: control.OpDisconnect, Peers: thePeer})
+	if _, err := used.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("the connection that has carried requests: %v", err)
+	}
+	_, _ = io.WriteString(fresh, "accepted")
+	_ = fresh.Close()
+	if got := <-replied; got.text != "accepted" {
+		t.Errorf("the dial never learns of its peer: %+v", got)
 	}
 }
 

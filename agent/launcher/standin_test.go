@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -131,6 +133,11 @@ func standIn() {
 			if _, _ = fmt.Fprint(w, err); err == nil {
 				_ = conn.Close()
 			}
+		case r.URL.Path == "/greet":
+			// Like MinIO, it waits for its peer's answer with no deadline.
+			conn := must(new(net.Dialer).DialContext(r.Context(), "tcp", peerAddress+address))
+			_, _ = conn.Write(make([]byte, must(strconv.Atoi(r.URL.RawQuery))))
+			_, _ = io.Copy(w, conn)
 		case r.URL.Path == "/timeout":
 			_ = onSocket(must(r.Context().Value(connKey{}).(*net.TCPConn).SyscallConn()), func(fd int) error {
 				_, err := fmt.Fprint(w, must(syscall.GetsockoptInt(fd, syscall.IPPROTO_TCP, tcpUserTimeout)))

@@ -41,6 +41,16 @@ func (s socket) hasPort(port int) bool {
 	return int(s.local().Port()) == port || int(s.remote().Port()) == port
 }
 
+// A server that connects to a peer sends and gets less than this before the peer accepts it, with TLS and a long chain of certificates.
+const greetingBytesOut, greetingSegmentsIn = 8 << 10, 16
+
+// mayAwaitGreeting is true of a connection on which MinIO may wait to be accepted by a peer. It does so with no deadline and
+// writes nothing meanwhile, so only the socket can end that wait. Were the socket taken away, MinIO would never dial that
+// peer again. A connection that requests queue up on soon outgrows the limits.
+func (s socket) mayAwaitGreeting(port int) bool {
+	return int(s.remote().Port()) == port && s.DataSegmentsIn <= greetingSegmentsIn && s.BytesAcknowledged+uint64(s.Unacknowledged) <= greetingBytesOut
+}
+
 // Disconnect ends the process's connections with those peers, and fails its dials to them for that long or until
 // the next call. MinIO notices when it next writes to a peer, and then fails every call that waits for that one.
 // If it found any connection, it says so, and leaves the port held.
@@ -55,7 +65,8 @@ func (h *Handover) Disconnect(peers []netip.Addr, limit time.Duration) (found bo
 	descriptors, err := h.descriptors()
 	theirs := map[int]socket{}
 	for _, s := range sockets {
-		if fd, owned := descriptors[s.Inode]; owned && s.hasPort(h.port.number) && slices.Contains(peers, s.remote().Addr()) {
+		fd, owned := descriptors[s.Inode]
+		if owned && s.hasPort(h.port.number) && slices.Contains(peers, s.remote().Addr()) && !s.mayAwaitGreeting(h.port.number) {
 			theirs[fd] = s
 		}
 	}

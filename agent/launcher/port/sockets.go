@@ -56,7 +56,9 @@ type tcpInfo struct {
 	MillisSinceAcknowledged uint32
 	_                       [2]uint32
 	RoundTripMicros         uint32
-	_                       [20]uint32
+	_                       [12]uint32
+	BytesAcknowledged       uint64
+	_                       [6]uint32
 	DataSegmentsIn          uint32
 }
 
