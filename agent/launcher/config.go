@@ -39,6 +39,9 @@ type timing struct {
 	bucketWait time.Duration
 	// maxGap is how long clients wait at a port behind which no process follows a stop.
 	maxGap time.Duration
+	// maxWait is the longest that a held request may have waited if MinIO is to get it. It leaves
+	// a write the time to commit before a timeout of 10 s, which is the shortest that is common.
+	maxWait time.Duration
 	// maxQuiesce outlasts the wait for the peers' requests.
 	maxQuiesce time.Duration
 	// rescan outlasts the 15 s after which MinIO looks for the drives that it has missed.
@@ -102,6 +105,7 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 			maxConnectionHold: 4 * time.Second,
 			bucketWait:        150 * time.Millisecond,
 			maxGap:            15 * time.Second,
+			maxWait:           7500 * time.Millisecond,
 			maxQuiesce:        4 * time.Second,
 			rescan:            17 * time.Second,
 			unhurried:         time.Minute,

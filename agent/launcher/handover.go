@@ -76,6 +76,8 @@ func (r *runner) closePort() {
 // admitHeld lets clients in once nothing has a reason to hold them.
 func (r *runner) admitHeld() {
 	if r.process != nil && !r.door.holds && !r.quiesce.begun() {
-		r.port.Admit()
+		if err := r.port.Admit(r.timing.maxWait); err != nil {
+			r.log.Warn("could not reset the clients that have waited too long", "error", err)
+		}
 	}
 }

@@ -115,6 +115,40 @@ func TestAClientWaitsFromTheStopUntilTheNextServerTakesWrites(t *testing.T) {
 	wantReply(t, late, next, clientAddress)
 }
 
+func TestARequestThatHasWaitedTooLongNeverReachesTheNextServer(t *testing.T) {
+	const maxWait = 2 * time.Second
+	p := newPod(t, func(c *Config) {
+		holdingForEver(c)
+		c.timing.maxWait = maxWait
+	})
+	p.serve()
+	p.quiesce(never)
+	p.await("no request is left", isQuiesced)
+	p.do(control.OpStop, nil)
+	gone := p.callFrom(clientAddress).Conn.(*net.TCPConn)
+	if err := errors.Join(gone.SetLinger(0), gone.Close()); err != nil {
+		t.Fatal(err)
+	}
+	overdue := []<-chan reply{p.callFrom(clientAddress).get("/who"), p.callFrom(clientAddress).get("/who")}
+	// The kernel's clock is coarse, and the age of a connection is the condition here.
+	areOverdue := time.After(maxWait + 50*time.Millisecond)
+
+	p.set(waitsForPeers)
+	start := p.generation("b")
+	start.Peers = thePeer
+	next := p.start(start).PID
+	p.awaitAgain("refused")
+	<-areOverdue
+	recent := p.callFrom(clientAddress).get("/who")
+	p.unset(waitsForPeers)
+	wantReply(t, recent, next, clientAddress)
+	for _, replied := range overdue {
+		if got := <-replied; !errors.Is(got.err, syscall.ECONNRESET) {
+			t.Errorf("got %+v, want a reset", got)
+		}
+	}
+}
+
 func TestARequestInFlightFinishesAndItsConnectionThenEnds(t *testing.T) {
 	p := newPod(t, nil)
 	pid, client, peer := p.serve().PID, p.callFrom(clientAddress), p.callFrom(peerAddress)

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Port is closed until Open.
@@ -110,17 +111,20 @@ func (p *Port) Hold(peers []netip.Addr) error {
 	return Steer(p.main, peers)
 }
 
-// Admit lets MinIO accept the connections that have waited, and all that follow.
-func (p *Port) Admit() {
+// Admit lets MinIO accept the connections that have waited for no longer than maxWait, and all that follow.
+// It resets the others. After an error some of those may have got in too.
+func (p *Port) Admit(maxWait time.Duration) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.holding {
-		return
+		return nil
 	}
+	err := p.resetOverdue(maxWait)
 	p.holding = false
 	// Should this fail, clients still get in by the second socket.
 	_ = attach(p.main, everyone)
 	if p.serving != nil {
 		p.serving.resumeAccept()
 	}
+	return err
 }
