@@ -20,8 +20,7 @@ func (p *Port) resetOverdue(limit time.Duration) error {
 		if s.Inode != 0 || s.State == synReceived || int(s.local().Port()) != p.number {
 			continue
 		}
-		// Nothing has been sent on a connection that is not accepted, so the kernel counts from its start.
-		isOverdue[s.remote()] = time.Duration(s.MillisSinceSent)*time.Millisecond > limit
+		isOverdue[s.remote()] = s.silence() > limit
 		if isOverdue[s.remote()] {
 			left++
 		}

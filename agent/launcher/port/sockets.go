@@ -79,15 +79,17 @@ func (s socket) address(ip [16]byte, port [2]byte) netip.AddrPort {
 	return netip.AddrPortFrom(address, binary.BigEndian.Uint16(port[:]))
 }
 
+// silence is the time since this side last sent data, or since the connection began if it has sent none.
+func (s socket) silence() time.Duration { return time.Duration(s.MillisSinceSent) * time.Millisecond }
+
 // idle says that the server spoke last, a while ago, and that all of it arrived.
 func (s socket) idle() bool {
 	wait := quiet
 	if s.DataSegmentsIn <= handshakeSegments {
 		wait = firstRequestWait
 	}
-	silence := time.Duration(s.MillisSinceSent) * time.Millisecond
 	return s.State == established && s.Unread == 0 && s.Unacknowledged == 0 &&
-		s.MillisSinceSent <= s.MillisSinceHeard && silence >= wait+time.Duration(s.RoundTripMicros)*time.Microsecond
+		s.MillisSinceSent <= s.MillisSinceHeard && s.silence() >= wait+time.Duration(s.RoundTripMicros)*time.Microsecond
 }
 
 // idleSince adds that the client has sent nothing since that look. A request that closely follows the server's last
