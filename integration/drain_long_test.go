@@ -74,6 +74,27 @@ func TestLongSlowUploadsOutlastNoDrain(t *testing.T) {
 	lab.Must(t, lab.Equal("acknowledged uploads", acknowledged.Load(), 80))
 }
 
+func TestLongNoPoolIsClosedOnOpenMultipartUploads(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 2, 2)).Start()
+	client := tn.NewLoadOf(load.Mix{Buckets: []load.Bucket{load.Versioned}})
+	uploads, err := client.BeginUploads(t.Context(), client.Keys(load.Versioned, 3)...)
+	lab.Must(t, err)
+	tn.Change(func() { appendPools(tn, lab.Pool("b", 1, 4)) })
+
+	// Up to the end of the uploads, this also holds for an operator that closes the pool.
+	setDecommission(tn, "a", true)
+	lab.Eventually(t, "the pool is closed or its drain refused", func() error {
+		return lab.Equal("either", isRefused(tn) || poolIsOpen(tn, "a") != nil, true)
+	})
+	lab.Must(t, client.CompleteUploads(t.Context(), uploads...))
+	waitRefused(tn, "fail the multipart uploads", anyUpload)
+
+	lab.Within(t, 5*time.Minute, "the drain goes on by itself", func() error { return statefulSetGone(tn, "a") })
+	waitPoolGone(tn, "a")
+	client.Check("store-b-0")
+}
+
 // describeVersions returns all that a client can learn of each version in a bucket.
 func describeVersions(tn *lab.Tenant, bucket string) map[string]string {
 	tn.T.Helper()

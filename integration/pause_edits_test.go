@@ -53,7 +53,7 @@ var imageChanges = changeKind{"image", everyShape, brief, func(tn *lab.Tenant) [
 
 // A pool of 4 servers joins a tenant of 4, and leaves again.
 var poolChanges = changeKind{"pools", everyShape[:2], load.Mix{Buckets: drainable.Buckets, Brief: true}, func(tn *lab.Tenant) []timedEdit {
-	stateWriteOnce(tn)
+	allowDrain(tn)
 	turn := 0
 	return []timedEdit{
 		{"added", func() {

@@ -92,7 +92,7 @@ func TestLongRestartsThatNoClientNotices(t *testing.T) {
 func TestLongAPoolLeavesUnnoticed(t *testing.T) {
 	tn := lab.NewTenant(t, lab.Pool("a", 2, 2), lab.Pool("b", 2, 2)).Start()
 	tn.WaitAllDrivesSeen()
-	stateWriteOnce(tn)
+	allowDrain(tn)
 	l := tn.StartLoadOf(load.Mix{Buckets: load.Drainable.Buckets, Brief: true})
 	setDecommission(tn, "a", true)
 	waitPoolGone(tn, "a")

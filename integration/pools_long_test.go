@@ -125,7 +125,7 @@ func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 		setDecommission(tn, "b", true)
 		waitRefused(tn, "in bucket blobs, load (", v2.WriteOnceAnnotation)
 		lab.Must(t, poolIsOpen(tn, "b"))
-		stateWriteOnce(tn)
+		allowDrain(tn)
 		// A drain needs every agent for its heals, so a pause holds the removal until one can be frozen.
 		shorter := tn.WaitProposed(committed)
 		tn.Annotate(v2.PausedAnnotation, "true")

@@ -109,11 +109,15 @@ func waitDrain(tn *lab.Tenant, pool string, want v2.DrainState) (drain v2.DrainS
 	return drain
 }
 
-// drainable is a load that a drain can carry, once stateWriteOnce has been called.
+// drainable is a load that a drain can carry, once allowDrain has been called.
 var drainable = load.Drainable
 
-func stateWriteOnce(tn *lab.Tenant) {
+// anyUpload gives up the multipart uploads of a load, which always has some open.
+const anyUpload = "*:uploads"
+
+func allowDrain(tn *lab.Tenant) {
 	tn.T.Helper()
+	tn.Annotate(v2.DrainMayLoseAnnotation, anyUpload)
 	tn.Annotate(v2.WriteOnceAnnotation, string(load.WriteOnce)+","+blobBucket)
 }
 

@@ -86,7 +86,7 @@ func patientTenant(t *testing.T, pools ...v2.Pool) *lab.Tenant {
 	tn := lab.NewTenant(t, pools...)
 	tn.Config = []string{"export MINIO_IDLE_TIMEOUT=10m"}
 	tn.Start()
-	stateWriteOnce(tn)
+	allowDrain(tn)
 	return tn
 }
 
@@ -156,7 +156,7 @@ func TestLongPoolRemovedTheOldWay(t *testing.T) {
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 4), lab.Pool("b", 2, 2))
 	tn.Object.Spec.RequestAutoCert = new(true)
 	tn.Start()
-	stateWriteOnce(tn)
+	allowDrain(tn)
 	load, starts, pod := tn.StartLoadOf(drainable), tn.Starts(), tn.Pod("store-b-0")
 	lab.Must(t, load.Fill(context.Background(), 40))
 

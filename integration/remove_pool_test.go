@@ -27,7 +27,7 @@ func TestOnePoolTakesThePlaceOfAnother(t *testing.T) {
 	lab.Must(t, poolIsOpen(tn, "a"))
 
 	finish := slow.beginUploads("store-b-0", 24)
-	stateWriteOnce(tn)
+	allowDrain(tn)
 	waitForUploads(tn, "store-b-0")
 	load.Start()
 	finish()

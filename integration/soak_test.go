@@ -88,7 +88,7 @@ func (s soak) runTenant(t *testing.T, rounds int) {
 		}
 		tn, mix := lab.NewTenant(t, s.pool("a")), load.Everything
 		if s.drains {
-			mix, tn.Object.Annotations = load.Drainable, map[string]string{v2.WriteOnceAnnotation: string(load.WriteOnce)}
+			mix, tn.Object.Annotations = load.Drainable, map[string]string{v2.WriteOnceAnnotation: string(load.WriteOnce), v2.DrainMayLoseAnnotation: anyUpload}
 		}
 		// Without the handover, MinIO waits for a dead peer until its clients give up, which destroys their keys.
 		if s.number%2 == 1 && !s.onNodes {

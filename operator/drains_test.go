@@ -105,6 +105,28 @@ func TestADrainThatWouldLoseDataClosesNoPool(t *testing.T) {
 	want(w, "restarts", len(w.commits), 1)
 }
 
+func TestAPoolIsNotClosedOnOpenUploads(t *testing.T) {
+	w := drainWorld(t)
+	w.minio.uncountable = errors.New("connection reset")
+	w.setPools(going(first), second)
+	w.until(v2.ConditionReconciling, "UploadsCounted")
+	w.minio.uncountable, w.minio.openUploads = nil, 1
+	w.until(v2.ConditionStalled, status.DrainUnsafe, "fail the multipart uploads", `"*:uploads"`)
+	w.minio.openUploads = 0
+	w.tick(10)
+	want(w, "starts within a minute of an upload", w.minio.starts, 0)
+	w.finishRemoval()
+}
+
+func TestOpenUploadsCanBeGivenUp(t *testing.T) {
+	w := drainWorld(t)
+	w.minio.openUploads = 1
+	w.setPools(going(first), second)
+	w.until(v2.ConditionStalled, "fail the multipart uploads")
+	w.annotate(v2.DrainMayLoseAnnotation, "*:uploads")
+	w.finishRemoval()
+}
+
 func TestWhatComesInBeforeThePoolIsClosedIsChecked(t *testing.T) {
 	w := drainWorld(t)
 	w.minio.uploading = true

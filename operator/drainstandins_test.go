@@ -25,6 +25,9 @@ type fakeDraining struct {
 	// held is what the first pool holds of each bucket.
 	held      map[string]minio.Holding
 	uploading bool
+	// openUploads counts the multipart uploads of the first pool, and uncountable keeps MinIO from telling that.
+	openUploads int
+	uncountable error
 	// resuming is a server that has restarted with a drain, and so refuses a cancel.
 	resuming bool
 	// slowStart, if set, holds the start of a drain until it is closed.
@@ -124,6 +127,10 @@ func (s fakeServer) Build(context.Context) (minio.Build, error) {
 }
 
 func (s fakeServer) Uploading(context.Context) (bool, error) { return s.uploading, nil }
+
+func (s fakeServer) OpenUploads(context.Context, int) (int, error) {
+	return s.openUploads, s.uncountable
+}
 
 func (s fakeServer) BucketSettings(context.Context) ([]servers.Bucket, error) {
 	return s.buckets, nil

@@ -37,10 +37,13 @@ const (
 	// LostToLifecycle is a current version that is due to expire. The drain drops
 	// it, where the rule would have kept it behind a delete marker.
 	LostToLifecycle Loss = "lifecycle"
+	// LostUploads are the multipart uploads that are open in the pool when it is
+	// closed. MinIO no longer looks for them there, so their parts are gone.
+	LostUploads Loss = "uploads"
 )
 
 // Losses lists every Loss, the gravest first.
-var Losses = []Loss{LostOverwrites, StaleCopies, LostDeletes, LostLocks, LostToLifecycle, LostTags, LostExpires, ChangedETags}
+var Losses = []Loss{LostOverwrites, StaleCopies, LostDeletes, LostLocks, LostToLifecycle, LostTags, LostExpires, ChangedETags, LostUploads}
 
 // The days of the releases of pgsty/silo that fixed a loss. No release of minio/minio has.
 const (
@@ -51,7 +54,7 @@ const (
 // FixedIn returns the day of the first release of pgsty/silo without the loss, or "".
 func (l Loss) FixedIn() string {
 	switch l {
-	case LostExpires, ChangedETags:
+	case LostExpires, ChangedETags, LostUploads:
 		return ""
 	case LostToLifecycle:
 		return siloKeepsExpired

@@ -51,22 +51,9 @@ func (c *Client) SystemHolding(ctx context.Context, pool int) (Holding, error) {
 }
 
 func (c *Client) holdingOfAll(ctx context.Context, pool int, bucket, pattern string) (Holding, error) {
-	archive, err := c.inspect(ctx, bucket, pattern+"/xl.meta")
+	archive, err := c.inspectWithQuorum(ctx, bucket, pattern+"/xl.meta")
 	if err != nil {
-		return Holding{}, fmt.Errorf("inspect bucket %s: %w", bucket, WithoutURL(err))
-	}
-	// Inspect passes over a drive that does not answer, so absence proves something only with a quorum.
-	formats := formatsIn(archive)
-	view := viewOf(formats, c.pools)
-	if formats == nil {
-		// It adds no format.json if nothing has matched.
-		view, err = c.SeenDrives(ctx)
-	}
-	switch {
-	case err != nil:
 		return Holding{}, err
-	case !view.Writable:
-		return Holding{}, fmt.Errorf("inspect bucket %s: only %d of %d drives answer", bucket, view.Seen, view.Total)
 	}
 	holding, err := holdingIn(archive, c.pools[pool])
 	if err != nil {

@@ -70,6 +70,27 @@ func (c *Client) inspect(ctx context.Context, volume, pattern string) (*zip.Read
 	return openArchive(data)
 }
 
+// inspectWithQuorum is for proving that files are absent, since Inspect passes over a drive that does not answer.
+func (c *Client) inspectWithQuorum(ctx context.Context, bucket, pattern string) (*zip.Reader, error) {
+	archive, err := c.inspect(ctx, bucket, pattern)
+	if err != nil {
+		return nil, fmt.Errorf("inspect bucket %s: %w", bucket, WithoutURL(err))
+	}
+	formats := formatsIn(archive)
+	view := viewOf(formats, c.pools)
+	if formats == nil {
+		// It adds no format.json if nothing has matched.
+		view, err = c.SeenDrives(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case !view.Writable:
+		return nil, fmt.Errorf("inspect bucket %s: only %d of %d drives answer", bucket, view.Seen, view.Total)
+	}
+	return archive, nil
+}
+
 // openArchive refuses one that would inflate beyond the limits. Package zip holds each entry to the size that it declares.
 func openArchive(data []byte) (*zip.Reader, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))

@@ -3,7 +3,6 @@ package pools
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,9 +13,6 @@ import (
 	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 )
-
-// longestUpload is how long a server that is never without an upload holds a drain back.
-const longestUpload = 10 * time.Minute
 
 // begin takes a drain that does not run towards its next start. The first start
 // only closes the pool, and the guard cancels it. The one after that moves the objects.
@@ -136,6 +132,7 @@ func (d *Drainer) gather(ctx context.Context, s subject) (facts safety.Facts, ti
 	}
 	f.Uploading = in.uploading
 	f.Exposure, f.Unchecked = in.facts()
+	d.lookForOpenUploads(in, f)
 	return facts, tight
 }
 
@@ -151,19 +148,6 @@ func (d *Drainer) dropIfDeaf(ctx context.Context, s subject) {
 		s.removal.dropInspection()
 	default:
 	}
-}
-
-// awaitUploads strikes off the servers on which every upload from before the pool was closed must have ended.
-func (d *Drainer) awaitUploads(ctx context.Context, in *inspection) {
-	if len(in.uploading) == 0 {
-		return
-	}
-	busy, silent := d.Servers.Uploading(ctx, in.uploading)
-	if d.Now.Sub(in.began) >= longestUpload {
-		busy = nil
-	}
-	in.uploading = slices.Concat(busy, silent)
-	d.Report.RequeueWithin(fastPoll)
 }
 
 func (d *Drainer) start(ctx context.Context, s subject, buckets []servers.Bucket) error {

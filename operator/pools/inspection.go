@@ -37,6 +37,7 @@ type inspection struct {
 	deaf       <-chan error
 	// uploading lists the servers that have not been seen without an upload.
 	uploading []string
+	open      openUploads
 
 	settings, scan *job
 	settingsAsked  time.Time

@@ -24,6 +24,8 @@ type DrainFacts struct {
 	Unaware, Unasked []string
 	// Uploading lists the servers that have been receiving objects ever since.
 	Uploading []string
+	// UploadsUncounted says that Exposure's OpenUploads is needed, and is not of this moment.
+	UploadsUncounted bool
 
 	Exposure
 	// Unchecked says which keys have yet to be looked at on the drives, or is "".
@@ -36,7 +38,7 @@ type DrainFacts struct {
 var (
 	Drain = Disruption{"Starting a pool's drain", []Check{
 		oneRemovalAtATime, specInEffect, releaseCanDrain, nothingAtRisk, notPaused, everyServerServes, enoughRoom, drainPermitted, PodsCanProve,
-		everyDriveSeen, noDriveHealing, objectsStayReadable, everyServerAnswers, uploadsHaveLanded, everyKeyChecked, poolAudited,
+		everyDriveSeen, noDriveHealing, objectsStayReadable, everyServerAnswers, uploadsHaveLanded, everyKeyChecked, poolAudited, uploadsCounted,
 	}}
 	RunningDrain = Disruption{"Letting a drain go on", []Check{nothingAtRisk}}
 	PoolRemoval  = Disruption{"Proposing the list without a drained pool", []Check{everyServerAnswers, PodsCanProve}}
@@ -101,6 +103,10 @@ var uploadsHaveLanded = Check{"UploadsHaveLanded", "Since the pool was closed, e
 var everyKeyChecked = Check{"EveryKeyChecked", "The metadata of every key has been read from the drives, before the pool was closed and again since", func(f Facts) Answer {
 	why := cmp.Or(f.Drain.Silent, f.Drain.Unchecked)
 	return unknownIf(why != "", why)
+}}
+
+var uploadsCounted = Check{"UploadsCounted", "The pool has just been searched for open multipart uploads, unless it is closed already or their loss is accepted", func(f Facts) Answer {
+	return unknownIf(f.Drain.UploadsUncounted, "the operator is looking for open multipart uploads on the drives; if that lasts, its log has the cause")
 }}
 
 // MinIO heals no pool once its drain has begun, and leaves behind what it does not list.

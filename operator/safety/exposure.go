@@ -14,6 +14,9 @@ import (
 	"lockstep.local/lockstep/operator/status"
 )
 
+// AnyBucket stands for the bucket of an open multipart upload, which the drives do not tell.
+const AnyBucket = "*"
+
 // Consent is what a tenant's owner has stated about its buckets. Each entry is a pattern, such as logs-*.
 type Consent struct {
 	writeOnce []string
@@ -56,6 +59,8 @@ type Exposure struct {
 	Holdings map[string]minio.Holding
 	// Changes lists, by bucket, the losses to which clients' recent requests would be open.
 	Changes map[string][]minio.Loss
+	// OpenUploads says that multipart uploads have lately been open in the pool.
+	OpenUploads bool
 }
 
 func (e Exposure) unknown() string {
@@ -86,6 +91,9 @@ func (e Exposure) Risks(closed bool) map[minio.Loss][]string {
 			}
 		}
 	}
+	if e.OpenUploads && !closed && e.Matters(AnyBucket, minio.LostUploads) {
+		risks[minio.LostUploads] = []string{AnyBucket}
+	}
 	return risks
 }
 
@@ -100,10 +108,12 @@ var lossTexts = map[minio.Loss]struct{ does, wayOn string }{
 	minio.LostTags:        {"drop the tags of objects", "save and remove the tags, and set them again afterwards"},
 	minio.LostExpires:     {"drop the Expires header of objects", "copy those objects to another place and back afterwards"},
 	minio.ChangedETags:    {"change the ETag of multipart objects that are encrypted or compressed", "their content stays, so accept it unless clients keep ETags"},
+	minio.LostUploads: {"fail the multipart uploads that are open in the pool, and drop their parts",
+		"pause such uploads until the pool is closed, and the drain goes on a minute after the last has ended; MinIO by default drops an abandoned one within 30 hours"},
 }
 
 func (e Exposure) explain(risks map[minio.Loss][]string) string {
-	var causes, consents []string
+	var causes, consents, unfixed []string
 	fixedIn := ""
 	for _, loss := range minio.Losses {
 		buckets := risks[loss]
@@ -114,15 +124,22 @@ func (e Exposure) explain(risks map[minio.Loss][]string) string {
 		if slices.Contains(buckets, minio.SystemBucket) {
 			wayOn += "; " + minio.SystemBucket + " holds users and the settings of buckets, which mc admin cluster can export now and import afterwards"
 		}
-		causes = append(causes, fmt.Sprintf("%s, in bucket %s (%s)", lossTexts[loss].does, status.List(buckets), wayOn))
+		does := lossTexts[loss].does
+		if buckets[0] != AnyBucket {
+			does += ", in bucket " + status.List(buckets)
+		}
+		causes = append(causes, fmt.Sprintf("%s (%s)", does, wayOn))
+		if loss.FixedIn() == "" {
+			unfixed = append(unfixed, string(loss))
+		}
 		consents = append(consents, buckets[0]+":"+string(loss))
 		fixedIn = max(fixedIn, loss.FixedIn())
 	}
 	message := fmt.Sprintf("a drain by MinIO of %s would %s. ", cmp.Or(e.Build.Day, "an unknown release"), strings.Join(causes, "; and "))
 	if fixedIn != "" {
 		message += "The release RELEASE." + fixedIn + " of pgsty/silo, or a later one, has the fix"
-		if risks[minio.LostExpires] != nil || risks[minio.ChangedETags] != nil {
-			message += " for all but Expires and ETags"
+		if unfixed != nil {
+			message += " for all but " + strings.Join(unfixed, ", ")
 		}
 		message += ". "
 	}

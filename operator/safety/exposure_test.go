@@ -20,7 +20,8 @@ func TestWhatADrainPutsAtRisk(t *testing.T) {
 			"photos":           {Any: true, Losses: []minio.Loss{minio.LostExpires, minio.LostTags}},
 			minio.SystemBucket: {Any: true, Null: true, Losses: []minio.Loss{minio.StaleCopies}},
 		},
-		Changes: map[string][]minio.Loss{"empty": {minio.LostDeletes}, "logs-1": {minio.LostDeletes}},
+		Changes:     map[string][]minio.Loss{"empty": {minio.LostDeletes}, "logs-1": {minio.LostDeletes}},
+		OpenUploads: true,
 	}
 	for name, c := range map[string]struct {
 		build              minio.Build
@@ -29,15 +30,16 @@ func TestWhatADrainPutsAtRisk(t *testing.T) {
 		want               risks
 	}{
 		"an open pool": {build: upstream, want: risks{
-			"overwrites": {"empty", "logs-1"}, "deletes": {"logs-1"}, "lifecycle": {"photos"}, "tags": {"photos"}, "expires": {"photos"}, "stale-copies": {".minio.sys"},
+			"overwrites": {"empty", "logs-1"}, "deletes": {"logs-1"}, "lifecycle": {"photos"}, "tags": {"photos"}, "expires": {"photos"}, "stale-copies": {".minio.sys"}, "uploads": {"*"},
 		}},
 		"a closed pool gets no key of an empty bucket": {build: upstream, closed: true, mayLose: "*:deletes *:lifecycle, photos:tags,photos:expires,.minio.sys:stale-copies",
 			want: risks{"overwrites": {"logs-1"}}},
-		"write-once covers only overwrites and deletes": {build: upstream, writeOnce: "empty, logs-*,photos", mayLose: "photos:lifecycle,photos:expires,.minio.sys:stale-copies",
+		"write-once covers only overwrites and deletes": {build: upstream, writeOnce: "empty, logs-*,photos", mayLose: "photos:lifecycle,photos:expires,.minio.sys:stale-copies,*:uploads",
 			want: risks{"tags": {"photos"}}},
 		"consent that names something else": {build: upstream, closed: true, writeOnce: "logs,[", mayLose: "photos,photos:*,logs-1:tags,*:stale-copies,*:lifecycle,*:expires,*:deletes",
 			want: risks{"overwrites": {"logs-1"}, "tags": {"photos"}, "stale-copies": {".minio.sys"}}},
-		"a release with most fixes": {build: silo, want: risks{"lifecycle": {"photos"}, "expires": {"photos"}}},
+		"a release with most fixes":      {build: silo, want: risks{"lifecycle": {"photos"}, "expires": {"photos"}, "uploads": {"*"}}},
+		"an upload may be of any bucket": {build: silo, mayLose: "*:lifecycle,*:expires,photos:uploads,logs-*:uploads", want: risks{"uploads": {"*"}}},
 	} {
 		e := exposed
 		e.Build, e.Consent = &c.build, ConsentOf(map[string]string{v2.WriteOnceAnnotation: c.writeOnce, v2.DrainMayLoseAnnotation: c.mayLose})
@@ -49,7 +51,7 @@ func TestWhatADrainPutsAtRisk(t *testing.T) {
 }
 
 func TestTheConsentThatARefusalOffersCoversIt(t *testing.T) {
-	e := Exposure{Build: &minio.Build{}, Buckets: []servers.Bucket{{Name: "b", Unversioned: true, ExpiresVersions: true}}, Holdings: map[string]minio.Holding{"b": {Any: true, Losses: minio.Losses}}}
+	e := Exposure{Build: &minio.Build{}, Buckets: []servers.Bucket{{Name: "b", Unversioned: true, ExpiresVersions: true}}, Holdings: map[string]minio.Holding{"b": {Any: true, Losses: minio.Losses}}, OpenUploads: true}
 	risks := e.Risks(false)
 	message := e.explain(risks)
 	if len(risks) != len(minio.Losses) || strings.Contains(message, "()") {

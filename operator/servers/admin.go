@@ -27,6 +27,7 @@ type Admin interface {
 	StoredBytes(ctx context.Context) (uint64, error)
 	Build(ctx context.Context) (minio.Build, error)
 	Uploading(ctx context.Context) (bool, error)
+	OpenUploads(ctx context.Context, pool int) (int, error)
 	BucketSettings(ctx context.Context) ([]Bucket, error)
 	SystemHolding(ctx context.Context, pool int) (minio.Holding, error)
 	ScanBucket(ctx context.Context, pool int, bucket, after string) (Page, error)
