@@ -110,7 +110,7 @@ func lacksDrivesOf(ctx context.Context, own *minio.Client, peer heal.Peer) bool 
 	defer cancel()
 	// A peer that has fallen silent may need this server, which is then not kept back.
 	theirs, _ := peer.ConnectedDrives(asking)
-	if !peer.TakesWrites(asking) {
+	if peer.WriteHealth(asking) != nil {
 		return false
 	}
 	ours, _ := own.ConnectedDrives(ctx)

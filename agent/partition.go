@@ -140,11 +140,11 @@ func (a *agent) beginReturn(ctx context.Context) {
 	tenant, starts := a.tenantOf(gen), p.starts
 	p.returning = true
 	go func() {
-		_, wentOn := tenant.Writer(ctx, returnWait, a.Pod)
+		writer, _ := tenant.Writer(ctx, returnWait, a.Pod)
 		a.post(ctx, func() {
 			p.isolated, p.returning = false, false
 			switch {
-			case wentOn && a.server.state.Starts == starts:
+			case writer != nil && a.server.state.Starts == starts:
 				a.event(ctx, kube.Normal, "Rejoining", "MinIO was cut off while its peers took writes, and starts again once its outdated copies are dropped")
 				a.noteAbsence()
 				a.stopMinIO(protocol.Stop{Retire: true})

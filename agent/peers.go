@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -52,13 +51,22 @@ func (a *agent) resolvePeer(ctx context.Context, pod string) (peers []netip.Addr
 	return peers, err
 }
 
+// unresolvedError leaves its cause out of the text, which goes into status and must not change with each try.
+type unresolvedError struct {
+	host  string
+	cause error
+}
+
+func (e unresolvedError) Error() string { return e.host + " does not resolve" }
+func (e unresolvedError) Unwrap() error { return e.cause }
+
 func (a *agent) resolveAll(ctx context.Context, pods []string) (all []netip.Addr, err error) {
 	for _, pod := range pods {
 		lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 		addrs, err := a.Lookup(lookup, a.host(pod))
 		cancel()
 		if err != nil {
-			return nil, fmt.Errorf("%s does not resolve", a.host(pod))
+			return nil, unresolvedError{a.host(pod), err}
 		}
 		for _, addr := range addrs {
 			all = append(all, addr.Unmap())

@@ -107,5 +107,5 @@ func (a *agent) rejoinProblem(node protocol.Status) string {
 	if !node.AwaitsRejoin || !a.rejoinIsCurrent() || time.Since(a.rejoining.began) < slowStart {
 		return ""
 	}
-	return "MinIO starts once the copies that were overwritten while it was away are found and dropped"
+	return "MinIO starts once its peers' names resolve, they answer on port 9000, and the copies that were overwritten while it was away are dropped"
 }

@@ -17,7 +17,19 @@ import (
 // MinIO alone waits 20 s or more for a silent peer, and destroys each key whose overwrite is given up meanwhile.
 const clientPatience = 15 * time.Second
 
-// No catch-up can put anything right here, because the tenant is cut off from the operator.
+// keepOperatorOut cuts the tenant off from the operator, so that no catch-up can put anything right.
+func keepOperatorOut(tn *lab.Tenant) (admit func()) {
+	var admits []func()
+	for _, pod := range tn.PodNames() {
+		admits = append(admits, tn.Filter(pod, "ip saddr "+lab.OperatorPods(tn.T)[0].Status.PodIP+" reject"))
+	}
+	return func() {
+		for _, admit := range admits {
+			admit()
+		}
+	}
+}
+
 func TestAServerThatWasCutOffLosesAndHidesNothing(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 4, 4)).Start()
@@ -27,10 +39,7 @@ func TestAServerThatWasCutOffLosesAndHidesNothing(t *testing.T) {
 	lab.Must(t, l.Put(t.Context(), slices.Concat(first, keys, tagged)...))
 	hold, checkHolds := legalHolds(tn, 10)
 	before, stays := tn.Starts(), l.Via(leaderPod)
-	var admits []func()
-	for _, pod := range tn.PodNames() {
-		admits = append(admits, tn.Filter(pod, "ip saddr "+lab.OperatorPods(t)[0].Status.PodIP+" reject"))
-	}
+	admit := keepOperatorOut(tn)
 
 	heal := tn.Partition(followerPod)
 	impatient, cancel := context.WithTimeout(t.Context(), clientPatience)
@@ -55,8 +64,6 @@ func TestAServerThatWasCutOffLosesAndHidesNothing(t *testing.T) {
 	}
 	before[followerPod]++
 	lab.Must(t, lab.Equal("starts", fmt.Sprint(tn.Starts()), fmt.Sprint(before)))
-	for _, admit := range admits {
-		admit()
-	}
+	admit()
 	tn.WaitReady()
 }

@@ -36,35 +36,6 @@ var (
 	errNoAgent  = errors.New("no other agent of the erasure set answers")
 )
 
-// Peer is the MinIO of another pod; see minio.Client.
-type Peer interface {
-	TakesWrites(ctx context.Context) bool
-	ConnectedDrives(ctx context.Context) ([]string, error)
-	Listen(ctx context.Context) (iter.Seq[minio.Write], error)
-	ListWrites(ctx context.Context, since time.Time, visit func([]minio.Write) error) error
-	Serves(ctx context.Context, w minio.Write) (bool, error)
-}
-
-// Tenant is what a server returns to.
-type Tenant struct {
-	Pools protocol.Pools
-	Dial  func(ctx context.Context, pod string) (Peer, error)
-}
-
-// Writer returns a server of the pod's pool that takes writes without the pod's own, which must not be running.
-func (t Tenant) Writer(ctx context.Context, limit time.Duration, self string) (Peer, bool) {
-	var others []string
-	for _, pool := range t.Pools {
-		if pool.Has(self) {
-			others = slices.DeleteFunc(pool.Members(), func(pod string) bool { return pod == self })
-		}
-	}
-	return first(ctx, limit, others, func(ctx context.Context, pod string) (Peer, bool) {
-		peer, err := t.Dial(ctx, pod)
-		return peer, err == nil && peer.TakesWrites(ctx)
-	})
-}
-
 // Rejoin drops the pod's copies that clients have overwritten since its MinIO stopped, and hides those that they have tagged or locked.
 //
 // While a server is away, MinIO writes with more parity. Once it sees that server's older copy
@@ -73,8 +44,8 @@ func (t Tenant) Writer(ctx context.Context, limit time.Duration, self string) (P
 // and locks from any one copy. A missing copy does no such harm.
 //
 // Rejoin calls ready when MinIO may start, with a peer that serves meanwhile, or with the cause if some copies may be left.
-// It calls it at once if the tenant takes no writes, which then needs this server more. Until ctx ends it
-// goes on with the writes that MinIO acknowledges, since those that have begun end without this pod.
+// It calls it at once if the tenant takes no writes, which then needs this server more, and waits while it cannot tell.
+// Until ctx ends it goes on with the writes that MinIO acknowledges, since those that have begun end without this pod.
 func (h *Healer) Rejoin(ctx context.Context, tenant Tenant, ready func(serving Peer, err error)) {
 	r := &rejoin{Config: h.Config, peers: h.peers, tenant: tenant, began: time.Now()}
 	last := h.requestID()
@@ -82,8 +53,8 @@ func (h *Healer) Rejoin(ctx context.Context, tenant Tenant, ready func(serving P
 	r.findDrives(ctx)
 	var err error
 	for attempt := 0; attempt < rejoinAttempts && len(r.own) > 0 && !minio.IsLockedOut(err); attempt++ {
-		peer, found := tenant.Writer(ctx, healthTimeout, h.Pod)
-		if !found {
+		peer := tenant.awaitWriter(ctx, h.Pod)
+		if peer == nil {
 			break
 		}
 		var listening <-chan struct{}
@@ -94,7 +65,9 @@ func (h *Healer) Rejoin(ctx context.Context, tenant Tenant, ready func(serving P
 			return
 		}
 	}
-	ready(nil, err)
+	if ctx.Err() == nil {
+		ready(nil, err)
+	}
 }
 
 // findDrives leaves out the drives that are blank or broken, of which MinIO reads no copy either.
@@ -126,7 +99,7 @@ func (r *rejoin) through(ctx context.Context, peer Peer) (<-chan struct{}, error
 	go func() {
 		for sleep(searching, healthInterval) == nil {
 			call, cancel := context.WithTimeout(searching, healthTimeout)
-			if !peer.TakesWrites(call) && searching.Err() == nil {
+			if peer.WriteHealth(call) != nil && searching.Err() == nil {
 				stop(errNoWrites)
 			}
 			cancel()
@@ -239,27 +212,4 @@ func (r *rejoin) walk(ctx context.Context, set minio.Set, visit func(page) error
 		return errNoAgent
 	}
 	return r.peers.walkOn(ctx, place, r.since, visit)
-}
-
-// first tries all candidates side by side, and returns the result of the quickest that passes.
-func first[C, R any](ctx context.Context, limit time.Duration, candidates []C, try func(context.Context, C) (R, bool)) (none R, _ bool) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	type outcome struct {
-		result R
-		passed bool
-	}
-	outcomes := make(chan outcome, len(candidates))
-	for _, c := range candidates {
-		go func() {
-			result, passed := try(ctx, c)
-			outcomes <- outcome{result, passed}
-		}()
-	}
-	for range candidates {
-		if o := <-outcomes; o.passed {
-			return o.result, true
-		}
-	}
-	return none, false
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -41,7 +43,12 @@ func (s *servingPeers) overwrite(key, away string) minio.Write {
 	return minio.Write{Bucket: "b", Key: key, Modified: s.nullTime}
 }
 
-func (s *servingPeers) TakesWrites(context.Context) bool { return !s.down.Load() }
+func (s *servingPeers) WriteHealth(context.Context) error {
+	if s.down.Load() {
+		return errNoWrites
+	}
+	return nil
+}
 
 func (s *servingPeers) ConnectedDrives(context.Context) ([]string, error) { return nil, nil }
 
@@ -82,9 +89,12 @@ func (s *servingPeers) Serves(_ context.Context, w minio.Write) (bool, error) {
 }
 
 // rejoin returns when the server may start.
-func (s *servingPeers) rejoin() error {
+func (s *servingPeers) rejoin() error { return s.rejoinPast(func(string) error { return nil }) }
+
+// rejoinPast is rejoin over a network that has the given fault on the way to a pod.
+func (s *servingPeers) rejoinPast(fault func(pod string) error) error {
 	ready := make(chan error)
-	tenant := Tenant{Pools: s.pools, Dial: func(context.Context, string) (Peer, error) { return s, nil }}
+	tenant := Tenant{Pools: s.pools, Dial: func(_ context.Context, pod string) (Peer, error) { return s, fault(pod) }}
 	go s.healers[returning].Rejoin(s.t.Context(), tenant, func(_ Peer, err error) { ready <- err })
 	return <-ready
 }
@@ -224,6 +234,45 @@ func TestNothingKeepsAServerFromATenantThatNeedsIt(t *testing.T) {
 			began := time.Now()
 			if err := s.rejoin(); (err != nil) != c.warns || time.Since(began) > rejoinAttempts*(agentWait+healthInterval) {
 				t.Errorf("%s: %v, after %v", name, err, time.Since(began))
+			}
+		})
+	}
+}
+
+func TestAServerWaitsWhileSilentPeersMayBeTakingWrites(t *testing.T) {
+	refused := &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+	for name, c := range map[string]struct {
+		// The fault of a-0 is first, unless that is nil.
+		fault, first error
+		waits        bool
+	}{
+		"a timeout":             {fault: context.DeadlineExceeded, waits: true},
+		"no route to a host":    {fault: &net.OpError{Op: "dial", Err: syscall.EHOSTUNREACH}, waits: true},
+		"no network":            {fault: &net.OpError{Op: "dial", Err: syscall.ENETUNREACH}, waits: true},
+		"DNS fails":             {fault: &net.DNSError{IsTemporary: true}, waits: true},
+		"the pods are gone":     {fault: &net.DNSError{IsNotFound: true}},
+		"the servers are down":  {fault: refused},
+		"too few are left over": {fault: context.DeadlineExceeded, first: refused},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newServingPeers(t)
+			s.overwrite("key", "")
+			s.overwrite("key", returning)
+			mended := time.Now().Add(time.Hour)
+			err := s.rejoinPast(func(pod string) error {
+				switch {
+				case time.Now().After(mended):
+					return nil
+				case pod == "a-0" && c.first != nil:
+					return c.first
+				}
+				return c.fault
+			})
+			if waited := time.Now().After(mended); err != nil || waited != c.waits {
+				t.Errorf("%s: it waited: %t, with %v", name, waited, err)
+			}
+			if c.waits {
+				s.wantCopies("key", 0)
 			}
 		})
 	}

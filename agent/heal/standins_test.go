@@ -56,7 +56,7 @@ type erasureSet struct {
 func newErasureSet(t *testing.T, servers, perServer, parity int, oldPods ...string) *erasureSet {
 	size := servers * perServer
 	e := &erasureSet{
-		t: t, pools: protocol.Pools{{StatefulSet: "a", Servers: servers, Drives: perServer, SetSize: size}}, needed: size - parity, oldPods: oldPods,
+		t: t, pools: protocol.Pools{{StatefulSet: "a", Servers: servers, Drives: perServer, SetSize: size, Parity: parity}}, needed: size - parity, oldPods: oldPods,
 		healers: map[string]*Healer{}, statuses: map[string]string{}, requests: map[string]chan string{},
 	}
 	for range size {

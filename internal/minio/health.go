@@ -44,8 +44,8 @@ func (c *Client) health(ctx context.Context, path string) error {
 	return errors.New("the cluster has no write quorum yet")
 }
 
-// TakesWrites reports whether the server says that every erasure set has write quorum.
-func (c *Client) TakesWrites(ctx context.Context) bool { return c.health(ctx, writeHealthPath) == nil }
+// WriteHealth returns nil if the server says that every erasure set has write quorum.
+func (c *Client) WriteHealth(ctx context.Context) error { return c.health(ctx, writeHealthPath) }
 
 // Reads reports whether the server says that every erasure set has read quorum.
 func (c *Client) Reads(ctx context.Context) bool { return c.health(ctx, readHealthPath) == nil }
