@@ -73,7 +73,8 @@ func (a *agent) cancelDrain(ctx context.Context, gen protocol.Generation, pool i
 		return true
 	}
 	err = client.CancelDrain(asking, states[pool].Argument)
-	if err == nil {
+	// The server also calls a drain failed that the operator has cancelled, and nothing was running then.
+	if err == nil && states[pool].Drain == minio.DrainRunning {
 		a.event(ctx, kube.Warning, "DrainUnwatched", "The drain of pool "+gen.Pools[pool].Name+" is cancelled, and goes on once the operator watches it again")
 	}
 	return err == nil

@@ -30,6 +30,13 @@ func isRefused(tn *lab.Tenant) bool {
 	return lab.HasCondition(tn.Get(), v2.ConditionStalled, status.DrainUnsafe) == nil
 }
 
+func waitClosedOrRefused(tn *lab.Tenant, pool string) {
+	tn.T.Helper()
+	lab.Eventually(tn.T, "the pool is closed or its drain refused", func() error {
+		return lab.Equal("either", isRefused(tn) || poolIsOpen(tn, pool) != nil, true)
+	})
+}
+
 func TestLongNoDrainUndoesOverwritesOrDropsTags(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 4)).Start()
@@ -40,9 +47,7 @@ func TestLongNoDrainUndoesOverwritesOrDropsTags(t *testing.T) {
 
 	// Up to the check of the objects, this also holds for an operator that drains.
 	setDecommission(tn, "a", true)
-	lab.Eventually(t, "the drain runs or is refused", func() error {
-		return lab.Equal("either", isRefused(tn) || poolIsOpen(tn, "a") != nil, true)
-	})
+	waitClosedOrRefused(tn, "a")
 	lab.Must(t, client.Put(t.Context(), keys...))
 	lab.Within(t, 5*time.Minute, "the drain has ended or is refused", func() error {
 		return lab.Equal("either", isRefused(tn) || statefulSetGone(tn, "a") == nil, true)
@@ -84,9 +89,7 @@ func TestLongNoPoolIsClosedOnOpenMultipartUploads(t *testing.T) {
 
 	// Up to the end of the uploads, this also holds for an operator that closes the pool.
 	setDecommission(tn, "a", true)
-	lab.Eventually(t, "the pool is closed or its drain refused", func() error {
-		return lab.Equal("either", isRefused(tn) || poolIsOpen(tn, "a") != nil, true)
-	})
+	waitClosedOrRefused(tn, "a")
 	lab.Must(t, client.CompleteUploads(t.Context(), uploads...))
 	waitRefused(tn, "fail the multipart uploads", anyUpload)
 
@@ -246,6 +249,9 @@ func TestLongADrainBegunWithMCIsChecked(t *testing.T) {
 		tn.MC("admin", "decommission", "start", "lab", pool)
 		waitRefused(tn, "overwritten meanwhile, in bucket plain, tagged (", "drop the tags of objects, in bucket tagged (")
 		wantVersions(tn, "tagged", tagged)
+		lab.Consistently(tn.T, names.DrainLease+10*time.Second, "no agent blames the operator", func() error {
+			return lab.Equal("Events", len(tn.Events("DrainUnwatched")), 0)
+		})
 	})
 	step("versioning does not cover what was overwritten since the pool was closed", func(t *testing.T, tn *lab.Tenant) {
 		putText(tn, "plain", "19", "new", minio.PutObjectOptions{})
@@ -280,6 +286,7 @@ func TestLongADrainStopsWithoutTheOperator(t *testing.T) {
 		_, drain := minioDrain(tn, "a")
 		return lab.Equal("it runs", !drain.StartTime.IsZero(), false)
 	})
+	lab.Eventually(t, "it says so", func() error { return lab.Equal("an Event", len(tn.Events("DrainUnwatched")) > 0, true) })
 	release()
 	start()
 	waitPoolGone(tn, "a")
