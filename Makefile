@@ -116,8 +116,9 @@ cluster-move: root
 	@dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; \
 	for _ in from to; do $(MAKE) cluster-run RUN=TestMoveToAnotherCluster ARGS="-move.dir $$dir"; done
 
+# Three of these tenants at once starve two cores, so that a drain's scan outlasts the tests' waits.
 cluster-long: root previous fresh-release
-	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong
+	@$(MAKE) cluster-test TAGS=integration,long RUN=TestLong PARALLEL=2
 	@LAB_IP=dual $(MAKE) cluster-run RUN=TestDualStack
 	@$(MAKE) cluster-run RUN=TestFootprint
 	@$(MAKE) cluster-move
