@@ -91,10 +91,12 @@ func planThenApply(tn *lab.Tenant, kinds ...string) {
 	}
 	lab.Must(t, lab.Equal("kstatus", kstatusOf(t, tn.Kubectl("get", "tenant", tn.Name, "-o", "json")), judged))
 	made := int(tn.Get().Status.Config.Proposed - committed)
+	generations := pauses
 	if made == pauses+1 && strings.Contains(strings.Join(plan.Items[0].Notes, " "), "a second pause") {
-		pauses++
+		// The first of the two costs no pause if the second has replaced it before its round.
+		generations, pauses = made, min(made, max(pauses, tn.Starts()[pods[0].Name]-starts[pods[0].Name]))
 	}
-	lab.Must(t, lab.Equal("generations", made, pauses))
+	lab.Must(t, lab.Equal("generations", made, generations))
 	for _, old := range pods {
 		if slices.Contains(kinds, "Drain") && old.Labels[v2.PoolLabel] == "a" {
 			continue
