@@ -23,13 +23,17 @@ import (
 func TestLongPoolListComesBackFromThePVCs(t *testing.T) {
 	t.Parallel()
 	a, b, c := lab.Pool("a", 1, 4), lab.Pool("b", 1, 8), lab.Pool("c", 1, 4)
-	tn := patientTenant(t, a, b, c)
-	load := tn.StartLoadOf(drainable)
+	tn := lab.NewTenant(t, a, b, c)
+	// Nothing reads while b has too little parity for a second pool.
+	tn.Object.Annotations = map[string]string{v2.AcceptLossAnnotation: "racing-reads-b"}
+	tn.Start()
+	allowDrain(tn)
+	tn.Annotate(v2.DrainMayLoseAnnotation, "*:reads")
+	load := tn.NewLoadOf(drainable)
 	lab.Must(t, load.Fill(context.Background(), 60))
 	setDecommission(tn, "a", true)
 	waitPoolGone(tn, "a")
 	lab.Must(t, serversList(tn, "b", "c"))
-	load.Stop()
 
 	recreate := func(pools ...v2.Pool) {
 		tn.Delete(tn.Name, &v2.Tenant{})
@@ -70,9 +74,8 @@ func TestLongPoolDrainSurvivesARestart(t *testing.T) {
 	load.Finish()
 }
 
-// This logs what each kind of change costs a client, to be compared within the run.
+// This logs what each kind of change costs a client, to be compared within the run, and so it has no neighbour.
 func TestLongPoolChangesCostOnePause(t *testing.T) {
-	t.Parallel()
 	tn := patientTenant(t, lab.Pool("p0", 4, 1))
 	measure := func(what string, edit func()) {
 		load, starts := tn.StartLoadOf(drainable), tn.Starts()
@@ -91,7 +94,6 @@ func TestLongPoolChangesCostOnePause(t *testing.T) {
 
 func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 	t.Parallel()
-	// By itself a gives parity 3, and c would give 4.
 	tn := lab.NewTenant(t, lab.Pool("a", 3, 2))
 	// The slow uploads are silent for a whole audit, and by default MinIO ends a connection after 30 s of silence.
 	tn.Config = []string{"export MINIO_IDLE_TIMEOUT=10m"}
@@ -104,7 +106,7 @@ func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 		before, starts := tn.Snapshot(), tn.Starts()
 		tn.Change(func() {
 			tn.Edit(func(t *v2.Tenant) {
-				t.Spec.Pools = slices.Insert(t.Spec.Pools, 0, lab.Pool("b", 1, 6), lab.Pool("c", 1, 8))
+				t.Spec.Pools = slices.Insert(t.Spec.Pools, 0, lab.Pool("b", 1, 6), lab.Pool("c", 1, 6))
 			})
 		})
 		lab.Must(t, serversList(tn, "a", "b", "c"))
@@ -151,7 +153,7 @@ func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 		tn.WaitReady()
 	})
 
-	step("the first pool goes, with the parity and uploads that began before it was closed", func(t *testing.T, tn *lab.Tenant) {
+	step("the first pool goes, with uploads that began before it was closed", func(t *testing.T, tn *lab.Tenant) {
 		starts := tn.Starts()
 		finish := slow.beginUploads("store-c-0", 24)
 		setDecommission(tn, "a", true)
@@ -163,7 +165,6 @@ func TestLongPoolsFromBirthToRemoval(t *testing.T) {
 		waitPoolGone(tn, "a")
 		lab.Must(t, serversList(tn, "c"))
 		lab.Must(t, startedOnceSince(tn, starts))
-		lab.Must(t, lab.Equal("the parity", standardParity(tn), 3))
 	})
 
 	slow.verify()

@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"lockstep.local/lockstep/integration/lab"
 	"lockstep.local/lockstep/integration/load"
+	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/protocol"
 )
@@ -77,7 +79,16 @@ type soak struct {
 }
 
 func newSoak(number int, tally *soakTally) soak {
-	return soak{number: number, random: rand.New(rand.NewPCG(*soakSeed, uint64(number))), tally: tally, shape: soakShapes[number%len(soakShapes)], drains: number%4 >= 2}
+	s := soak{number: number, random: rand.New(rand.NewPCG(*soakSeed, uint64(number))), tally: tally, shape: soakShapes[number%len(soakShapes)], drains: number%4 >= 2}
+	// A second pool is refused unless parity is half of its erasure set, which an odd set cannot have.
+	if s.drains && s.setSize()%2 == 1 {
+		s.shape.VolumesPerServer *= 2
+	}
+	return s
+}
+
+func (s soak) setSize() int32 {
+	return s.shape.Servers * s.shape.VolumesPerServer
 }
 
 func (s soak) runTenant(t *testing.T, rounds int) {
@@ -89,6 +100,7 @@ func (s soak) runTenant(t *testing.T, rounds int) {
 		tn, mix := lab.NewTenant(t, s.pool("a")), load.Everything
 		if s.drains {
 			mix, tn.Object.Annotations = load.Drainable, map[string]string{v2.WriteOnceAnnotation: string(load.WriteOnce), v2.DrainMayLoseAnnotation: anyUpload}
+			tn.Object.Spec.Env = append(tn.Object.Spec.Env, corev1.EnvVar{Name: minio.EnvStandardClass, Value: fmt.Sprint("EC:", s.setSize()/2)})
 		}
 		// Without the handover, MinIO waits for a dead peer until its clients give up, which destroys their keys.
 		if s.number%2 == 1 && !s.onNodes {

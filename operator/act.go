@@ -80,7 +80,7 @@ func (r *Reconciler) act(ctx context.Context, st stored.State, in desired.Inputs
 	st.Publisher.Publish(ctx, report, publish.Proposal{
 		Content: want.Content, Members: want.Plan.List(pools.Member), Held: hold != nil, WindowEnd: tracker.WindowEnd(),
 		Blocked: cmp.Or(drains.Blocked, want.Images.Blocked, want.Objection, want.AwaitsKES),
-		Allows:  func(c protocol.Content) bool { return st.Reviewer.Allows(ctx, c) },
+		Allows:  func(c protocol.Content) bool { return st.Reviewer.Allows(ctx, c, want.Plan.List(pools.Member)) },
 	})
 	if report.Outdated {
 		return
@@ -114,6 +114,7 @@ func (r *Reconciler) act(ctx context.Context, st stored.State, in desired.Inputs
 		report.Note(ctx, tracker.Conclude(ctx, s, work))
 	}
 	report.Describe(s, want.Plan.Describe(drains.Status, s.Sets), want.RunsIn(s) && len(want.Plan.With(pools.Joining, pools.Leaving)) == 0)
+	report.Status.Warnings = append(st.Reviewer.Warnings(), report.Status.Warnings...)
 
 	// The add-ons come after all else, so that they hold nothing up, and their findings follow what may have caused them.
 	extras := addons.Keeper{

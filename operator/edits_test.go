@@ -343,3 +343,58 @@ func TestThePlanSaysWhatANewPasswordEnds(t *testing.T) {
 	want(w, "effects", plan.kinds(), []preview.EffectKind{preview.Pause})
 	want(w, "a note on sessions", strings.Contains(strings.Join(plan.Notes, " "), "ends every session"), true)
 }
+
+func TestNoPoolJoinsInWhichAReadDestroysAWrite(t *testing.T) {
+	t.Parallel()
+	w := readyWorld(t, pool("a", 2, 8))
+	add := func(p v2.Pool) { w.edit(func(t *v2.Tenant) { t.Spec.Pools = append(t.Spec.Pools, p) }) }
+	add(pool("b", 2, 4))
+	w.until(v2.ConditionReady)
+	want(w, "warnings with parity for half a set", len(w.tenant().Status.Warnings), 0)
+
+	w.setConfig("MINIO_STORAGE_CLASS_STANDARD=EC:3")
+	want(w, "the consent to less parity", w.refused("in pool b,"), "racing-reads-b")
+	w.setConfig("")
+	w.until(v2.ConditionReady)
+
+	edited := w.tenant()
+	edited.Spec.Pools = append(edited.Spec.Pools, pool("c", 2, 8))
+	want(w, "the plan", w.predict(edited).kinds()[0], preview.Refusal)
+	add(pool("c", 2, 8))
+	w.annotate(v2.AcceptLossAnnotation, w.refused("in pool c,", "pgsty/silo"))
+	w.until(v2.ConditionReady)
+	want(w, "the pools", len(w.minio.running.Pools), 3)
+
+	// A risk that the tenant already runs is told, and holds nothing up.
+	w.annotate(v2.AcceptLossAnnotation, "")
+	w.setConfig("MINIO_BROWSER=off")
+	w.until(v2.ConditionReady)
+	w.remake(func(*v2.Tenant) {})
+	w.until(v2.ConditionReady)
+	want(w, "a warning", strings.Contains(strings.Join(w.tenant().Status.Warnings, ""), "in pool c,"), true)
+}
+
+func TestANewTenantWithSuchAPoolNeedsConsentOrAFixedServer(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, pool("a", 3, 1), pool("b", 3, 1))
+	w.annotate(v2.AcceptLossAnnotation, w.refused("in pool b,"))
+	w.until(v2.ConditionReady)
+
+	racing := protocol.Pools{{Name: "a", Servers: 3, SetSize: 3, Parity: 1}, {Name: "b", Servers: 3, SetSize: 3, Parity: 1}}
+	for server, losses := range map[guard.Server]int{
+		{Image: "pgsty/silo:RELEASE.2026-10-18T00-00-00Z"}:          0,
+		{Image: "pgsty/silo:latest", Release: "2026-11-09"}:         0,
+		{Image: "pgsty/silo:latest", Release: "2026-09-03"}:         1,
+		{Image: "pgsty/silo:latest", Release: names.UnknownRelease}: 1,
+		{Image: "another/fork:latest", Release: "2026-11-09"}:       1,
+	} {
+		want(w, fmt.Sprint("losses with ", server), len(new(guard.Judge).Pools(nil, racing, server)), losses)
+	}
+}
+
+func TestATenantWithSuchAPoolIsAdopted(t *testing.T) {
+	t.Parallel()
+	o := newOldWorld(t, pool("a", 3, 1), pool("b", 3, 1))
+	o.adopt()
+	want(o.world, "a warning", strings.Contains(strings.Join(o.tenant().Status.Warnings, ""), "in pool b,"), true)
+}

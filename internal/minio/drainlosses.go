@@ -19,6 +19,8 @@ const (
 	// LostOverwrites come from a drain that writes the pool's copy of a key
 	// without a version over whatever was written since the pool was closed.
 	LostOverwrites Loss = "overwrites"
+	// RacingReads destroy a version as the drain writes it into one of RacingPools.
+	RacingReads Loss = "reads"
 	// StaleCopies are what such writes leave behind in the pool, as does any
 	// overwrite from RELEASE.2025-07-23. The drain then puts the old content back,
 	// or drops a delete marker whose older versions are in another pool.
@@ -43,7 +45,7 @@ const (
 )
 
 // Losses lists every Loss, the gravest first.
-var Losses = []Loss{LostOverwrites, StaleCopies, LostDeletes, LostLocks, LostToLifecycle, LostTags, LostExpires, ChangedETags, LostUploads}
+var Losses = []Loss{LostOverwrites, RacingReads, StaleCopies, LostDeletes, LostLocks, LostToLifecycle, LostTags, LostExpires, ChangedETags, LostUploads}
 
 // The days of the releases of pgsty/silo that fixed a loss. No release of minio/minio has.
 const (
@@ -69,6 +71,9 @@ type Build struct {
 	// Silo says that it is the fork pgsty/silo.
 	Silo bool
 }
+
+// DependsOnKeys reports whether it takes a look at a pool's keys to rule the loss out.
+func (l Loss) DependsOnKeys() bool { return l != LostUploads && l != RacingReads }
 
 // Has reports whether a drain by this build can cause the loss. One that names no day has them all.
 func (b Build) Has(l Loss) bool { return !b.Silo || l.FixedIn() == "" || b.Day < l.FixedIn() }

@@ -86,6 +86,7 @@ func (r *Reviewer) reviewContent(ctx context.Context, want *desired.State) error
 	if err != nil {
 		return err
 	}
+	facts.Losses = append(facts.Losses, r.poolLosses(want.Plan.List(pools.Member), slices.Concat(want.Layout.Members, want.Layout.Joining), want.Content.Image)...)
 	if running := r.InUse(); running != nil && !running.Same(*want.Content) {
 		facts.LackKeyFile, err = r.lackKeyFile(ctx, *want.Content)
 		if err != nil {
@@ -108,9 +109,28 @@ func (r *Reviewer) reviewContent(ctx context.Context, want *desired.State) error
 }
 
 // Allows reports whether the servers may start with that content. It is asked of a proposal that stands, too.
-func (r *Reviewer) Allows(ctx context.Context, c protocol.Content) bool {
+func (r *Reviewer) Allows(ctx context.Context, c protocol.Content, members protocol.Pools) bool {
 	facts, err := r.factsOfEdit(ctx, c)
+	facts.Losses = append(facts.Losses, r.poolLosses(members, c.Pools, c.Image)...)
 	return err == nil && safety.Proposal.Objection(facts) == nil
+}
+
+// poolLosses compares the wanted pools with those that run or, while none do, with the members, which may hold data already.
+func (r *Reviewer) poolLosses(members, wanted protocol.Pools, image string) []guard.Loss {
+	present := slices.DeleteFunc(slices.Clone(wanted), func(p protocol.Pool) bool { return members.Index(p.Name) < 0 })
+	if running := r.InUse(); running != nil {
+		present = running.Pools
+	}
+	return r.judge.Pools(present, wanted, r.serverOf(image))
+}
+
+// Warnings says what the tenant is at risk of as it runs.
+func (r *Reviewer) Warnings() []string {
+	running := r.InUse()
+	if running == nil {
+		return nil
+	}
+	return r.judge.Warnings(running.Pools, r.serverOf(running.Image))
 }
 
 // factsOfEdit returns what the servers would lose by starting with that content.

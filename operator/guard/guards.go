@@ -23,9 +23,10 @@ const (
 	Etcd          Name = "etcd"
 	Roles         Name = "roles"
 	KeycloakRealm Name = "keycloak-realm"
+	RacingReads   Name = "racing-reads"
 )
 
-// guard watches some settings. Release has no row, as releases have an order and settings do not.
+// guard watches some settings. Release and RacingReads have no row, as they judge no setting.
 type guard struct {
 	name Name
 	// read returns the settings of a generation. It is nil if no generation holds them.

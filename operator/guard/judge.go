@@ -105,8 +105,12 @@ func (j *Judge) loss(name Name, cause, change string) Loss {
 	mac := hmac.New(sha256.New, j.Key)
 	mac.Write(fmt.Appendf(nil, "lockstep consent %s %s", name, change))
 	consent := fmt.Sprintf("%s-%x", name, mac.Sum(nil)[:5])
+	return Loss{Guard: name, Cause: cause, Consent: consent, Accepted: j.consentsTo(consent)}
+}
+
+func (j *Judge) consentsTo(all ...string) bool {
 	given := strings.FieldsFunc(j.Consents, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	return Loss{Guard: name, Cause: cause, Consent: consent, Accepted: slices.Contains(given, consent)}
+	return !slices.ContainsFunc(all, func(consent string) bool { return !slices.Contains(given, consent) })
 }
 
 func digests(marks []mark) []string { return sorted(marks, func(m mark) string { return m.Digest }) }

@@ -58,7 +58,7 @@ func (in *inspection) overwritable(bucket servers.Bucket) bool {
 func (in *inspection) unscanned() (buckets []servers.Bucket) {
 	e := in.exposure()
 	for _, bucket := range in.buckets {
-		matters := slices.ContainsFunc(minio.Losses, func(loss minio.Loss) bool { return loss != minio.LostUploads && e.Matters(bucket.Name, loss) })
+		matters := slices.ContainsFunc(minio.Losses, func(loss minio.Loss) bool { return loss.DependsOnKeys() && e.Matters(bucket.Name, loss) })
 		scan := in.scans[bucket.Name]
 		if matters && (scan == nil || !scan.holds()) {
 			buckets = append(buckets, bucket)

@@ -61,6 +61,8 @@ type Exposure struct {
 	Changes map[string][]minio.Loss
 	// OpenUploads says that multipart uploads have lately been open in the pool.
 	OpenUploads bool
+	// RacingTarget says that the objects may move into one of minio.RacingPools.
+	RacingTarget bool
 }
 
 func (e Exposure) unknown() string {
@@ -83,6 +85,9 @@ func (e Exposure) Risks(closed bool) map[minio.Loss][]string {
 			switch loss {
 			case minio.LostOverwrites:
 				applies = bucket.Unversioned && (!closed || held.Null)
+			case minio.RacingReads:
+				// MinIO never takes its own files for dangling.
+				applies = e.RacingTarget && bucket.Name != minio.SystemBucket
 			case minio.LostToLifecycle:
 				applies = bucket.ExpiresVersions && (!closed || held.Any)
 			}
@@ -101,6 +106,8 @@ func (e Exposure) Risks(closed bool) map[minio.Loss][]string {
 var lossTexts = map[minio.Loss]struct{ does, wayOn string }{
 	minio.LostOverwrites: {"put old content back over keys that are overwritten meanwhile",
 		"enable versioning, with no excluded prefix, or state with the annotation " + v2.WriteOnceAnnotation + " that a bucket's keys are neither overwritten nor deleted"},
+	minio.RacingReads: {"destroy objects that clients read while they move",
+		"make the parity exactly half of each erasure set in the other pools, or keep clients from reading until the pool is gone and accept the loss"},
 	minio.StaleCopies:     {"bring back an older copy of a key that has since been overwritten or deleted", "copy the objects to a new, versioned bucket and delete the old one"},
 	minio.LostDeletes:     {"undo the deletes that clients are sending", "pause them, and the drain goes on a minute after the last"},
 	minio.LostLocks:       {"undo the retention or legal holds that clients are setting", "pause that, and the drain goes on a minute later"},

@@ -8,6 +8,7 @@ import (
 	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/servers"
+	"lockstep.local/lockstep/protocol"
 )
 
 func TestWhatADrainPutsAtRisk(t *testing.T) {
@@ -51,7 +52,7 @@ func TestWhatADrainPutsAtRisk(t *testing.T) {
 }
 
 func TestTheConsentThatARefusalOffersCoversIt(t *testing.T) {
-	e := Exposure{Build: &minio.Build{}, Buckets: []servers.Bucket{{Name: "b", Unversioned: true, ExpiresVersions: true}}, Holdings: map[string]minio.Holding{"b": {Any: true, Losses: minio.Losses}}, OpenUploads: true}
+	e := Exposure{Build: &minio.Build{}, Buckets: []servers.Bucket{{Name: "b", Unversioned: true, ExpiresVersions: true}}, Holdings: map[string]minio.Holding{"b": {Any: true, Losses: minio.Losses}}, OpenUploads: true, RacingTarget: true}
 	risks := e.Risks(false)
 	message := e.explain(risks)
 	if len(risks) != len(minio.Losses) || strings.Contains(message, "()") {
@@ -62,6 +63,30 @@ func TestTheConsentThatARefusalOffersCoversIt(t *testing.T) {
 	left := e.Risks(false)
 	if len(left) > 0 {
 		t.Errorf("%s leaves %v", offered, left)
+	}
+}
+
+func TestNoDrainMovesObjectsToWhereAReadDestroysThem(t *testing.T) {
+	a, b := protocol.Pool{Name: "a", Servers: 4, SetSize: 16, Parity: 4}, protocol.Pool{Name: "b", Servers: 4, SetSize: 16, Parity: 4}
+	upstream, silo := minio.Build{Day: "2025-01-20"}, minio.Build{Day: "2026-10-18", Silo: true}
+	for name, c := range map[string]struct {
+		drained protocol.Pool
+		build   minio.Build
+		mayLose string
+		want    Verdict
+	}{
+		"into the second pool": {a, upstream, "*:uploads", Refused},
+		"into the first pool":  {b, upstream, "", Yes},
+		"with consent":         {a, upstream, "*:reads", Yes},
+		"with the fix":         {a, silo, "", Yes},
+	} {
+		f := Facts{Pool: c.drained, Drain: DrainFacts{Exposure: Exposure{
+			Build: &c.build, Buckets: []servers.Bucket{{Name: "photos"}}, Consent: ConsentOf(map[string]string{v2.DrainMayLoseAnnotation: c.mayLose}),
+		}}}
+		f.Record.Committed = &protocol.Ref{Pools: protocol.Pools{a, b}}
+		if got := nothingAtRisk.Ask(f); got.Verdict != c.want {
+			t.Errorf("%s: got %+v", name, got)
+		}
 	}
 }
 
