@@ -42,6 +42,13 @@ func (w *world) comeBack() {
 	w.startOperator()
 }
 
+// acceptingRacingReads is for a pool whose own default parity would be higher than the tenant's.
+func (w *world) acceptingRacingReads(pool string) *world {
+	w.annotate(v2.AcceptLossAnnotation, "racing-reads-"+pool)
+	w.annotate(v2.DrainMayLoseAnnotation, "*:reads")
+	return w
+}
+
 func TestTheOperatorMayDieAfterAnyWrite(t *testing.T) { dieAfterEachWrite(t, false) }
 
 // dieAfterEachWrite repeats each kind of change, killing the operator one write later each time.
@@ -65,7 +72,7 @@ func dieAfterEachWrite(t *testing.T, loseRecord bool) {
 				if change.from == nil {
 					w = newWorld(t, change.to...)
 				} else {
-					w = readyWorld(t, change.from...)
+					w = newWorld(t, change.from...).acceptingRacingReads("z").booted()
 				}
 				if w.dieAfter = n; loseRecord {
 					w.onDeath = w.loseRecord
@@ -103,7 +110,7 @@ func (w *world) acceptBlankFirstBoot(pools []string) {
 }
 
 func TestTheListComesBackFromThePVCs(t *testing.T) {
-	w := readyWorld(t, a)
+	w := readyWorld(t, a).acceptingRacingReads("b")
 	w.setPools(b, c, a)
 	w.until(v2.ConditionReady)
 	w.setPools(c, b, going(a))
@@ -140,7 +147,7 @@ func TestAPoolThatCannotStart(t *testing.T) {
 		"never applies":   func(w *world) { w.frozen = []string{"t-c-0"} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := readyWorld(t, a)
+			w := readyWorld(t, a).acceptingRacingReads("b")
 			trouble(w)
 			w.setPools(a, b, c)
 			w.tick(5)
@@ -178,7 +185,7 @@ func TestRefusedPoolEdits(t *testing.T) {
 }
 
 func TestReplacingPoolsInOneEdit(t *testing.T) {
-	w := readyWorld(t, a, c)
+	w := readyWorld(t, a, c).acceptingRacingReads("b")
 	w.setPools(going(a), going(c), b)
 	w.until(v2.ConditionReady)
 	w.wantList("b")

@@ -110,8 +110,9 @@ func newWorld(t *testing.T, pools ...v2.Pool) *world {
 }
 
 // readyWorld is a tenant that has booted, and has been idle for a while.
-func readyWorld(t *testing.T, pools ...v2.Pool) *world {
-	w := newWorld(t, pools...)
+func readyWorld(t *testing.T, pools ...v2.Pool) *world { return newWorld(t, pools...).booted() }
+
+func (w *world) booted() *world {
 	w.until(v2.ConditionReady)
 	w.now = w.now.Add(time.Hour)
 	w.commits, w.events, w.writes = nil, nil, 0
