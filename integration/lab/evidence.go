@@ -7,12 +7,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"lockstep.local/lockstep/internal/names"
 )
 
 // keepLogs links each container's log to where it outlives its pod.
@@ -117,10 +122,7 @@ func (tn *Tenant) APIWrites() []string {
 
 // saveArtifacts keeps what explains a failure under artifacts/NAMESPACE. Tests run in integration/.
 func saveArtifacts(t testing.TB, namespace string) {
-	files := logs(namespace, "*", "*")
-	for name, text := range logs(OperatorNamespace, "*", "*") {
-		files[name] = text
-	}
+	files := logs(OperatorNamespace, "*", "*")
 	for name, args := range map[string][]string{
 		"tenant.yaml":  {"tenants", "-o", "yaml"},
 		"record.yaml":  {"configmaps", "-o", "yaml", "--field-selector", "metadata.name!=kube-root-ca.crt"},
@@ -130,6 +132,8 @@ func saveArtifacts(t testing.TB, namespace string) {
 		// If kubectl fails, what it printed says why.
 		files[name], _ = Command("", "kubectl", append([]string{"--namespace", namespace, "get"}, args...)...)
 	}
+	files["agents.txt"] = dumpAgents(namespace)
+	maps.Copy(files, logs(namespace, "*", "*"))
 	for _, s := range servers.in(namespace) {
 		files["starts.txt"] += fmt.Sprintf("%s %s %s\n", s.Seen.Format(time.StampMilli), s.Pod, s.Generation)
 	}
@@ -142,4 +146,21 @@ func saveArtifacts(t testing.TB, namespace string) {
 		t.Errorf("saving artifacts: %v", err)
 	}
 	t.Logf("logs, record and events are in %s", dir)
+}
+
+// dumpAgents is for an agent that hangs, whose log says nothing. It returns the kernel's view of each, and has each end with its stacks in its log.
+func dumpAgents(namespace string) string {
+	var states strings.Builder
+	agents := findProcesses(namespace, "", names.AgentBinary)
+	for _, p := range agents {
+		state, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid)) // It may just have ended.
+		fmt.Fprintf(&states, "%s\n%s\n", p.pod, state)
+		_ = syscall.Kill(p.pid, syscall.SIGQUIT)
+	}
+	lives := func(p process) bool { return syscall.Kill(p.pid, 0) == nil }
+	// One that is frozen never ends.
+	for deadline := time.Now().Add(3 * time.Second); time.Now().Before(deadline) && slices.ContainsFunc(agents, lives); {
+		time.Sleep(100 * time.Millisecond)
+	}
+	return states.String()
 }
