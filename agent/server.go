@@ -89,7 +89,7 @@ func (a *agent) onLauncherState(ctx context.Context, conn *control.Conn, state c
 		a.searches.onAnswer(*state.Searched)
 	}
 	if state.Tried != nil {
-		a.trials.answer = *state.Tried
+		a.trials.onAnswer(*state.Tried)
 	}
 	if state.Seq < s.sent {
 		return

@@ -40,10 +40,18 @@ func (r rejection) Error() string { return string(r) }
 
 // trials is what the loop knows of them.
 type trials struct {
+	// asked is the number of the last order.
 	asked  uint64
 	answer control.Tried
 	// unknown warns of the last generation's variables that MinIO does not know.
 	unknown []string
+}
+
+// onAnswer drops the answer of a trial that was called off, which may come after that of its successor.
+func (t *trials) onAnswer(answer control.Tried) {
+	if answer.Number == t.asked {
+		t.answer = answer
+	}
 }
 
 // trial proves one generation while the last verified one serves. One pod does that for all,
@@ -175,9 +183,13 @@ func (t *trial) try(ctx context.Context, c candidate, run bool) (control.Tried, 
 		order.CAs = append(order.CAs, ca.Data)
 	}
 	conn, _ := ask(ctx, t.agent, func() *control.Conn {
-		t.trials.asked++
+		// An order of an Apply that has been replaced would call off the trial of its successor.
+		if ctx.Err() != nil {
+			return nil
+		}
 		// An earlier agent's trial may still answer.
-		order.Number = uint64(t.began.UnixNano()) + t.trials.asked
+		t.trials.asked = max(t.trials.asked, uint64(t.began.UnixNano())) + 1
+		order.Number = t.trials.asked
 		t.tell(control.Command{Op: control.OpTry, Trial: &order})
 		return t.server.conn
 	})

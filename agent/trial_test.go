@@ -75,3 +75,12 @@ func TestOnlyANewOrVitalAddressMustAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestALateAnswerOfAnEarlierTrialHidesNoOther(t *testing.T) {
+	known := trials{asked: 2}
+	known.onAnswer(control.Tried{Number: 2})
+	known.onAnswer(control.Tried{Number: 1})
+	if known.answer.Number != 2 {
+		t.Errorf("the answer is that of trial %d", known.answer.Number)
+	}
+}
