@@ -36,8 +36,11 @@ func withKey(key string) string { return "MINIO_KMS_SECRET_KEY=" + key + "\n" }
 
 // releaseIn is what the stand-in for an image's server says of itself.
 func releaseIn(image string) string {
-	if image == oldImage {
+	switch {
+	case image == oldImage:
 		return "2024-12-18"
+	case strings.HasSuffix(image, ":late"):
+		return "2026-11-09"
 	}
 	return "2025-01-20"
 }
@@ -388,8 +391,27 @@ func TestANewTenantWithSuchAPoolNeedsConsentOrAFixedServer(t *testing.T) {
 		{Image: "pgsty/silo:latest", Release: names.UnknownRelease}: 1,
 		{Image: "another/fork:latest", Release: "2026-11-09"}:       1,
 	} {
-		want(w, fmt.Sprint("losses with ", server), len(new(guard.Judge).Pools(nil, racing, server)), losses)
+		want(w, fmt.Sprint("losses with ", server), len(new(guard.Judge).Pools(guard.Deployment{}, guard.Deployment{Pools: racing, Server: server})), losses)
 	}
+}
+
+func TestAnImageWithoutTheFixPutsSuchAPoolAtRisk(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, on(pool("a", 3, 1), fixed, "1Gi"), on(pool("b", 3, 1), fixed, "1Gi")).withDisks().world
+	w.annotate(v2.AcceptLossAnnotation, "racing-reads-b")
+	w.setImage("pgsty/silo:late")
+	w.until(v2.ConditionReady)
+	w.annotate(v2.AcceptLossAnnotation, "")
+
+	edited := w.tenant()
+	edited.Spec.Image = "mirror/silo:late"
+	want(w, "a refusal of an image that is yet unseen", slices.Contains(w.predict(edited).kinds(), preview.Refusal), false)
+	w.setImage(edited.Spec.Image)
+	w.until(v2.ConditionReady)
+	want(w, "the image", w.minio.running.Image, "mirror/silo:late")
+
+	w.setImage("another/fork:late")
+	want(w, "the consent", w.refused("in pool b,"), "racing-reads-b")
 }
 
 func TestATenantWithSuchAPoolIsAdopted(t *testing.T) {

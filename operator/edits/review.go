@@ -82,11 +82,10 @@ func (r *Reviewer) reviewKeyFile(ctx context.Context, want *desired.State) error
 }
 
 func (r *Reviewer) reviewContent(ctx context.Context, want *desired.State) error {
-	facts, err := r.factsOfEdit(ctx, *want.Content)
+	facts, err := r.factsOfEdit(ctx, *want.Content, want.Plan.List(pools.Member), slices.Concat(want.Layout.Members, want.Layout.Joining))
 	if err != nil {
 		return err
 	}
-	facts.Losses = append(facts.Losses, r.poolLosses(want.Plan.List(pools.Member), slices.Concat(want.Layout.Members, want.Layout.Joining), want.Content.Image)...)
 	if running := r.InUse(); running != nil && !running.Same(*want.Content) {
 		facts.LackKeyFile, err = r.lackKeyFile(ctx, *want.Content)
 		if err != nil {
@@ -110,18 +109,8 @@ func (r *Reviewer) reviewContent(ctx context.Context, want *desired.State) error
 
 // Allows reports whether the servers may start with that content. It is asked of a proposal that stands, too.
 func (r *Reviewer) Allows(ctx context.Context, c protocol.Content, members protocol.Pools) bool {
-	facts, err := r.factsOfEdit(ctx, c)
-	facts.Losses = append(facts.Losses, r.poolLosses(members, c.Pools, c.Image)...)
+	facts, err := r.factsOfEdit(ctx, c, members, c.Pools)
 	return err == nil && safety.Proposal.Objection(facts) == nil
-}
-
-// poolLosses compares the wanted pools with those that run or, while none do, with the members, which may hold data already.
-func (r *Reviewer) poolLosses(members, wanted protocol.Pools, image string) []guard.Loss {
-	present := slices.DeleteFunc(slices.Clone(wanted), func(p protocol.Pool) bool { return members.Index(p.Name) < 0 })
-	if running := r.InUse(); running != nil {
-		present = running.Pools
-	}
-	return r.judge.Pools(present, wanted, r.serverOf(image))
 }
 
 // Warnings says what the tenant is at risk of as it runs.
@@ -130,24 +119,40 @@ func (r *Reviewer) Warnings() []string {
 	if running == nil {
 		return nil
 	}
-	return r.judge.Warnings(running.Pools, r.serverOf(running.Image))
+	return r.judge.Warnings(guard.Deployment{Pools: running.Pools, Server: r.serverOf(running.Image)})
 }
 
-// factsOfEdit returns what the servers would lose by starting with that content.
-func (r *Reviewer) factsOfEdit(ctx context.Context, c protocol.Content) (safety.Facts, error) {
+// factsOfEdit returns what the servers would lose by starting with that content and the wanted pools, some of which may have yet to join it.
+func (r *Reviewer) factsOfEdit(ctx context.Context, c protocol.Content, members, wanted protocol.Pools) (safety.Facts, error) {
 	settings, err := r.settingsOf(ctx, c)
 	if err != nil {
 		return safety.Facts{}, err
 	}
 	judge := &r.judge
 	facts := safety.Facts{Losses: judge.Settings(settings)}
-	switch server := r.serverOf(c.Image); {
+	server := r.serverOf(c.Image)
+	switch {
 	case server.Release != "":
 		facts.Losses = append(facts.Losses, judge.Release(server)...)
 	case len(judge.Memory.Ran) > 0 && !r.runsImage(c.Image):
 		facts.UnseenImage = c.Image
 	}
+	facts.Losses = append(facts.Losses, r.poolLosses(members, guard.Deployment{Pools: wanted, Server: server})...)
 	return facts, nil
+}
+
+// poolLosses compares the wanted pools with those that run or, while none do, with the members, which may hold data already.
+func (r *Reviewer) poolLosses(members protocol.Pools, wanted guard.Deployment) []guard.Loss {
+	present := wanted
+	present.Pools = slices.DeleteFunc(slices.Clone(wanted.Pools), func(p protocol.Pool) bool { return members.Index(p.Name) < 0 })
+	if running := r.InUse(); running != nil {
+		present.Pools = running.Pools
+		// An image that no pod has seen may have the fix, and the edit waits for its release anyway.
+		if wanted.Release != "" {
+			present.Server = r.serverOf(running.Image)
+		}
+	}
+	return r.judge.Pools(present, wanted)
 }
 
 func (r *Reviewer) settingsOf(ctx context.Context, c protocol.Content) (guard.Settings, error) {

@@ -10,22 +10,28 @@ import (
 	"lockstep.local/lockstep/protocol"
 )
 
+// Deployment is a list of pools with the server that runs on them.
+type Deployment struct {
+	Pools protocol.Pools
+	Server
+}
+
 // racingPools is minio.RacingPools for that server. Other forks may have releases of the same days, so the image's name must tell too.
-func (j *Judge) racingPools(pools protocol.Pools, server Server) []string {
-	server.Release = cmp.Or(server.Release, j.Memory.Guess(server.Image))
-	build := minio.Build{Day: server.Release, Silo: server.known() && strings.Contains(server.Image, "silo")}
+func (j *Judge) racingPools(d Deployment) []string {
+	d.Release = cmp.Or(d.Release, j.Memory.Guess(d.Image))
+	build := minio.Build{Day: d.Release, Silo: d.known() && strings.Contains(d.Image, "silo")}
 	if !build.Has(minio.RacingReads) {
 		return nil
 	}
-	return minio.RacingPools(pools)
+	return minio.RacingPools(d.Pools)
 }
 
-// Pools returns what would be put at risk if the server ran with the wanted pools. A pool that is at risk as it is holds up no edit.
+// Pools returns what would be put at risk by the change from present to wanted. A pool that is at risk as it is holds up no edit.
 //
 // The consent is no secret, so that it can stand in the manifest of a new tenant.
-func (j *Judge) Pools(present, wanted protocol.Pools, server Server) []Loss {
-	already := minio.RacingPools(present)
-	racing := slices.DeleteFunc(j.racingPools(wanted, server), func(name string) bool { return slices.Contains(already, name) })
+func (j *Judge) Pools(present, wanted Deployment) []Loss {
+	already := j.racingPools(present)
+	racing := slices.DeleteFunc(j.racingPools(wanted), func(name string) bool { return slices.Contains(already, name) })
 	if len(racing) == 0 {
 		return nil
 	}
@@ -37,8 +43,8 @@ func (j *Judge) Pools(present, wanted protocol.Pools, server Server) []Loss {
 }
 
 // Warnings says what the pools that run are at risk of.
-func (j *Judge) Warnings(pools protocol.Pools, server Server) []string {
-	if racing := j.racingPools(pools, server); len(racing) > 0 {
+func (j *Judge) Warnings(running Deployment) []string {
+	if racing := j.racingPools(running); len(racing) > 0 {
 		return []string{explainRace(racing)}
 	}
 	return nil

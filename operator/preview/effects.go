@@ -124,7 +124,7 @@ func (f *forecast) lossNotes() {
 		f.Notes = append(f.Notes, caveat)
 	}
 	if f.refused() && f.Key == nil {
-		f.Notes = append(f.Notes, "the value of "+v2.AcceptLossAnnotation+" will differ; take it from the tenant's status")
+		f.Notes = append(f.Notes, "the value of "+v2.AcceptLossAnnotation+" may differ; take it from the tenant's status")
 	}
 	if f.committed == nil || f.refused() {
 		return
