@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"lockstep.local/lockstep/agent/gossip"
@@ -57,8 +58,9 @@ type agent struct {
 	inbox chan func()
 	// queue holds events that wait for the present effects to be carried out.
 	queue []protocol.Event
-	// fatal ends the loop. The launcher then starts a new agent.
+	// fatal ends the loop. The supervisor then starts a new agent.
 	fatal error
+	turns atomic.Uint64
 
 	node   *protocol.Node
 	record *protocol.Record
@@ -110,6 +112,7 @@ func Run(ctx context.Context, cfg Config) error {
 	go a.keepAnnotated(ctx)
 	go a.closeBudgets(ctx)
 	go a.watchReach(ctx)
+	go watchLoop(ctx, time.Tick(housekeepingInterval), &a.turns, endWithStacks)
 	a.loop(ctx)
 	if a.fatal == nil {
 		a.takeDrivesOffline(ctx)
@@ -126,6 +129,7 @@ func (a *agent) loop(ctx context.Context) {
 	housekeeping := time.NewTicker(housekeepingInterval)
 	defer housekeeping.Stop()
 	for a.fatal == nil {
+		a.turns.Add(1)
 		select {
 		case <-ctx.Done():
 			return

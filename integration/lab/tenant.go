@@ -86,10 +86,19 @@ func describe(t testing.TB, namespace, name string, pools []v2.Pool) *Tenant {
 	return &Tenant{T: t, Setup: &Setup{Namespace: namespace, Name: name, Object: object, User: "lab-root", Password: "lab-root-password"}}
 }
 
-// finish checks the invariant that holds in every test, and frees the CPU.
+// crash matches the first line that Go prints when a program dies of a fault of its own.
+var crash = regexp.MustCompile(`(?m)^\S+ stderr F (panic|fatal error): .*$`)
+
+// finish checks the invariants that hold in every test, and frees the CPU.
 func finish(t testing.TB, namespace string) {
 	for _, overlap := range servers.overlapsIn(namespace) {
 		t.Errorf("two generations ran at once: %s", overlap)
+	}
+	// The supervisor would otherwise hide an agent that crashes or hangs.
+	for name, text := range logs(namespace, "*", names.AgentContainer) {
+		if line := crash.FindString(text); line != "" {
+			t.Errorf("an agent crashed, in %s: %s", name, line)
+		}
 	}
 	if t.Failed() {
 		saveArtifacts(t, namespace)
