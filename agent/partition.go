@@ -29,6 +29,8 @@ const (
 // MinIO waits 20 to 30 s for such a peer. Every request hangs meanwhile, and an overwrite without versioning
 // destroys its key if the client gives up. So the side that has write quorum goes on without the other.
 // The other side serves nothing, and is frozen so that it shows nobody its outdated copies when the network returns.
+// A connection that may still be in its handshake is left to time out, because MinIO would otherwise never dial that peer again.
+// These measures lapse 5 s after the agent stops repeating them.
 // MinIO's --conn-user-timeout would shorten the wait too, but also for slow clients, and whether or not the rest have quorum.
 type partition struct {
 	// peers keeps the last address of a member that gossip has given up.

@@ -28,6 +28,7 @@ previous:
 fresh-release:
 	build/from-git.sh HEAD dist/fresh release VERSION=v0.0.0-test REPOSITORY=registry.lab.local/lockstep PLATFORMS=linux/$(ARCH)
 
+# Most findings are in Go's own library, so build with the newest patch release of Go.
 # It fails where it cannot reach its database. VULNDB may name a copy: file:///path.
 vuln:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(if $(VULNDB),-db '$(VULNDB)') ./cmd/...

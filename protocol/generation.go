@@ -1,6 +1,3 @@
-// Package protocol holds Lockstep's stored and sent formats and the restart
-// barrier's state machine. It does no I/O, reads no clock and starts no
-// goroutine: events come in and effects go out as values.
 package protocol
 
 import (

@@ -1,4 +1,5 @@
-// Command supervisor is the first process of the agent's container.
+// Command supervisor is the first process of the agent's container. It is a program of its own
+// so that it maps none of the pages of client-go, Prometheus and net/http.
 package main
 
 import (

@@ -1,10 +1,5 @@
 //go:build integration
 
-// Package lab is the harness of the real-cluster tests. They run on the node
-// that cluster.sh starts, so they reach pods and Services by name and see every
-// container's processes.
-//
-// A test calls t.Parallel unless it disturbs the operator or the API server.
 package lab
 
 import (

@@ -9,6 +9,12 @@
 // planted_test.go breaks the protocol's rules one at a time, in copies that it compiles through
 // "go test -overlay". It fails if 10,000 schedules miss a bug, or if the wrong invariant reports it.
 //
+// A failure prints its seed. This replays one, with a -detail from 0 to 3:
+//
+//	go test ./protocol/sim -run TestReplay -v -seed 8590 -detail 2
+//
+// A seed gives the same schedule only while the code stays the same, so keep what it found as a script in ../testdata.
+//
 // # What it does not show
 //
 //   - It does not run the real agent, launcher or operator.
