@@ -110,7 +110,7 @@ func (tr trial) String() string { return tr.fault.name + " at " + tr.pod + " whi
 
 func (tr trial) run(tn *lab.Tenant, anchor string, c change) {
 	tn.T.Helper()
-	resume := tr.phase.reach(tn, anchor, c.edit)
+	resume := tr.phase.reach(tn, anchor, c)
 	tr.fault.strike(tn, tr.pod, func() {
 		resume()
 		time.Sleep(tr.lasts)

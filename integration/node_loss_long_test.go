@@ -66,7 +66,7 @@ func TestLongANodeDiesInARound(t *testing.T) {
 	for _, phase := range phases {
 		step(phase.name, func(t *testing.T, tn *lab.Tenant) {
 			node, change := tn.NodeOf(leaderPod), configChange(tn)
-			resume := phase.reach(tn, anchorPod, change.edit)
+			resume := phase.reach(tn, anchorPod, change)
 			node.PowerOff()
 			resume()
 			tn.WaitCondition(v2.ConditionReconciling, "node "+node.Name+" does not answer")

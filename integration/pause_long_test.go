@@ -72,7 +72,7 @@ func TestLongRestartsThatNoClientNotices(t *testing.T) {
 	t.Run("the hold and the freeze end without the agent", func(t *testing.T) {
 		tn := tn.In(t)
 		c := configChange(tn)
-		reachStarting(tn, anchorPod, c.edit)
+		reachStarting(tn, anchorPod, c)
 		lab.Eventually(t, followerPod+" has started", func() error {
 			return lab.Equal("it runs", tn.Servers()[followerPod].Generation, tn.Record().Committed.ID)
 		})
@@ -188,7 +188,7 @@ func TestLongAProcessStartedAheadWaitsForTheCommit(t *testing.T) {
 	tn := lab.NewTenant(t, fourServers()).Start()
 	tn.WaitAllDrivesSeen()
 	l, before, c := tn.StartLoad(), tn.Snapshot(), configChange(tn)
-	resume := reachApplying(tn, anchorPod, c.edit)
+	resume := reachApplying(tn, anchorPod, c)
 	waiting := func() error {
 		return lab.Equal("pods with a waiting process", fmt.Sprint(tn.WaitingAhead()), "[store-a-0 store-a-1 store-a-2]")
 	}

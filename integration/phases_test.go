@@ -37,6 +37,8 @@ const fatalSetting = "MINIO_LOG_DIR=/proc/not-a-folder"
 type change struct {
 	edit     func()
 	inEffect func() error
+	// drains says that a drain comes before the proposal. Its heals wait for every agent, so none may be frozen until then.
+	drains bool
 }
 
 func configChange(tn *lab.Tenant) change {
@@ -118,7 +120,7 @@ func (c change) complete(tn *lab.Tenant) {
 // change stays there, if it can be held, until resume is called.
 type phase struct {
 	name  string
-	reach func(tn *lab.Tenant, anchor string, edit func()) (resume func())
+	reach func(tn *lab.Tenant, anchor string, c change) (resume func())
 }
 
 var (
@@ -140,21 +142,26 @@ func awaitRecord(tn *lab.Tenant, what string, holds func(protocol.Record) bool) 
 }
 
 // reachApplying ends with the proposal applied by all but the anchor.
-func reachApplying(tn *lab.Tenant, anchor string, edit func()) (resume func()) {
+func reachApplying(tn *lab.Tenant, anchor string, c change) (resume func()) {
 	tn.T.Helper()
 	before := tn.Record().Proposed
-	resume = tn.FreezeAgent(anchor)
-	edit()
+	if !c.drains {
+		resume = tn.FreezeAgent(anchor)
+	}
+	c.edit()
 	rec := awaitRecord(tn, "a generation is proposed", func(r protocol.Record) bool { return !r.Proposed.Is(before) })
+	if c.drains {
+		resume = tn.FreezeAgent(anchor)
+	}
 	tn.WaitApplied(int64(rec.Proposed.Number), slices.DeleteFunc(rec.Members(), func(pod string) bool { return pod == anchor })...)
 	return resume
 }
 
 // reachVoting ends in an open round, with every MinIO stopped but the anchor's.
 // The round is abandoned unless resume comes within protocol.RoundTimeout.
-func reachVoting(tn *lab.Tenant, anchor string, edit func()) (resume func()) {
+func reachVoting(tn *lab.Tenant, anchor string, c change) (resume func()) {
 	tn.T.Helper()
-	applyAtLast := reachApplying(tn, anchor, edit)
+	applyAtLast := reachApplying(tn, anchor, c)
 	resume = tn.Freeze(anchor, names.InstalledLauncher)
 	applyAtLast()
 	lab.Eventually(tn.T, "all but "+anchor+" have stopped", func() error {
@@ -164,10 +171,10 @@ func reachVoting(tn *lab.Tenant, anchor string, edit func()) (resume func()) {
 }
 
 // reachStarting ends as the first server of the new generation starts, about half a second before it serves.
-func reachStarting(tn *lab.Tenant, _ string, edit func()) (resume func()) {
+func reachStarting(tn *lab.Tenant, _ string, c change) (resume func()) {
 	tn.T.Helper()
 	old, seen := tn.Record().Committed.ID, len(tn.History())
-	edit()
+	c.edit()
 	lab.Within(tn.T, 2*lab.Patience, "a new generation starts", func() error {
 		return lab.Equal("started", slices.ContainsFunc(tn.History()[seen:], func(s lab.Server) bool { return s.Generation != old }), true)
 	})

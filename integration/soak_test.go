@@ -183,7 +183,7 @@ func (s soak) pickChange(tn *lab.Tenant, round int) (kind string, makeChange fun
 
 func poolChange(tn *lab.Tenant, pool string, listed bool, edit func(*v2.Tenant)) change {
 	return change{
-		edit: func() { tn.Edit(edit) },
+		edit: func() { tn.Edit(edit) }, drains: !listed,
 		inEffect: func() error {
 			return errors.Join(isReady(tn), everyServer(tn, func(s lab.Server) error {
 				return lab.Equal(s.Pod+" lists pool "+pool, strings.Contains(s.Env["MINIO_ARGS"], tn.Name+"-"+pool+"-"), listed)
@@ -210,8 +210,8 @@ func (s soak) pickFault(kind string, old *backup) fault {
 func (s soak) pickPhase(kind string) phase {
 	// MinIO waits 3 minutes before it resumes a drain that a restart interrupted.
 	if delay := time.Duration(s.random.Int64N(int64(4 * time.Second))); s.random.IntN(4) == 0 && kind != removePoolKind {
-		return phase{"unheld", func(_ *lab.Tenant, _ string, edit func()) func() {
-			edit()
+		return phase{"unheld", func(_ *lab.Tenant, _ string, c change) func() {
+			c.edit()
 			time.Sleep(delay)
 			return func() {}
 		}}

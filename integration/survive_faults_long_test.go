@@ -133,7 +133,7 @@ func testLeftOut(t *testing.T, tn *lab.Tenant) {
 func TestLongAFatalSettingIsUndoneWithoutTheOperator(t *testing.T) {
 	underLoad(t, func(tn *lab.Tenant) {
 		good, c := tn.Record().Committed, fatalChange(tn)
-		resume := reachApplying(tn, anchorPod, c.edit)
+		resume := reachApplying(tn, anchorPod, c)
 		startOperator := lab.StopOperator(t)
 		resume()
 		awaitRecord(tn, "its round opens", func(r protocol.Record) bool { return r.Round != nil || r.Last.Target > good.Number || r.Failed != nil })

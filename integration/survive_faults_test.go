@@ -66,7 +66,7 @@ func testCrash(t *testing.T, tn *lab.Tenant) {
 
 func testAbandon(t *testing.T, tn *lab.Tenant) {
 	old, c := tn.Record().Committed, configChange(tn)
-	thaw := reachVoting(tn, anchorPod, c.edit)
+	thaw := reachVoting(tn, anchorPod, c)
 	last := awaitRecord(tn, "the round ends", func(r protocol.Record) bool { return r.Round == nil }).Last
 	lab.Must(t, lab.Equal("outcome", fmt.Sprint(last.Outcome, last.Missing), fmt.Sprint(protocol.Abandoned, []string{anchorPod})))
 	tn.WaitCondition(v2.ConditionReconciling, anchorPod+" did not vote")
@@ -126,7 +126,7 @@ func TestControlPlaneFaults(t *testing.T) {
 	load := tn.StartLoad()
 	step(t, tn, "without the API server a round stays open", func(t *testing.T, tn *lab.Tenant) {
 		c := configChange(tn)
-		vote := reachVoting(tn, anchorPod, c.edit)
+		vote := reachVoting(tn, anchorPod, c)
 		lab.WithoutAPIServer(t, func() {
 			vote()
 			nothingRuns := func() error { return lab.Equal("servers", len(tn.Servers()), 0) }
