@@ -182,11 +182,8 @@ func (t *trial) try(ctx context.Context, c candidate, run bool) (control.Tried, 
 	for _, ca := range c.CAs {
 		order.CAs = append(order.CAs, ca.Data)
 	}
+	// ask drops the order of an Apply that has been replaced, which would call off the trial of its successor.
 	conn, _ := ask(ctx, t.agent, func() *control.Conn {
-		// An order of an Apply that has been replaced would call off the trial of its successor.
-		if ctx.Err() != nil {
-			return nil
-		}
 		// An earlier agent's trial may still answer.
 		t.trials.asked = max(t.trials.asked, uint64(t.began.UnixNano())) + 1
 		order.Number = t.trials.asked
