@@ -17,12 +17,8 @@ func (c *Client) SeesEnough(ctx context.Context, gone func(pod string) bool) err
 	if err != nil {
 		return err
 	}
-	view := viewOf(formats, c.pools)
-	switch {
-	case !view.Writable:
-		return fmt.Errorf("the server sees %d of %d drives, too few for writes", view.Seen, view.Total)
-	case findsEveryObject(formats):
-		return nil
+	if err := viewOf(formats, c.pools).lacksQuorum(); err != nil || findsEveryObject(formats) {
+		return err
 	}
 	info, err := c.admin.ServerInfo(ctx)
 	if err != nil {

@@ -44,8 +44,19 @@ func (c *Client) health(ctx context.Context, path string) error {
 	return errors.New("the cluster has no write quorum yet")
 }
 
-// WriteHealth returns nil if the server says that every erasure set has write quorum.
-func (c *Client) WriteHealth(ctx context.Context) error { return c.health(ctx, writeHealthPath) }
+// WriteHealth returns nil if every erasure set has write quorum. A server that is loading its buckets or
+// users takes writes already, but its health says nothing of quorum, so its view of the drives has to tell.
+func (c *Client) WriteHealth(ctx context.Context) error {
+	err := c.health(ctx, writeHealthPath)
+	if !errors.Is(err, ErrLoadingBuckets) && !errors.Is(err, ErrIAMOffline) {
+		return err
+	}
+	view, err := c.SeenDrives(ctx)
+	if err != nil {
+		return err
+	}
+	return view.lacksQuorum()
+}
 
 // Reads reports whether the server says that every erasure set has read quorum.
 func (c *Client) Reads(ctx context.Context) bool { return c.health(ctx, readHealthPath) == nil }

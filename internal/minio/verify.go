@@ -29,8 +29,8 @@ func (c *Client) Verify(ctx context.Context, host string, id protocol.ID) error 
 	if err != nil {
 		return err
 	}
-	if !view.Writable {
-		return fmt.Errorf("the server sees %d of %d drives, too few for writes", view.Seen, view.Total)
+	if err := view.lacksQuorum(); err != nil {
+		return err
 	}
 	return c.runs(ctx, host, id)
 }

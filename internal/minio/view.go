@@ -27,6 +27,13 @@ type View struct {
 	Writable bool
 }
 
+func (v View) lacksQuorum() error {
+	if v.Writable {
+		return nil
+	}
+	return fmt.Errorf("the server sees %d of %d drives, too few for writes", v.Seen, v.Total)
+}
+
 // SeenDrives returns the server's own view.
 func (c *Client) SeenDrives(ctx context.Context) (View, error) {
 	formats, err := c.formats(ctx)
