@@ -46,6 +46,15 @@ func lostToReads(tn *lab.Tenant, bucket string) (lost int) {
 	return lost
 }
 
+// awaitJoinOrRefusal lets a test count what is lost with an operator that lets the pool join.
+func awaitJoinOrRefusal(tn *lab.Tenant, before int64) {
+	tn.T.Helper()
+	lab.Eventually(tn.T, "the pool has joined or is refused", func() error {
+		tenant := tn.Get()
+		return lab.Equal("either", tenant.Status.Config.Verified > before || lab.HasCondition(tenant, v2.ConditionStalled) == nil, true)
+	})
+}
+
 func TestLongNoPoolJoinsInWhichAReadDestroysAWrite(t *testing.T) {
 	t.Parallel()
 	tn := lab.NewTenant(t, lab.Pool("a", 1, 16)).Start()
@@ -54,11 +63,7 @@ func TestLongNoPoolJoinsInWhichAReadDestroysAWrite(t *testing.T) {
 	step("it is refused", func(t *testing.T, tn *lab.Tenant) {
 		before := tn.Get().Status.Config.Committed
 		appendPools(tn, lab.Pool("b", 1, 16))
-		// Up to the count, this also holds for an operator that lets the pool join.
-		lab.Eventually(t, "the pool has joined or is refused", func() error {
-			tenant := tn.Get()
-			return lab.Equal("either", tenant.Status.Config.Verified > before || lab.HasCondition(tenant, v2.ConditionStalled) == nil, true)
-		})
+		awaitJoinOrRefusal(tn, before)
 		lab.Must(t, lab.Equal("objects lost", lostToReads(tn, "refused"), 0))
 		tn.WaitCondition(v2.ConditionStalled, status.EditLosesData, "in pool b,", "racing-reads-b")
 	})
@@ -75,4 +80,19 @@ func TestLongNoPoolJoinsInWhichAReadDestroysAWrite(t *testing.T) {
 		waitRefused(tn, "destroy objects that clients read while they move", ":reads")
 		lab.Must(t, poolIsOpen(tn, "a"))
 	})
+}
+
+func TestLongNoPoolJoinsAtALowParityThatMinIOHasStored(t *testing.T) {
+	t.Parallel()
+	tn := lab.NewTenant(t, lab.Pool("a", 1, 8)).Start()
+	before := tn.Get().Status.Config.Committed
+	_, err := tn.Admin(lab.Service).SetConfigKV(t.Context(), "storage_class standard=EC:2")
+	lab.Must(t, err)
+	appendPools(tn, lab.Pool("b", 1, 8))
+	awaitJoinOrRefusal(tn, before)
+	lab.Must(t, lab.Equal("objects lost", lostToReads(tn, "refused"), 0))
+	lab.Must(t, lab.HasCondition(tn.Get(), v2.ConditionStalled, status.EditLosesData, "in pool b,"))
+
+	tn.Change(func() { tn.SetConfig("export MINIO_STORAGE_CLASS_STANDARD=EC:4") })
+	lab.Must(t, errors.Join(serversList(tn, "a", "b"), lab.Equal("objects lost", lostToReads(tn, "half"), 0)))
 }

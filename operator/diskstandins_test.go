@@ -360,6 +360,9 @@ func (s fakeServer) Storage(context.Context) (minio.Storage, error) {
 		return minio.Storage{}, minio.ErrLockedOut
 	}
 	storage := minio.Storage{Writable: true, Parity: s.running.Pools[0].Parity, Drives: s.world.drives().drives}
+	if s.running.Getenv(minio.EnvStandardClass) == "" {
+		storage.Parity = cmp.Or(s.storedParity, storage.Parity)
+	}
 	for _, drive := range storage.Drives {
 		if drive.Online {
 			storage.Online++

@@ -20,6 +20,7 @@ import (
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/operator/guard"
 	"lockstep.local/lockstep/operator/preview"
+	"lockstep.local/lockstep/operator/servers"
 	"lockstep.local/lockstep/operator/status"
 	"lockstep.local/lockstep/operator/watch"
 	"lockstep.local/lockstep/protocol"
@@ -375,6 +376,25 @@ func TestNoPoolJoinsInWhichAReadDestroysAWrite(t *testing.T) {
 	w.remake(func(*v2.Tenant) {})
 	w.until(v2.ConditionReady)
 	want(w, "a warning", strings.Contains(strings.Join(w.tenant().Status.Warnings, ""), "in pool c,"), true)
+}
+
+func TestAParityThatMinIOHasStoredCountsToo(t *testing.T) {
+	t.Parallel()
+	w := readyWorld(t, pool("a", 2, 4))
+	w.minio.storedParity = 2
+	w.setPools(pool("a", 2, 4), pool("b", 2, 4))
+	w.refused("in pool b,")
+	w.setConfig("MINIO_STORAGE_CLASS_STANDARD=EC:4")
+	w.until(v2.ConditionReady)
+	w.wantList("a", "b")
+
+	w.minio.storedParity = 0
+	w.setConfig("")
+	w.until(v2.ConditionReady)
+	w.minio.storedParity, w.minio.buckets = 2, []servers.Bucket{{Name: "photos"}}
+	w.setPools(going(pool("a", 2, 4)), pool("b", 2, 4))
+	w.until(v2.ConditionStalled, status.DrainUnsafe, ":reads")
+	want(w, "a warning", strings.Contains(strings.Join(w.tenant().Status.Warnings, ""), "in pool b,"), true)
 }
 
 func TestANewTenantWithSuchAPoolNeedsConsentOrAFixedServer(t *testing.T) {

@@ -166,6 +166,8 @@ type fakeMinIO struct {
 	unaware, silent string
 	refusal         error
 	used, stored    uint64
+	// storedParity is from mc admin config, or 0.
+	storedParity int
 }
 
 func (m *fakeMinIO) isEmpty(pool string) bool { return m.completed[pool] > m.leftovers }

@@ -119,7 +119,7 @@ func (r *Reviewer) Warnings() []string {
 	if running == nil {
 		return nil
 	}
-	return r.judge.Warnings(guard.Deployment{Pools: running.Pools, Server: r.serverOf(running.Image)})
+	return r.judge.Warnings(guard.Deployment{Pools: r.PoolsInUse(), Server: r.serverOf(running.Image)})
 }
 
 // factsOfEdit returns what the servers would lose by starting with that content and the wanted pools, some of which may have yet to join it.
@@ -137,20 +137,19 @@ func (r *Reviewer) factsOfEdit(ctx context.Context, c protocol.Content, members,
 	case len(judge.Memory.Ran) > 0 && !r.runsImage(c.Image):
 		facts.UnseenImage = c.Image
 	}
-	facts.Losses = append(facts.Losses, r.poolLosses(members, guard.Deployment{Pools: wanted, Server: server})...)
+	facts.Losses = append(facts.Losses, r.poolLosses(members, guard.Deployment{Pools: r.WithStoredParity(wanted, c), Server: server})...)
 	return facts, nil
 }
 
 // poolLosses compares the wanted pools with those that run or, while none do, with the members, which may hold data already.
 func (r *Reviewer) poolLosses(members protocol.Pools, wanted guard.Deployment) []guard.Loss {
-	present := wanted
-	present.Pools = slices.DeleteFunc(slices.Clone(wanted.Pools), func(p protocol.Pool) bool { return members.Index(p.Name) < 0 })
-	if running := r.InUse(); running != nil {
-		present.Pools = running.Pools
-		// An image that no pod has seen may have the fix, and the edit waits for its release anyway.
-		if wanted.Release != "" {
-			present.Server = r.serverOf(running.Image)
-		}
+	present := guard.Deployment{Pools: r.PoolsInUse(), Server: wanted.Server}
+	switch running := r.InUse(); {
+	case running == nil:
+		present.Pools = slices.DeleteFunc(slices.Clone(wanted.Pools), func(p protocol.Pool) bool { return members.Index(p.Name) < 0 })
+	// An image that no pod has seen may have the fix, and the edit waits for its release anyway.
+	case wanted.Release != "":
+		present.Server = r.serverOf(running.Image)
 	}
 	return r.judge.Pools(present, wanted)
 }

@@ -30,6 +30,8 @@ const (
 // Memory remembers when MinIO was last asked, and in which state.
 type Memory struct {
 	generation protocol.ID
+	// spec is the Tenant's metadata.generation. An edit that adds a pool is judged by the parity, so it needs a fresh answer.
+	spec       int64
 	serving    []string
 	since, due time.Time
 	silent     bool
@@ -60,8 +62,8 @@ func (c Checker) Check(ctx context.Context, seen snapshot.Snapshot, report *stat
 		return nil
 	}
 	serving := running.Serving()
-	if last.generation != running.Generation.ID || !slices.Equal(last.serving, serving) {
-		*last = Memory{generation: running.Generation.ID, serving: serving, since: seen.Now}
+	if last.generation != running.Generation.ID || last.spec != seen.Tenant.Generation || !slices.Equal(last.serving, serving) {
+		*last = Memory{generation: running.Generation.ID, spec: seen.Tenant.Generation, serving: serving, since: seen.Now}
 	}
 	if seen.Now.Before(last.due) {
 		report.RequeueWithin(last.due.Sub(seen.Now))
@@ -106,7 +108,7 @@ func (c Checker) Check(ctx context.Context, seen snapshot.Snapshot, report *stat
 
 func setHealth(s *v2.TenantStatus, storage minio.Storage, list protocol.Pools) {
 	s.DrivesOnline, s.DrivesOffline, s.DrivesHealing, s.WriteQuorum = storage.Online, storage.Offline, storage.Healing, 0
-	s.QuorumMargin, s.DegradedServers = new(storage.Margin), degradedServers(storage, list)
+	s.Parity, s.QuorumMargin, s.DegradedServers = new(int32(storage.Parity)), new(storage.Margin), degradedServers(storage, list)
 	for _, pool := range list {
 		pool.Parity = storage.Parity
 		s.WriteQuorum = max(s.WriteQuorum, int32(pool.WriteQuorum()))

@@ -75,7 +75,7 @@ var nothingAtRisk = Check{"NothingAtRisk", "No bucket is known to be open to a l
 	if f.Drain.Build == nil || f.Drain.Buckets == nil {
 		return Answer{Verdict: Unknown, Why: f.Drain.unknown()}
 	}
-	f.Drain.RacingTarget = slices.ContainsFunc(minio.RacingPools(f.Pools()), func(name string) bool { return name != f.Pool.Name })
+	f.Drain.RacingTarget = slices.ContainsFunc(f.RacingPools, func(name string) bool { return name != f.Pool.Name })
 	risks := f.Drain.Risks(f.Drain.Closed)
 	if len(risks) > 0 {
 		return Answer{Verdict: Refused, Reason: status.DrainUnsafe, Why: f.Drain.explain(risks)}

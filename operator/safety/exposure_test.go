@@ -83,7 +83,7 @@ func TestNoDrainMovesObjectsToWhereAReadDestroysThem(t *testing.T) {
 		f := Facts{Pool: c.drained, Drain: DrainFacts{Exposure: Exposure{
 			Build: &c.build, Buckets: []servers.Bucket{{Name: "photos"}}, Consent: ConsentOf(map[string]string{v2.DrainMayLoseAnnotation: c.mayLose}),
 		}}}
-		f.Record.Committed = &protocol.Ref{Pools: protocol.Pools{a, b}}
+		f.RacingPools = minio.RacingPools(protocol.Pools{a, b})
 		if got := nothingAtRisk.Ask(f); got.Verdict != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}

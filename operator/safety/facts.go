@@ -24,6 +24,8 @@ type Facts struct {
 	DeletedClaims []string
 	// Pods lists every pod that the StatefulSets call for, in the order of the roll.
 	Pods []Pod
+	// RacingPools is minio.RacingPools at the parity in effect.
+	RacingPools []string
 	// Draining says that a pool's decommission runs, or may.
 	Draining bool
 	// Renew lists the pods that a removal of their pool needs on Lockstep's present image.

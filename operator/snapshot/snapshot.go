@@ -6,11 +6,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"lockstep.local/lockstep/internal/minio"
 	v2 "lockstep.local/lockstep/operator/api/v2"
 	"lockstep.local/lockstep/protocol"
 )
@@ -69,6 +71,29 @@ func (s Snapshot) Running() *protocol.Generation {
 
 // InUse is the generation that the servers run, or nil before the first.
 func (s Snapshot) InUse() *protocol.Generation { return cmp.Or(s.Committed(), s.Running()) }
+
+// WithStoredParity lowers the pools' parity to the one from mc admin config, if MinIO has reported one and the content
+// does not override it. It never raises the parity, so that a report which is out of date permits nothing.
+func (s Snapshot) WithStoredParity(pools protocol.Pools, c protocol.Content) protocol.Pools {
+	running, reported := s.InUse(), s.Tenant.Status.Parity
+	if running == nil || reported == nil || running.Getenv(minio.EnvStandardClass) != "" || c.Getenv(minio.EnvStandardClass) != "" {
+		return pools
+	}
+	pools = slices.Clone(pools)
+	for i := range pools {
+		pools[i].Parity = min(pools[i].Parity, int(*reported))
+	}
+	return pools
+}
+
+// PoolsInUse lists the pools that the servers run, with the parity in effect.
+func (s Snapshot) PoolsInUse() protocol.Pools {
+	running := s.InUse()
+	if running == nil {
+		return nil
+	}
+	return s.WithStoredParity(running.Pools, running.Content)
+}
 
 // ServesTLS follows what runs, so that the Services' ports switch with the servers.
 func (s Snapshot) ServesTLS() bool {

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"lockstep.local/lockstep/internal/minio"
 	"lockstep.local/lockstep/operator/desired"
 	"lockstep.local/lockstep/operator/pools"
 	"lockstep.local/lockstep/operator/rollout"
@@ -14,6 +15,7 @@ func (st State) Facts(want desired.State, drains pools.Result, hold *status.Find
 	f := safety.Facts{
 		Record: s.Record, Hold: hold, Paused: s.Tenant.Paused(), Pods: rollout.ObservePods(s.Record, s.Sets, s.Pods, s.Now),
 		Draining: drains.Blocked != nil, Renew: drains.Renew, KeysMissing: want.KeysMissing, KeyFileChanged: want.KeyFileChanged,
+		RacingPools: minio.RacingPools(s.PoolsInUse()),
 	}
 	if want.Content != nil {
 		f.ComingImage = want.Images.Coming

@@ -6491,6 +6491,9 @@ spec:
                 type: integer
               operatorNamespace:
                 type: string
+              parity:
+                format: int32
+                type: integer
               placementWarnings:
                 items:
                   type: string

@@ -82,6 +82,8 @@ type TenantStatus struct {
 	DrivesOffline  int32        `json:"drivesOffline,omitempty"`
 	DrivesHealing  int32        `json:"drivesHealing,omitempty"`
 	WaitingOnReady *metav1.Time `json:"waitingOnReady,omitempty"`
+	// Parity is the standard parity that MinIO last reported, wherever it was set.
+	Parity *int32 `json:"parity,omitempty"`
 	// QuorumMargin is how many more drives the weakest erasure set can lose and
 	// still take writes. It is absent while MinIO cannot be asked.
 	QuorumMargin *int32 `json:"quorumMargin,omitempty"`

@@ -1322,6 +1322,11 @@ func (in *TenantStatus) DeepCopyInto(out *TenantStatus) {
 		in, out := &in.WaitingOnReady, &out.WaitingOnReady
 		*out = (*in).DeepCopy()
 	}
+	if in.Parity != nil {
+		in, out := &in.Parity, &out.Parity
+		*out = new(int32)
+		**out = **in
+	}
 	if in.QuorumMargin != nil {
 		in, out := &in.QuorumMargin, &out.QuorumMargin
 		*out = new(int32)
