@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -380,10 +381,22 @@ func TestNoPoolJoinsInWhichAReadDestroysAWrite(t *testing.T) {
 
 func TestAParityThatMinIOHasStoredCountsToo(t *testing.T) {
 	t.Parallel()
-	w := readyWorld(t, pool("a", 2, 4))
+	w := newWorld(t, pool("a", 2, 4))
+	w.reconciler.options.HealthInterval = time.Hour
+	w.booted().tick(3)
+	// The fake API server counts no generations.
+	setPools := func(pools ...v2.Pool) {
+		w.edit(func(t *v2.Tenant) { t.Spec.Pools, t.Generation = pools, t.Generation+1 })
+	}
 	w.minio.storedParity = 2
-	w.setPools(pool("a", 2, 4), pool("b", 2, 4))
+	setPools(pool("a", 2, 4), pool("b", 2, 4))
 	w.refused("in pool b,")
+	// This is the status that a pass leaves if it has asked MinIO and then meets a conflict.
+	unwritten := w.tenant()
+	unwritten.Status.Parity = new(int32(4))
+	w.must(w.api.Status().Update(t.Context(), unwritten))
+	w.tick(1)
+	want(w, "the parity", *w.tenant().Status.Parity, 2)
 	w.setConfig("MINIO_STORAGE_CLASS_STANDARD=EC:4")
 	w.until(v2.ConditionReady)
 	w.wantList("a", "b")
@@ -392,7 +405,7 @@ func TestAParityThatMinIOHasStoredCountsToo(t *testing.T) {
 	w.setConfig("")
 	w.until(v2.ConditionReady)
 	w.minio.storedParity, w.minio.buckets = 2, []servers.Bucket{{Name: "photos"}}
-	w.setPools(going(pool("a", 2, 4)), pool("b", 2, 4))
+	setPools(going(pool("a", 2, 4)), pool("b", 2, 4))
 	w.until(v2.ConditionStalled, status.DrainUnsafe, ":reads")
 	want(w, "a warning", strings.Contains(strings.Join(w.tenant().Status.Warnings, ""), "in pool b,"), true)
 }

@@ -35,6 +35,8 @@ type Memory struct {
 	serving    []string
 	since, due time.Time
 	silent     bool
+	// parity outlasts a pass that writes no status, since edits are judged by it.
+	parity *int32
 	// DrivesUnwell says that the last answer showed a drive offline or healing.
 	DrivesUnwell bool
 }
@@ -66,6 +68,7 @@ func (c Checker) Check(ctx context.Context, seen snapshot.Snapshot, report *stat
 		*last = Memory{generation: running.Generation.ID, spec: seen.Tenant.Generation, serving: serving, since: seen.Now}
 	}
 	if seen.Now.Before(last.due) {
+		s.Parity = cmp.Or(last.parity, s.Parity)
 		report.RequeueWithin(last.due.Sub(seen.Now))
 		return nil
 	}
@@ -84,7 +87,7 @@ func (c Checker) Check(ctx context.Context, seen snapshot.Snapshot, report *stat
 		s.QuorumMargin, s.DegradedServers = nil, nil
 	} else {
 		setHealth(s, storage, running.Generation.Pools)
-		last.DrivesUnwell = storage.Offline+storage.Healing > 0
+		last.parity, last.DrivesUnwell = s.Parity, storage.Offline+storage.Healing > 0
 	}
 	gap := min(max(seen.Now.Sub(last.since)/10, minGap), status.IdlePoll)
 	switch {
