@@ -39,8 +39,11 @@ type timing struct {
 	bucketWait time.Duration
 	// maxGap is how long clients wait at a port behind which no process follows a stop.
 	maxGap time.Duration
-	// maxWait is the longest that a held request may have waited if MinIO is to get it. It leaves
+	// slowHold is the longest hold after which MinIO gets every request that has waited. It leaves
 	// a write the time to commit before a timeout of 10 s, which is the shortest that is common.
+	slowHold time.Duration
+	// maxWait is the longest that a request may have waited if MinIO is to get it after a longer hold.
+	// A MinIO that was slow to start is slow to serve, so such a write needs most of its time left.
 	maxWait time.Duration
 	// maxQuiesce outlasts the wait for the peers' requests.
 	maxQuiesce time.Duration
@@ -105,7 +108,8 @@ func ForPod(podConfig string, log *slog.Logger) (Config, error) {
 			maxConnectionHold: 4 * time.Second,
 			bucketWait:        150 * time.Millisecond,
 			maxGap:            15 * time.Second,
-			maxWait:           7500 * time.Millisecond,
+			slowHold:          7500 * time.Millisecond,
+			maxWait:           2500 * time.Millisecond,
 			maxQuiesce:        4 * time.Second,
 			rescan:            17 * time.Second,
 			unhurried:         time.Minute,

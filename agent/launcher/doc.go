@@ -17,7 +17,7 @@
 // Package port keeps the port open between two processes, and makes clients wait at it. It tells peers from
 // clients by their addresses, which Kubernetes requires pods to see unchanged. Behind NAT the peers wait too, until the
 // hold ends after 45 s. Connections through a proxy in the pod are not held, and only readiness keeps those away.
-// A request that has waited for most of a client's likely timeout is reset, and MinIO never sees it.
+// After a hold that has used up most of a client's likely timeout, all but the latest requests are reset, and MinIO never sees them.
 // MinIO's accepts and dials wait for the launcher, so a launcher that is stopped by a signal stops those too.
 //
 // # The stop

@@ -76,7 +76,7 @@ func (r *runner) closePort() {
 // admitHeld lets clients in once nothing has a reason to hold them.
 func (r *runner) admitHeld() {
 	if r.process != nil && !r.door.holds && !r.quiesce.begun() {
-		if err := r.port.Admit(r.timing.maxWait); err != nil {
+		if err := r.port.Admit(r.timing.slowHold, r.timing.maxWait); err != nil {
 			r.log.Warn("could not reset the clients that have waited too long", "error", err)
 		}
 	}

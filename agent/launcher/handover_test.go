@@ -116,10 +116,10 @@ func TestAClientWaitsFromTheStopUntilTheNextServerTakesWrites(t *testing.T) {
 }
 
 func TestARequestThatHasWaitedTooLongNeverReachesTheNextServer(t *testing.T) {
-	const maxWait = 2 * time.Second
+	const slowHold, maxWait = 4 * time.Second, 2 * time.Second
 	p := newPod(t, func(c *Config) {
 		holdingForEver(c)
-		c.timing.maxWait = maxWait
+		c.timing.slowHold, c.timing.maxWait = slowHold, maxWait
 	})
 	p.serve()
 	p.quiesce(never)
@@ -131,14 +131,17 @@ func TestARequestThatHasWaitedTooLongNeverReachesTheNextServer(t *testing.T) {
 	}
 	overdue := []<-chan reply{p.callFrom(clientAddress).get("/who"), p.callFrom(clientAddress).get("/who")}
 	// The kernel's clock is coarse, and the age of a connection is the condition here.
-	areOverdue := time.After(maxWait + 50*time.Millisecond)
+	isHalfOver := time.After(slowHold - maxWait)
 
 	p.set(waitsForPeers)
 	start := p.generation("b")
 	start.Peers = thePeer
 	next := p.start(start).PID
 	p.awaitAgain("refused")
-	<-areOverdue
+	<-isHalfOver
+	// This one waits for less than a hold may last, but the server has proved slow.
+	overdue = append(overdue, p.callFrom(clientAddress).get("/who"))
+	<-time.After(maxWait + 50*time.Millisecond)
 	recent := p.callFrom(clientAddress).get("/who")
 	p.unset(waitsForPeers)
 	wantReply(t, recent, next, clientAddress)

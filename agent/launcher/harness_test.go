@@ -114,7 +114,7 @@ func newPod(t *testing.T, adjust func(*Config)) *pod {
 	config.minioPort, config.probeAddress = freePort(t), local.Address(freePort(t))
 	config.exportDir, config.trialDir = filepath.Join(dir, "exports"), filepath.Join(dir, "trial")
 	config.stdout, config.stderr = output, output
-	config.timing = timing{maxGap: never, maxWait: never, maxQuiesce: never, maxTrial: patience, maxStartFreeze: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopGrace: 10 * time.Millisecond, exitGrace: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
+	config.timing = timing{maxGap: never, slowHold: never, maxQuiesce: never, maxTrial: patience, maxStartFreeze: never, maxGuardedHold: never, rescan: never, maxFreeze: never, maxAhead: never, stopGrace: 10 * time.Millisecond, exitGrace: never, kill: never, poll: 20 * time.Millisecond, readyFor: never, inspect: patience}
 	if adjust != nil {
 		adjust(&config)
 	}

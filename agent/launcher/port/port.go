@@ -26,6 +26,7 @@ type Port struct {
 	open       bool
 	main, room int
 	holding    bool
+	heldSince  time.Time
 	pipe       []int
 	// serving is the last process to which the sockets went.
 	serving *Handover
@@ -107,19 +108,23 @@ func (p *Port) Hold(peers []netip.Addr) error {
 	if !p.open {
 		return errors.New("the port is closed")
 	}
-	p.holding = true
+	if !p.holding {
+		p.holding, p.heldSince = true, time.Now()
+	}
 	return Steer(p.main, peers)
 }
 
-// Admit lets MinIO accept the connections that have waited for no longer than maxWait, and all that follow.
-// It resets the others. After an error some of those may have got in too.
-func (p *Port) Admit(maxWait time.Duration) error {
+// Admit lets MinIO accept the connections that wait, and all that follow. If the hold has outlasted maxHold,
+// it first resets those that have waited for longer than maxWait. After an error some of those may have got in too.
+func (p *Port) Admit(maxHold, maxWait time.Duration) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.holding {
 		return nil
 	}
-	err := p.resetOverdue(maxWait)
+	if time.Since(p.heldSince) > maxHold {
+		err = p.resetOverdue(maxWait)
+	}
 	p.holding = false
 	// Should this fail, clients still get in by the second socket.
 	_ = attach(p.main, everyone)
