@@ -11,7 +11,7 @@ import (
 	"lockstep.local/lockstep/internal/minio"
 )
 
-// digest is what one drive holds of an object. It is zero if the drive has no copy.
+// digest is what one drive holds of an object. All but the Claim is zero if the drive has no copy.
 type digest struct {
 	// File is "" too where no agent could set the copy aside.
 	File string `json:"file,omitempty"`
@@ -33,6 +33,8 @@ type digest struct {
 	Short bool `json:"short,omitempty"`
 	// Opaque is set for a copy in a format that only MinIO can judge.
 	Opaque bool `json:"opaque,omitempty"`
+	// Claim is that of the drive's agent.
+	Claim claim `json:"claim,omitempty"`
 }
 
 // digestOf takes a copy that exists.

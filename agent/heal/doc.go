@@ -8,7 +8,7 @@
 //  2. Each agent looks through one of its drives in each erasure set for the objects whose xl.meta was written
 //     since the pool was last seen whole, less a minute. That includes MinIO's own users and settings.
 //  3. It compares each with the copies on the set's other drives, which their agents read, and counts the shards of its parts.
-//  4. MinIO heals the objects that differ.
+//  4. One agent at a time has MinIO heal an object that differs, while the others wait and compare again.
 //  5. Where a drive still has other tags or locks than most, its xl.meta is moved to MinIO's folder of temporary files,
 //     and MinIO builds it again. That is done only if the drives that agree can rebuild every version, and a file
 //     that gets no successor is put back after 30 minutes.

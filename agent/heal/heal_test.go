@@ -47,6 +47,23 @@ func TestOnlyWhatWasMissedIsHealed(t *testing.T) {
 	})
 }
 
+// Each heal takes the key's lock, for which its clients then wait.
+func TestOneAgentHealsEachObjectAndAllShareTheWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const objects = 64
+		e := newErasureSet(t, 16, 1, 4)
+		// One agent alone would not be done in the time that ask gives.
+		e.healTime = 20 * time.Second
+		for i := range objects {
+			e.write(fmt.Sprint("missed-", i), 1, "", "a-1")
+		}
+		e.ask(time.Time{})
+		if e.wantDone(false); len(e.files[1]) != objects || len(e.heals) != objects {
+			t.Errorf("the drive has %d of %d objects, after %d heals", len(e.files[1]), objects, len(e.heals))
+		}
+	})
+}
+
 // Pods go away in turn, and clients write and tag meanwhile.
 func TestEveryDriveEndsWithWhatWasAcknowledged(t *testing.T) {
 	for seed := range uint64(24) {

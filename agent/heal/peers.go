@@ -46,6 +46,7 @@ type message struct {
 // peers asks the pods of an erasure set about their drives, and answers them.
 type peers struct {
 	Config
+	claims claims
 
 	mu sync.Mutex
 	// waiting has this pod's open questions by their IDs, and answering those of its peers.
@@ -143,11 +144,14 @@ func (p *peers) answer(ctx context.Context, q question) (a answer) {
 	if q.Outdated != nil {
 		err = p.Drives.SetAside(ctx, q.Drive, q.Outdated)
 	} else {
+		// The claims are read first, since one that has ended must not come with a copy from before its heal.
+		claimed := p.claims.of(q.Objects)
 		err = p.Drives.Read(ctx, q.Drive, q.Objects, func(c drives.Copy) {
 			d := digest{}
 			if c.File != "" {
 				d = digestOf(c, q.Before)
 			}
+			d.Claim = claimed[len(a.Digests)]
 			a.Digests = append(a.Digests, d)
 		})
 	}

@@ -16,6 +16,8 @@ const (
 	attempts = 6
 	// healAtOnce is how many objects are healed before the rest are compared again, since other agents heal them too.
 	healAtOnce = 8
+	// An agent whose remaining objects are all left to others compares them again after a wait that grows between these.
+	firstTurnWait, longestTurnWait = 50 * time.Millisecond, time.Second
 )
 
 // settle brings all drives to agree on the objects.
@@ -33,24 +35,38 @@ func (s *setJob) settle(ctx context.Context, objects []drives.Object) error {
 }
 
 func (s *setJob) settleTogether(ctx context.Context, objects []drives.Object) error {
-	for len(objects) > 0 {
+	claims := &s.peers.claims
+	claims.set(objects, wanted)
+	defer claims.set(objects, unclaimed)
+	for wait, newClaims := firstTurnWait, true; len(objects) > 0; newClaims = false {
 		compared, err := s.compare(ctx, objects, time.Time{})
 		if err != nil {
 			return err
 		}
-		objects = nil
+		var alike, now, later []drives.Object
 		for _, c := range compared {
-			if c.identical() {
+			switch {
+			case c.identical():
 				s.count(c.judge(s.size))
-			} else {
-				objects = append(objects, c.Object)
+				alike = append(alike, c.Object)
+			case len(now) < healAtOnce && s.hasTurn(c, newClaims):
+				now = append(now, c.Object)
+			default:
+				later = append(later, c.Object)
 			}
 		}
-		now := min(healAtOnce, len(objects))
-		if err := s.repair(ctx, objects[:now]); err != nil {
+		claims.set(alike, unclaimed)
+		switch objects = later; {
+		case now != nil:
+			claims.set(now, healing)
+			err, wait = s.repair(ctx, now), firstTurnWait
+			claims.set(now, unclaimed)
+		case later != nil:
+			err, wait = sleep(ctx, wait), min(2*wait, longestTurnWait)
+		}
+		if err != nil {
 			return err
 		}
-		objects = objects[now:]
 	}
 	return nil
 }
@@ -58,7 +74,7 @@ func (s *setJob) settleTogether(ctx context.Context, objects []drives.Object) er
 // repair has MinIO heal the objects. A drive that is then still wrong has missed
 // a tag or a lock, and its copy is set aside for the next heal to build again.
 func (s *setJob) repair(ctx context.Context, objects []drives.Object) error {
-	if len(objects) > 0 && s.Agents == s.Whole {
+	if s.Agents == s.Whole {
 		if err := s.clearOutgrown(ctx, objects); err != nil {
 			return err
 		}

@@ -40,6 +40,8 @@ type erasureSet struct {
 	oldPods []string
 	// readTime is how long a drive takes over each question.
 	readTime time.Duration
+	// healTime is how long MinIO takes over each heal.
+	healTime time.Duration
 
 	mu       sync.Mutex
 	files    []map[string]*file
@@ -263,6 +265,7 @@ func (e *erasureSet) reads(key string, version byte) string {
 
 // StartHeal fills in missing versions and, like MinIO, never looks at tags.
 func (p pod) StartHeal(_ context.Context, target minio.HealTarget) (minio.HealRun, error) {
+	time.Sleep(p.healTime)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.heals = append(p.heals, target)
