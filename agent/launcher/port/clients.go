@@ -126,9 +126,9 @@ func (h *Handover) Finish(ctx context.Context, peers []netip.Addr, busy func(con
 	}
 }
 
-// Cut holds new clients and closes the connections of all others. Every SDK sends a request again that ends so,
-// which is not true of the status 499 that a stopping MinIO gives. MinIO does not notice, so it
-// commits each write that it has received whole, and no other.
+// Cut holds new clients and closes the connections of all others. Every SDK sends a request again that ends so before
+// its answer has begun, which is not true of the status 499 that a stopping MinIO gives. No ending makes minio-go
+// repeat a download that has begun. MinIO does not notice, so it commits each write that it has received whole, and no other.
 func (h *Handover) Cut(peers []netip.Addr) error {
 	err := h.port.Hold(peers)
 	if err != nil {
