@@ -40,13 +40,15 @@ func Share(fd int) error {
 func Steer(fd int, peers []netip.Addr) error {
 	program := []syscall.SockFilter{
 		{Code: loadByte, K: networkHeader}, {Code: shift, K: 4}, {Code: ifEqual, K: 4, Jf: 2},
-		{Code: loadWord, K: networkHeader + 12}, {Code: syscall.BPF_JMP | syscall.BPF_JA, K: 1},
+		{Code: loadWord, K: networkHeader + 12}, {Code: syscall.BPF_JMP | syscall.BPF_JA, K: 4},
+		// The IPv6 loopback address is told by its first four bytes, since those of nodes and gateways often end in ::1 too.
+		{Code: loadWord, K: networkHeader + 8}, {Code: ifEqual, K: 0, Jf: 1}, {Code: syscall.BPF_RET, K: first},
 		{Code: loadWord, K: networkHeader + 20},
 	}
 	pass := func(value uint32) {
 		program = append(program, syscall.SockFilter{Code: ifEqual, K: value, Jf: 1}, syscall.SockFilter{Code: syscall.BPF_RET, K: first})
 	}
-	for _, peer := range append([]netip.Addr{netip.IPv6Loopback()}, peers...) {
+	for _, peer := range peers {
 		address := peer.As16()
 		pass(binary.BigEndian.Uint32(address[12:]))
 	}
